@@ -1,0 +1,1 @@
+"""Trained models: the featuriser, the weights, scoring and the stored format. No Spark."""

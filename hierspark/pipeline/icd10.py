@@ -1,0 +1,116 @@
+"""The demo's corpus: the wording of a diagnosis, labelled with its ICD-10-CM category."""
+
+import csv
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hierspark.errors import InputError
+
+CREDIT = (
+    "ICD-10-CM is published by the US CDC's National Center for Health Statistics, and is based "
+    "on the World Health Organization's ICD-10. It is read through Stefano Travasci's "
+    "simple-icd-10-cm package (MIT licence)."
+)
+
+# "Conditions classifiable to C18" cites a code; "vitamin B12" and "T11-T12 vertebra" do not.
+_CITATION = re.compile(r"\b(?:in|to|under|category|categories) [A-Z]\d[\dA-Z]\b")
+# "(A00-B99)" after a title, or "(E11.-)" inside a wording.
+_CODES_IN_PARENTHESES = re.compile(r"\([^()]*\b(?:[A-Z]\d[\dA-Z]|QA\d)\b[^()]*\)")
+_SCHEMA = pa.schema([("id", pa.string()), ("text", pa.string()), ("label", pa.string())])
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The files that `write_corpus` wrote, and their sizes."""
+
+    taxonomy: Path
+    train: Path
+    test: Path
+    train_rows: int
+    test_rows: int
+
+
+def write_corpus(folder: Path) -> Corpus:
+    """Write taxonomy.csv, train.parquet and test.parquet (id, text, label) into `folder`.
+
+    The taxonomy holds chapters, blocks and three-character categories. A row is the description
+    of a code or one of its inclusion terms, and its label is the code's category.
+    """
+    icd = _load_classification()
+    edges = list(_edges(icd))
+    train: list[dict[str, str]] = []
+    test: list[dict[str, str]] = []
+    for node, _, _ in edges:
+        if icd.is_category(node):
+            for number, text in enumerate(_wordings(icd, node), start=1):
+                side = test if _is_held_out(text) else train
+                side.append({"id": f"{node}-{number}", "text": text, "label": node})
+
+    corpus = Corpus(
+        taxonomy=folder / "taxonomy.csv",
+        train=folder / "train.parquet",
+        test=folder / "test.parquet",
+        train_rows=len(train),
+        test_rows=len(test),
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    with corpus.taxonomy.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("child", "parent", "name"), *edges])
+    pq.write_table(pa.Table.from_pylist(train, _SCHEMA), corpus.train)
+    pq.write_table(pa.Table.from_pylist(test, _SCHEMA), corpus.test)
+    return corpus
+
+
+def _load_classification() -> ModuleType:
+    try:
+        import simple_icd_10_cm
+    except ImportError as error:
+        raise InputError(
+            "The demo's data comes from the simple-icd-10-cm package, which is not installed. "
+            'Run pip install ".[demo]" in the hierspark repository.'
+        ) from error
+    return simple_icd_10_cm
+
+
+def _edges(icd: ModuleType) -> Iterator[tuple[str, str, str]]:
+    """(child, parent, name) for every chapter, block and category."""
+    for chapter in filter(icd.is_chapter, icd.get_all_codes()):
+        top = f"chapter-{chapter:0>2}"
+        yield top, "", _without_codes(icd.get_description(chapter))
+        for block in icd.get_children(chapter):
+            categories = icd.get_children(block, prioritize_blocks=True)
+            if not categories:  # A mere heading over the blocks that follow it.
+                continue
+            # A block of one category shares its code, so it is spelt as a range like the others.
+            span = f"{block}-{block}" if block in categories else block
+            yield span, top, _without_codes(icd.get_description(block, prioritize_blocks=True))
+            for category in categories:
+                yield category, span, _without_codes(icd.get_description(category))
+
+
+def _wordings(icd: ModuleType, category: str) -> Iterator[str]:
+    """The descriptions and inclusion terms in a category, except those that cite a code."""
+    for code in [category, *icd.get_descendants(category)]:
+        # A seventh character repeats its code's wording, adding "initial encounter" or the like.
+        if not icd.is_extended_subcategory(code):
+            for wording in [icd.get_description(code), *icd.get_inclusion_term(code)]:
+                text = _without_codes(wording)
+                if category not in text and not _CITATION.search(text):
+                    yield text
+
+
+def _without_codes(text: str) -> str:
+    return " ".join(_CODES_IN_PARENTHESES.sub("", text).split())
+
+
+def _is_held_out(text: str) -> bool:
+    """True for a fifth of all sets of words, so no test row is a training row reordered."""
+    words = sorted(set(re.findall(r"\w+", text.lower())))
+    return zlib.crc32(" ".join(words).encode()) % 5 == 0

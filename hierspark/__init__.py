@@ -1,1 +1,43 @@
+"""Hierarchical classification on Apache Spark, with a loss calibrated by the data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from hierspark.errors import HiersparkError, HiersparkWarning, InputError
+    from hierspark.pipeline.api import cost_matrix, evaluate, label_marginals, long_costs
+    from hierspark.storage.costs import load_costs
+    from hierspark.taxonomy import Taxonomy
+
+__all__ = [
+    "HiersparkError",
+    "HiersparkWarning",
+    "InputError",
+    "Taxonomy",
+    "cost_matrix",
+    "evaluate",
+    "label_marginals",
+    "load_costs",
+    "long_costs",
+]
+
+# Imported at first use, so that what needs no Spark does not load it.
+_HOMES = {
+    "errors": ("HiersparkError", "HiersparkWarning", "InputError"),
+    "pipeline.api": ("cost_matrix", "evaluate", "label_marginals", "long_costs"),
+    "storage.costs": ("load_costs",),
+    "taxonomy": ("Taxonomy",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"hierspark.{module}"), name)
+    raise AttributeError(f"module 'hierspark' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

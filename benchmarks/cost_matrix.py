@@ -1,0 +1,129 @@
+"""The whole cost-matrix job against just writing its matrix, and how it grows with the rows."""
+
+import argparse
+import multiprocessing
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from harness import (
+    full_tree,
+    job,
+    medians,
+    memory_peaks,
+    print_table,
+    seconds,
+    workspace,
+    write_parts,
+    write_taxonomy,
+    zipf,
+)
+
+from hierspark import load_costs
+from hierspark.spark.arrow import dense_lists
+from hierspark.spark.writers import parquet_writer
+
+ROWS = 500_000
+_half: list[pa.Table] = []  # in each writing process, its half of the matrix
+
+
+def load_half(output: Path) -> None:
+    costs = load_costs(output).costs
+    _half.append(pa.table({"costs": dense_lists(costs[: len(costs) // 2].copy())}))
+
+
+def write_half(file: Path) -> None:
+    """With the codec, encodings and row groups of the job's own writer."""
+    with pa.OSFile(str(file), "wb") as sink, parquet_writer(sink, _half[0].schema) as writer:
+        for batch in _half[0].to_batches(1_887):
+            writer.write_batch(batch)
+
+
+def labelled_rows(folder: Path, rows: int) -> dict[str, Path]:
+    taxonomy, random = full_tree(10, 10, 10), np.random.default_rng(0)
+    labels = partial(random.choice, taxonomy.ids, p=zipf(taxonomy))
+    return {
+        "taxonomy": write_taxonomy(taxonomy, folder / "taxonomy.csv"),
+        "input": write_parts(
+            folder / f"rows-{rows}", rows, lambda ids: {"label": labels(len(ids))}
+        ),
+    }
+
+
+def against_writing(folder: Path, everything: bool) -> None:
+    flags, out = labelled_rows(folder, ROWS), folder / "out"
+    job("cost-matrix", **flags, output=folder / "matrix", permutations=1)
+
+    def costs(**more: object) -> Callable[[], None]:
+        return lambda: job("cost-matrix", **flags, output=out / "costs", **more)
+
+    def empty() -> None:
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir()
+
+    empty()
+    with multiprocessing.get_context("spawn").Pool(2, load_half, [folder / "matrix"]) as pool:
+        works = {
+            "two pyarrow processes, from memory": lambda: pool.map(
+                write_half, [out / "a", out / "b"], 1
+            ),
+            "job, 1 permutation": costs(permutations=1),
+            "job, 8 permutations": costs(),
+            "job, closed form": costs(estimator="exact"),
+        }
+        if everything:
+            works["job, 1 permutation, Spark's writer"] = costs(permutations=1, writer="spark")
+        times = medians(works, between=empty)
+    if everything:
+        times["job, 1 permutation, NumPy scan"] = without_numba(
+            costs(permutations=1), empty, folder
+        )
+    reference = next(iter(times.values()))
+    print_table(
+        ["500,000 rows by 1,111 nodes", "seconds", "ratio"],
+        [[name, t, t / reference] for name, t in times.items()],
+    )
+
+
+def without_numba(work: Callable[[], None], between: Callable[[], None], folder: Path) -> float:
+    """Time `work` on new workers for which importing numba fails."""
+    from pyspark import SparkContext
+
+    (folder / "numba.py").write_text("raise ImportError")
+    environment = SparkContext.getOrCreate().environment
+    environment["PYTHONPATH"] = str(folder)
+    try:
+        return medians({"": work}, between=between)[""]
+    finally:
+        del environment["PYTHONPATH"]
+
+
+def growth(folder: Path) -> None:
+    folder.mkdir()
+    results: list[list] = []
+    job("cost-matrix", **labelled_rows(folder, 200_000), output=folder / "warm-up")
+    for rows in (ROWS, 10 * ROWS):
+        work = partial(job, "cost-matrix", **labelled_rows(folder, rows), output=folder / "out")
+        with memory_peaks() as peaks:
+            time = seconds(work)
+        shutil.rmtree(folder / "out")
+        ratio = time / results[0][1] if results else 1.0
+        results.append([f"{rows:,}", time, ratio, round(peaks.worker), round(peaks.driver)])
+    print_table(["rows, 8 permutations", "seconds", "ratio", "worker MB", "driver MB"], results)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="only the direct, compiled job")
+    everything = not parser.parse_args().quick
+    with workspace() as (_, folder):
+        if everything:
+            growth(folder / "growth")  # first, while the only Python children are Spark's workers
+        against_writing(folder, everything)
+
+
+if __name__ == "__main__":
+    main()

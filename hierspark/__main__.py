@@ -1,0 +1,5 @@
+"""``python -m hierspark``."""
+
+from hierspark.cli.main import main
+
+main()

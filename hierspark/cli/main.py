@@ -1,0 +1,73 @@
+"""The entry point of ``hierspark JOB`` and of ``spark-submit jobs/JOB.py``."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from hierspark.cli.config import configure
+from hierspark.cli.parser import parse
+from hierspark.errors import HiersparkError, HiersparkWarning, InputError
+from hierspark.options.jobs import DemoJob, Job, OutputOptions
+from hierspark.report.progress import log
+
+if TYPE_CHECKING:
+    from hierspark.pipeline.steps import Outcome
+
+DONE, FAILED, BAD_INPUT, GATE_FAILED = 0, 1, 2, 3
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a job and exit with its code. Success returns: Databricks takes an exit as failure."""
+    code = run_command(list(sys.argv[1:] if arguments is None else arguments))
+    if code != DONE and "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        what = "A quality gate failed" if code == GATE_FAILED else "The job failed"
+        raise HiersparkError(f"{what} (exit code {code}); the cause is printed above.")
+    if code != DONE:
+        sys.exit(code)
+
+
+def run_command(arguments: list[str]) -> int:
+    """Run ``hierspark ARGUMENTS``, and return the exit code."""
+    try:
+        with _messages_on_stderr():
+            outcome = _execute(configure(*parse(arguments)))
+    except (HiersparkError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
+    print(outcome.summary, flush=True)
+    return DONE if outcome.passed else GATE_FAILED
+
+
+def _execute(job: OutputOptions) -> "Outcome":
+    import hierspark.spark.session  # noqa: F401  (first, since it explains a missing pyspark)
+    from hierspark.pipeline.demo import demo
+    from hierspark.pipeline.launch import launch
+
+    assert isinstance(job, Job | DemoJob)
+    return demo(job) if isinstance(job, DemoJob) else launch(job)
+
+
+@contextmanager
+def _messages_on_stderr() -> Iterator[None]:
+    """Show progress, and hierspark's warnings as plain lines."""
+    handler, level, show = logging.StreamHandler(sys.stderr), log.level, warnings.showwarning
+
+    def show_plainly(message: Any, category: type[Warning], *place: Any) -> None:
+        if issubclass(category, HiersparkWarning):
+            log.warning("warning: %s", message)
+        else:
+            show(message, category, *place)
+
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show_plainly  # type: ignore[assignment]
+            yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)

@@ -1,0 +1,63 @@
+"""Features that arrive as numbers: Spark vectors or arrays, as Arrow gives them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from hierspark.errors import InputError
+
+_DENSE = 1  # the `type` of a dense Spark vector
+
+
+@dataclass(frozen=True)
+class VectorFeaturiser:
+    """Takes vectors of one `size` as they are."""
+
+    size: int
+
+    def transform(self, columns: Sequence[pa.Array]) -> sparse.csr_matrix:
+        """One float32 row for each vector of the one column."""
+        (vectors,) = columns
+        if vectors.null_count:
+            raise InputError("The features column holds a null. Fill it, or filter with --where.")
+        sizes = vector_sizes(vectors)
+        if (wrong := sizes != self.size).any():
+            raise InputError(
+                f"The features column holds a vector of size {sizes[wrong][0]}, where "
+                f"{self.size} is expected. Make all vectors with the same featuriser."
+            )
+        is_struct = pa.types.is_struct(vectors.type)
+        values = vectors.field("values") if is_struct else vectors
+        lengths = values.value_lengths().to_numpy()
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        indices = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
+        if is_struct:
+            is_sparse = vectors.field("type").to_numpy() != _DENSE
+            listed = vectors.field("indices").filter(is_sparse).flatten().to_numpy()
+            if ((listed < 0) | (listed >= self.size)).any():
+                raise InputError("A sparse vector has an index beyond its size. Build it again.")
+            indices[np.repeat(is_sparse, lengths)] = listed
+
+        data = values.flatten().cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
+        if not np.isfinite(data).all():
+            raise InputError(
+                "The features column holds a null, NaN or infinite value. Impute it, for "
+                "example with pyspark.ml.feature.Imputer, or filter with --where."
+            )
+        matrix = sparse.csr_matrix((data.copy(), indices, offsets), (len(vectors), self.size))
+        matrix.eliminate_zeros()
+        return matrix
+
+
+def vector_sizes(vectors: pa.Array) -> np.ndarray:
+    """The length of each array, or the size of each Spark vector."""
+    if not pa.types.is_struct(vectors.type):
+        return vectors.value_lengths().to_numpy()
+    is_dense = pc.equal(vectors.field("type"), _DENSE)
+    return pc.if_else(
+        is_dense, vectors.field("values").value_lengths(), vectors.field("size")
+    ).to_numpy()

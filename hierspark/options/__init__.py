@@ -1,0 +1,1 @@
+"""Every option, declared once. Imports nothing heavy, so that ``--help`` is instant."""

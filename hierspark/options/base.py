@@ -1,0 +1,128 @@
+"""Options as frozen dataclasses: one declaration serves flags, config keys and Python arguments."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+from hierspark.errors import InputError
+
+AnyOptions = TypeVar("AnyOptions", bound="Options")
+
+
+def option(
+    default: Any,
+    help: str,
+    metavar: str | None = None,
+    *,
+    least: float = -math.inf,
+    most: float = math.inf,
+    required: bool = False,
+) -> Any:
+    """Declare an option. A tuple is a repeatable flag, and a ``Literal`` lists the choices."""
+    about = {"help": help, "metavar": metavar, "range": (least, most), "required": required}
+    return field(default=default, metadata=about)
+
+
+def flag(name: str) -> str:
+    """The command line's spelling of an option."""
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What a declaration says about one option. `kind` is a type, or a tuple of choices."""
+
+    field: Field[Any]
+    kind: Any
+    repeatable: bool
+
+    def convert(self, value: Any) -> Any:
+        """`value` in the declared type, from Python, YAML or the command line."""
+        if value is None:
+            value = self.field.default
+        if self.repeatable:
+            value = tuple(map(self._one, value if isinstance(value, list | tuple) else [value]))
+        elif value is not None:
+            value = self._one(value)
+        if self.field.metadata["required"] and value in (None, (), ""):
+            raise InputError(f"{flag(self.field.name)} is required: {self.field.metadata['help']}")
+        return value
+
+    def _one(self, value: Any) -> Any:
+        least, most = self.field.metadata["range"]
+        if isinstance(self.kind, tuple):
+            valid, expected = value in self.kind, "one of " + ", ".join(self.kind)
+        elif self.kind is bool:
+            valid, expected = isinstance(value, bool), "true or false"
+        elif self.kind is str:
+            valid = isinstance(value, str | os.PathLike | int) and not isinstance(value, bool)
+            value, expected = str(value) if valid else value, "one piece of text"
+        elif self.kind in (int, float):
+            number = _number(value, self.kind)
+            valid = number is not None and least <= number <= most
+            value = number if valid else value
+            expected = "a whole number" if self.kind is int else "a number"
+            expected += f" of at least {least:g}" * (least > -math.inf)
+            expected += f" and at most {most:g}" * (most < math.inf)
+        else:
+            return value
+        if not valid:
+            raise InputError(f"{flag(self.field.name)} must be {expected}, not {value!r}.")
+        return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Converts and checks its fields on construction."""
+
+    def __post_init__(self) -> None:
+        for name, spec in specs(type(self)).items():
+            object.__setattr__(self, name, spec.convert(getattr(self, name)))
+        self.check()
+
+    def check(self) -> None:
+        """Refuse combinations that cannot be honoured. Overrides call this one too."""
+
+    @classmethod
+    def of(cls: type[AnyOptions], values: Mapping[str, Any]) -> AnyOptions:
+        """From a mapping, in which an unknown key is an error."""
+        known = specs(cls)
+        for name in values:
+            if name not in known:
+                near = difflib.get_close_matches(name, known, n=1)
+                remedy = f"Did you mean {near[0]!r}?" if near else f"Use: {', '.join(known)}."
+                raise InputError(f"Unknown option {name!r}. {remedy}")
+        return cls(**values)
+
+    def values(self, group: type[Options] | None = None) -> dict[str, Any]:
+        """All options by name, or those that `group` declares."""
+        return {name: getattr(self, name) for name in specs(group or type(self))}
+
+
+def specs(group: type[Options]) -> dict[str, Spec]:
+    """The options of `group`, by name."""
+    hints = get_type_hints(group)
+    found = {}
+    for each in fields(group):
+        hint = hints[each.name]
+        repeatable = get_origin(hint) is tuple
+        if repeatable or type(None) in get_args(hint):
+            hint = get_args(hint)[0]
+        found[each.name] = Spec(
+            each, get_args(hint) if get_origin(hint) is Literal else hint, repeatable
+        )
+    return found
+
+
+def _number(value: Any, kind: type) -> Any:
+    try:
+        number = kind(value)
+        exact = isinstance(value, str) or (number == value and not isinstance(value, bool))
+        return number if exact and math.isfinite(number) else None
+    except (TypeError, ValueError, OverflowError):
+        return None

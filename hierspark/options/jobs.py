@@ -1,0 +1,127 @@
+"""The options of the jobs: those of their computation, with where to read and write."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from hierspark.errors import InputError
+from hierspark.options.base import Options, option
+from hierspark.options.steps import (
+    CostOptions,
+    EvaluateOptions,
+    MarginalsOptions,
+    PredictOptions,
+    RowOptions,
+    TrainOptions,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions(Options):
+    """Where a job runs and writes."""
+
+    name: ClassVar[str]
+
+    output: str = option(None, "The folder to write.", "DIR", required=True)
+    overwrite: bool = option(False, "Replace an earlier output of hierspark.")
+    output_tables: str | None = option(
+        None, "Also save each table in the catalog, as PREFIX and the table's name.", "PREFIX"
+    )
+    writer: Literal["direct", "spark"] | None = option(
+        None,
+        "Write large tables from the Python tasks, which needs storage that all of them share, "
+        "or with Spark's writer. The default is direct on a local master.",
+    )
+    master: str | None = option(None, "The Spark master.", "URL")
+    remote: str | None = option(None, "A Spark Connect server.", "URL")
+
+    def check(self) -> None:
+        super().check()
+        if self.master and self.remote:
+            raise InputError("Give --master or --remote, not both.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(OutputOptions, RowOptions):
+    """A job that reads rows."""
+
+    taxonomy: str | None = option(None, "The taxonomy: a child,parent CSV file.", "FILE")
+    names: str | None = option(None, "A node,name CSV file that names the nodes.", "FILE")
+    input: tuple[str, ...] = option(
+        (), "Rows: a Parquet, CSV or JSON Lines path, or table:NAME.", "SOURCE", required=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarginalsJob(MarginalsOptions, Job):
+    """Count the labels, and weigh each edge by its information."""
+
+    name = "marginals"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostMatrixJob(CostOptions, Job):
+    """Build the cost of predicting each node for each row."""
+
+    name = "cost-matrix"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainJob(TrainOptions, Job):
+    """Train a hierarchical classifier."""
+
+    name = "train"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictJob(PredictOptions, Job):
+    """Classify rows with a trained model."""
+
+    name = "predict"
+
+    model: str = option(None, "The output of train.", "DIR", required=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateJob(EvaluateOptions, Job):
+    """Score predictions against true labels."""
+
+    name = "evaluate"
+
+
+STEPS: tuple[type[Job], ...] = (MarginalsJob, CostMatrixJob, TrainJob, PredictJob, EvaluateJob)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunJob(Job):
+    """Run every step: marginals, cost-matrix, train, predict and evaluate."""
+
+    name = "run"
+
+    test_input: tuple[str, ...] = option((), "The rows to predict and evaluate.", "SOURCE")
+    test_fraction: float | None = option(
+        None, "Or hold out this share of --input, by a hash of the id.", "X", least=0, most=1
+    )
+    steps: Any = option(None, "Each step's own options, by the step's name.")
+
+    def check(self) -> None:
+        super().check()
+        if bool(self.test_input) == (self.test_fraction is not None):
+            raise InputError("Give exactly one of --test-input and --test-fraction.")
+        if self.test_fraction in (0, 1):
+            raise InputError("--test-fraction must lie between 0 and 1, such as 0.2.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoJob(OutputOptions):
+    """Run every step on ICD-10-CM: from a diagnosis's wording to its category."""
+
+    name = "demo"
+
+    output: str | None = option(  # type: ignore[assignment]
+        None, "The folder to write (default: demo-output, replaced each time).", "DIR"
+    )
+    seed: int = option(0, "The seed of everything random.", "N")
+
+
+_ALL: tuple[type[OutputOptions], ...] = (*STEPS, RunJob, DemoJob)
+JOBS = {job.name: job for job in _ALL}

@@ -1,0 +1,143 @@
+"""The options of each computation, shared by the jobs and the Python functions."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from hierspark.errors import InputError
+from hierspark.options.base import Options, option
+
+CostKind = Literal["calibrated", "augmented", "figure2"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowOptions(Options):
+    """How rows are read."""
+
+    where: str | None = option(None, "Use only the rows that meet this SQL condition.", "SQL")
+    id_col: str = option("id", "The column that identifies a row.", "NAME")
+    label_col: str = option("label", "The column of true labels.", "NAME")
+    keep_col: tuple[str, ...] = option((), "A column to copy to row-level outputs.", "NAME")
+    on_invalid: Literal["error", "skip"] = option(
+        "error", "For a null or unknown true label: stop, or set the row aside in rejected/."
+    )
+    seed: int = option(0, "The seed of everything random.", "N", least=-(2**63), most=2**63 - 1)
+    scratch: str | None = option(
+        None, "A folder for working data that every executor can reach.", "DIR"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarginalsOptions(RowOptions):
+    """How labels become edge weights."""
+
+    interior_labels: Literal["node", "leaf"] = option(
+        "node", "Whether a row with an interior label stays there, or moves to a leaf added below."
+    )
+    smoothing: float = option(0.0, "A pseudo-count added to every leaf.", "X", least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossOptions(MarginalsOptions):
+    """Whose labels weigh the edges."""
+
+    marginals: Any = option(
+        None, "Weigh edges by the counts in another job's output, not by the input's own.", "DIR"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostOptions(LossOptions):
+    """What the cost matrix holds."""
+
+    estimator: Literal["scan", "exact"] | None = option(
+        None,
+        "First-hit scans, or their mean in closed form. The default is scan, but exact with "
+        "--marginals, --smoothing or --layout label.",
+    )
+    permutations: int | None = option(None, "Scans to average (default: 8).", "N", least=1)
+    cost_kind: CostKind = option(
+        "calibrated", "The loss, the paper's augmented loss, or its Figure 2 as printed."
+    )
+    layout: Literal["dense", "path", "label"] = option(
+        "dense", "Every node for each row; the row's path and its children; or a row per label."
+    )
+
+    def check(self) -> None:
+        super().check()
+        if (reason := self.closed_form_reason()) and (
+            self.estimator == "scan" or self.permutations
+        ):
+            asked = "--estimator scan" if self.estimator == "scan" else "--permutations"
+            raise InputError(f"{reason} uses the closed form, so drop {asked} or {reason}.")
+        if self.layout == "label" and self.keep_col:
+            raise InputError("--layout label has no row for each input row, so drop --keep-col.")
+
+    def closed_form_reason(self) -> str | None:
+        """The option that rules out scanning, if any."""
+        reasons = {
+            "--estimator exact": self.estimator == "exact",
+            "--marginals": self.marginals is not None and str(self.marginals) != "self",
+            "--smoothing": self.smoothing > 0,
+            "--layout label": self.layout == "label",
+        }
+        return next((name for name, applies in reasons.items() if applies), None)
+
+    @property
+    def rounds(self) -> int:
+        """The number of permutations that a scan averages."""
+        return self.permutations or 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureOptions(RowOptions):
+    """Where the features are."""
+
+    text_col: tuple[str, ...] = option((), "A column of raw text.", "NAME")
+    features_col: str | None = option(None, "A column of Spark vectors or arrays.", "NAME")
+
+    def check(self) -> None:
+        super().check()
+        if self.text_col and self.features_col:
+            raise InputError("Give --text-col or --features-col, not both.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(FeatureOptions):
+    """What is learned."""
+
+    learner: Literal["one-vs-rest"] = option("one-vs-rest", "The learner.")
+    costs_from: str | None = option(
+        None, "Train on the output of cost-matrix, not on exact costs.", "DIR"
+    )
+    c: float = option(30.0, "The weight of the loss against the regulariser.", "X", least=1e-9)
+    max_features: int = option(2**20, "Keep this many of the most frequent terms.", "N", least=1)
+
+    def check(self) -> None:
+        super().check()
+        if not (self.text_col or self.features_col):
+            raise InputError("Name the features: give --text-col or --features-col.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions(Options):
+    """How probabilities become an answer."""
+
+    decode: Literal["min-risk", "most-likely"] = option(
+        "min-risk", "The node of least expected loss, or the most probable label."
+    )
+    scores: bool = option(False, "Add P(subtree) for every node, in index order.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(DecodeOptions, FeatureOptions):
+    """What is predicted. The feature columns default to those that the model was trained on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(LossOptions):
+    """What is scored."""
+
+    prediction_col: tuple[str, ...] = option(
+        ("prediction",), "A column of predictions, which names its classifier.", "NAME"
+    )
+    estimator: Literal["exact"] = option("exact", "How the risk is estimated.")

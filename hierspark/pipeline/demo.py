@@ -1,0 +1,91 @@
+"""``demo``: the whole pipeline on real data, with nothing to prepare."""
+
+import tempfile
+import textwrap
+from pathlib import Path
+
+import pyarrow as pa
+
+from hierspark.options.jobs import DemoJob, OutputOptions, RunJob
+from hierspark.pipeline import icd10
+from hierspark.pipeline.launch import launch
+from hierspark.pipeline.steps import Outcome
+from hierspark.report.progress import log, stage
+from hierspark.storage.location import ArrowLocation, Location
+from hierspark.storage.record import find_record
+
+_DEFAULT_OUTPUT = "demo-output"
+
+
+def demo(job: DemoJob) -> Outcome:
+    """Build the corpus, run every step on it, and tell the story in a few lines."""
+    log.info("hierspark demo: from the wording of a diagnosis to its ICD-10-CM category")
+    output = ArrowLocation.of(job.output or _DEFAULT_OUTPUT)
+    with tempfile.TemporaryDirectory(prefix="hierspark-demo-") as folder:
+        with stage("Building the corpus"):
+            corpus = icd10.write_corpus(Path(folder))
+        settings = job.values(OutputOptions) | {
+            "output": output.uri,
+            "overwrite": job.overwrite or job.output is None,
+            "taxonomy": corpus.taxonomy,
+            "input": ArrowLocation.of(corpus.train).uri,
+            "test_input": ArrowLocation.of(corpus.test).uri,
+            "seed": job.seed,
+            "steps": {
+                "cost-matrix": {"layout": "path"},
+                "train": {"text_col": "text"},
+                "predict": {"keep_col": "text"},
+            },
+        }
+        launch(RunJob.of(settings))
+    parts = _risk(output), _examples(output), _files(output), textwrap.fill(icd10.CREDIT, 96)
+    return Outcome("\n" + "\n\n".join(parts))
+
+
+def _risk(output: Location) -> str:
+    metrics = (output / "evaluate/metrics").read_table().to_pylist()
+    value = {(row["classifier"], row["metric"]): row["value"] for row in metrics}
+    risk, root = (value[name, "calibrated_risk"] for name in ("prediction", "baseline:root"))
+    trained = (find_record(output / "train") or {})["rows"]["used"]
+    return (
+        f"Trained on {trained:,} wordings and tested on {metrics[0]['rows']:,} others.\n"
+        f"  calibrated risk    {risk:.2f} nats, against {root:.2f} for always answering the root "
+        f"({1 - risk / root:.0%} less)\n"
+        f"  accuracy           {value['prediction', 'accuracy']:.1%}\n"
+        f"  hierarchical F1    {value['prediction', 'h_f1']:.3f}"
+    )
+
+
+def _examples(output: Location) -> str:
+    """Some exact answers, one that backed off, and one that is wrong."""
+    rows = (output / "predict/predictions").read_table().sort_by("id").to_pandas()
+    nodes: pa.Table = (output / "predict/nodes").read_table()
+    depth = dict(zip(nodes["node"].to_pylist(), nodes["depth"].to_pylist(), strict=True))
+    rows = rows[rows.text.str.len().between(20, 70) & (rows.prediction.map(depth) > 0)]
+    is_general = rows.prediction.map(depth) < rows.label.map(depth)
+    is_exact = rows.prediction == rows.label
+    kinds = {
+        "exact": (is_exact, 2),
+        "backed off": (is_general, 1),
+        "wrong": (~is_exact & ~is_general, 1),
+    }
+    lines = ["Some predictions. Where it is unsure, the model backs off to a broader node."]
+    for kind, (chosen, count) in kinds.items():
+        for row in rows[chosen].sample(min(count, chosen.sum()), random_state=0).itertuples():
+            truth = "" if kind == "exact" else f"; the truth is {row.label}"
+            path = textwrap.fill(row.path, 96, initial_indent=" " * 6, subsequent_indent=" " * 6)
+            lines += [
+                f'  "{row.text}"',
+                f"    -> {row.prediction} ({row.confidence:.0%} sure, {kind}{truth})",
+                path,
+            ]
+    return "\n".join(lines)
+
+
+def _files(output: Location) -> str:
+    return (
+        f"The files are in {output}:\n"
+        "  marginals/nodes      counts and edge weights      cost-matrix/costs    a row's costs\n"
+        "  train                the model                    predict/predictions  the answers\n"
+        "  evaluate/metrics     the figures above"
+    )

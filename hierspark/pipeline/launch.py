@@ -1,0 +1,52 @@
+"""Running a job: its session, taxonomy, input and output."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pyspark.sql import SparkSession
+
+from hierspark.errors import InputError
+from hierspark.options.jobs import Job, PredictJob, RunJob
+from hierspark.pipeline.output import open_output
+from hierspark.pipeline.run import run, step_jobs
+from hierspark.pipeline.steps import STEP_FUNCTIONS, Outcome
+from hierspark.spark import columns
+from hierspark.spark.locations import locate
+from hierspark.spark.session import spark_session
+from hierspark.spark.sources import TABLE, read_sources
+from hierspark.storage.location import ArrowLocation, Location
+from hierspark.taxonomy import Taxonomy
+
+_FUNCTIONS: dict[str, Callable[..., Outcome]] = {**STEP_FUNCTIONS, "run": run}
+_NAMING_INPUTS = ("input", "test_input", "marginals", "costs_from", "model", "scratch")
+
+
+def launch(job: Job) -> Outcome:
+    """Run `job`. Its output appears whole or not at all."""
+    taxonomy = _read_taxonomy(job)
+    if isinstance(job, RunJob):
+        step_jobs(job, job.output)  # refuses bad options before Spark starts
+    with spark_session(f"hierspark {job.name}", job.master, job.remote) as spark:
+        with open_output(spark, job, _inputs(spark, job)) as out:
+            rows = columns.where(read_sources(spark, job.input), job.where)
+            outcome = _FUNCTIONS[job.name](job, rows, taxonomy, out)
+        return replace(outcome, summary=f"{outcome.summary}\nOutput: {out.staging.target}")
+
+
+def _read_taxonomy(job: Job) -> Taxonomy | None:
+    if job.taxonomy is not None:
+        return Taxonomy.read(job.taxonomy, names=job.names)
+    if isinstance(job, PredictJob):
+        return None
+    raise InputError("--taxonomy is required: a child,parent CSV file.")
+
+
+def _inputs(spark: SparkSession, job: Job) -> list[Location]:
+    """All that the job reads, which its output must never replace."""
+    sources: list[object] = []
+    for name in _NAMING_INPUTS:
+        value = getattr(job, name, None)
+        sources += value if isinstance(value, tuple) else [value]
+    paths = [str(s) for s in sources if s not in (None, "self") and not str(s).startswith(TABLE)]
+    files = [ArrowLocation.of(file) for file in (job.taxonomy, job.names) if file]
+    return [*files, *(locate(spark, path) for path in paths)]

@@ -1,0 +1,75 @@
+"""``run``: every step in turn, each feeding the next."""
+
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from hierspark.errors import InputError
+from hierspark.options.base import flag
+from hierspark.options.jobs import STEPS, Job, RunJob
+from hierspark.pipeline.output import Output
+from hierspark.pipeline.steps import STEP_FUNCTIONS, Outcome
+from hierspark.report.progress import log
+from hierspark.spark import columns
+from hierspark.spark.sources import read_sources
+from hierspark.taxonomy import Taxonomy
+
+_SET_BY_RUN = ("taxonomy", "names", "input", "output", "overwrite", "master", "remote", "model")
+_SPLIT_RESOLUTION = 2**30
+
+
+def run(job: RunJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
+    """Train on the costs of the training rows, and evaluate with their marginals."""
+    steps = step_jobs(job, out.folder.uri)
+    training, test = _split(job, rows)
+    outcomes = {}
+    for number, step in enumerate(steps, 1):
+        log.info(f"[{number}/{len(steps)}] {step.name}")
+        if step.name == "evaluate":
+            given = out.read("predict/predictions")
+        else:
+            given = test if step.name == "predict" else training
+        chosen = columns.where(given, step.where)
+        outcomes[step.name] = STEP_FUNCTIONS[step.name](step, chosen, taxonomy, out.step(step))
+    passed = outcomes["evaluate"].passed
+    out.finish(taxonomy_fingerprint=taxonomy.fingerprint, passed=passed)
+    return Outcome("\n".join(outcome.summary for outcome in outcomes.values()), passed)
+
+
+def step_jobs(job: RunJob, folder: str) -> list[Job]:
+    """Each step's options: the run's, then the links between steps, then the step's section."""
+    links: dict[str, dict[str, Any]] = {
+        "train": {"costs_from": f"{folder}/cost-matrix"},
+        "predict": {"model": f"{folder}/train", "input": job.test_input or job.input},
+        "evaluate": {
+            "input": f"{folder}/predict/predictions",
+            "marginals": f"{folder}/marginals",
+            "id_col": "id",
+            "label_col": "label",
+        },
+    }
+    steps = []
+    for step in STEPS:
+        section = (job.steps or {}).get(step.name, {})
+        if fixed := [name for name in _SET_BY_RUN if name in section]:
+            raise InputError(
+                f"run sets {flag(fixed[0])} for its steps. Remove it from {step.name}."
+            )
+        common = job.values(Job) | {"where": None, "output": f"{folder}/{step.name}"}
+        steps.append(step.of(common | links.get(step.name, {}) | section))
+    return steps
+
+
+def _split(job: RunJob, rows: DataFrame) -> tuple[DataFrame, DataFrame]:
+    if job.test_fraction is None:
+        test = columns.where(read_sources(rows.sparkSession, job.test_input), job.where)
+        for option in ("id_col", "label_col"):  # now, and not after training
+            columns.require(test, getattr(job, option), option)
+        return rows, test
+    # The constant keeps this hash independent of the one that deals rows into a scan's blocks.
+    row_hash = F.xxhash64(
+        F.lit("split"), F.lit(job.seed).cast("long"), columns.spelled(rows, job.id_col, "id_col")
+    )
+    is_test = F.pmod(row_hash, F.lit(_SPLIT_RESOLUTION)) < job.test_fraction * _SPLIT_RESOLUTION
+    return rows.where(~is_test), rows.where(is_test)

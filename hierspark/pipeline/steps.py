@@ -1,0 +1,124 @@
+"""The five steps. Each takes its rows, fills an `Output`, and says what happened."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from hierspark.errors import InputError
+from hierspark.model.store import read_model, write_model
+from hierspark.options import jobs
+from hierspark.pipeline.output import Output
+from hierspark.report import terminal
+from hierspark.spark import columns
+from hierspark.spark.costs import cost_table
+from hierspark.spark.evaluation import score
+from hierspark.spark.labels import Census
+from hierspark.spark.locations import locate
+from hierspark.spark.marginals import census_of, weigh
+from hierspark.spark.prediction import prediction_table
+from hierspark.spark.training import train as fit_model
+from hierspark.storage.costs import COSTS
+from hierspark.storage.nodes import NODES, Nodes
+from hierspark.taxonomy import Taxonomy
+from hierspark.taxonomy.comparison import require_same
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A few lines for the user, and whether every quality gate passed."""
+
+    summary: str
+    passed: bool = True
+
+
+def marginals(job: jobs.MarginalsJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
+    """Count the labels and weigh the edges."""
+    census = census_of(out.cluster, rows, taxonomy, job)
+    nodes = weigh(census.marginals, None, job).nodes
+    out.write(NODES, nodes.table())
+    _finish(job, rows, out, census, nodes)
+    empty = int((census.marginals.count == 0).sum())
+    return Outcome(f"Counted {_rows(census)} over {len(taxonomy):,} nodes; {empty:,} have no rows.")
+
+
+def cost_matrix(
+    job: jobs.CostMatrixJob, rows: DataFrame, taxonomy: Taxonomy, out: Output
+) -> Outcome:
+    """Write the cost matrix."""
+    table = cost_table(out.cluster, rows, taxonomy, job)
+    with out.cluster.stage("Computing and writing costs"):
+        if out.write_rows(COSTS, table.costs) != table.rows:
+            raise InputError("The input changed while it was being read. Save it as a table first.")
+    out.write(NODES, table.weighing.nodes.table())
+    how = {"layout": job.layout, "cost_kind": job.cost_kind, "estimator": table.estimator}
+    _finish(job, rows, out, table.census, table.weighing.nodes, **how)
+    method = f"{job.rounds} scan(s) a row" if table.estimator == "scan" else "the closed form"
+    return Outcome(
+        f"Wrote {job.layout} {job.cost_kind} costs for {_rows(table.census)}, by {method}."
+    )
+
+
+def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
+    """Fit a model and store it."""
+    model, census = fit_model(out.cluster, rows, taxonomy, job)
+    write_model(model, out.folder)
+    _finish(job, rows, out, census, Nodes.plain(model.marginals), summary=model.summary)
+    return Outcome(
+        "Trained {trained:,} classifiers on {used} and {features:,} features, keeping "
+        "{weights:,} weights.\n{only_branches:,} nodes needed none, {nodes_without_rows:,} had no "
+        "rows, and {not_converged:,} did not converge.".format(used=_rows(census), **model.summary)
+    )
+
+
+def predict(
+    job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy | None, out: Output
+) -> Outcome:
+    """Apply a stored model."""
+    model = read_model(locate(out.cluster.spark, job.model))
+    if taxonomy is not None:
+        require_same(taxonomy, model.taxonomy, f"--model {job.model}")
+    table = prediction_table(out.cluster, rows, model, job)
+    with out.cluster.stage("Predicting"):
+        count = out.write_rows("predictions", table)
+    if not count:
+        raise InputError("The input has no rows. Check --input and --where.")
+    nodes = Nodes.plain(model.marginals)
+    out.write(NODES, nodes.table())
+    out.finish(rows={"read": count, "used": count, "rejected": 0}, **nodes.facts())
+    return Outcome(f"Predicted {count:,} rows, by {job.decode} decoding.")
+
+
+def evaluate(job: jobs.EvaluateJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
+    """Score predictions."""
+    scores = score(out.cluster, rows, taxonomy, job)
+    out.write("metrics", scores.metrics)
+    out.write(NODES, scores.weighing.nodes.table())
+    _finish(job, rows, out, scores.census, scores.weighing.nodes, passed=True)
+    wide = scores.metrics.to_pandas().pivot(index="classifier", columns="metric", values="value")
+    shown = wide[["calibrated_risk", "accuracy", "h_f1"]].reset_index()
+    return Outcome(terminal.table(list(shown.columns), shown.to_numpy().tolist()))
+
+
+STEP_FUNCTIONS: dict[str, Callable[..., Outcome]] = {
+    "marginals": marginals,
+    "cost-matrix": cost_matrix,
+    "train": train,
+    "predict": predict,
+    "evaluate": evaluate,
+}
+
+
+def _finish(
+    job: jobs.Job, rows: DataFrame, out: Output, census: Census, nodes: Nodes, **facts: Any
+) -> None:
+    rejected = census.rejected(rows, columns.spelled(rows, job.label_col, "label_col"))
+    if rejected is not None:
+        out.write("rejected", rejected)
+    out.finish(rows=census.rows, **nodes.facts(), **facts)
+
+
+def _rows(census: Census) -> str:
+    aside = f" ({census.rejected_rows:,} more are in rejected/)" if census.rejected_rows else ""
+    return f"{census.rows['used']:,} rows{aside}"

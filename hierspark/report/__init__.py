@@ -1,0 +1,1 @@
+"""Terminal tables and progress, from small tables. No Spark."""

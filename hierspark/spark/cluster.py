@@ -1,0 +1,143 @@
+"""All that differs between classic Spark and Spark Connect: the context, broadcasts and caching."""
+
+from __future__ import annotations
+
+import pickle
+import uuid
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Generic, TypeVar
+
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from hierspark.errors import HiersparkWarning, InputError
+from hierspark.report.progress import size, stage
+from hierspark.spark.columns import escape_glob
+from hierspark.storage.location import ArrowLocation, Location
+
+T = TypeVar("T")
+
+_MOST_CLOSURE_BYTES = 16 << 20  # Connect refuses large messages
+_ASSUMED_CORES = 8  # Connect does not tell
+
+
+def context(spark: SparkSession) -> Any:
+    """The SparkContext, or None on Spark Connect."""
+    return None if ".connect." in type(spark).__module__ else spark.sparkContext
+
+
+@dataclass(frozen=True)
+class Shared(Generic[T]):
+    """A value that tasks can `get`. Each worker unpacks it once."""
+
+    get: Callable[[], T]
+
+
+@dataclass
+class Cluster:
+    """A session, with the working data kept on it; `close` frees that.
+
+    The Python functions return lazy DataFrames that still need their working data, so they do not
+    close: it lasts as long as the session.
+    """
+
+    spark: SparkSession
+    scratch: Location | None = None
+    _cleanup: ExitStack = field(default_factory=ExitStack)
+
+    def close(self) -> None:
+        """Free cached rows, broadcasts and scratch files."""
+        self._cleanup.close()
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the tasks run on the driver's machine."""
+        return bool((classic := context(self.spark)) and classic.master.startswith("local"))
+
+    @property
+    def cores(self) -> int:
+        """How many tasks can run at once, as far as can be told."""
+        classic = context(self.spark)
+        return max(classic.defaultParallelism, 2) if classic else _ASSUMED_CORES
+
+    @contextmanager
+    def stage(self, description: str) -> Iterator[None]:
+        """Name some work, in the log and in Spark's UI."""
+        with ExitStack() as stack:
+            if classic := context(self.spark):
+                before = classic.getLocalProperty("spark.job.description")
+                stack.callback(classic.setJobDescription, before)
+                classic.setJobDescription(f"hierspark: {description}")
+            stack.enter_context(stage(description))
+            yield
+
+    def share(self, value: T) -> Shared[T]:
+        """Broadcast `value`; on Connect, send it with the task or through the scratch folder."""
+        if classic := context(self.spark):
+            broadcast = classic.broadcast(value)
+            self._cleanup.callback(broadcast.destroy)
+            return Shared(lambda: broadcast.value)
+        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        if len(data) <= _MOST_CLOSURE_BYTES:
+            return Shared(_Parcel(uuid.uuid4().hex, data).open)
+        if not isinstance(self.scratch, ArrowLocation):
+            raise InputError(
+                f"{size(len(data))} must reach the executors, which is too much for Spark Connect "
+                "to send. Set scratch (--scratch) to a folder that they can all read."
+            )
+        file = self._new_scratch()
+        file.write(data)
+        return Shared(_Parcel(file.name, file).open)
+
+    def pin(self, frame: DataFrame) -> DataFrame:
+        """`frame`, read only once: cached, or where there is no cache, saved to scratch."""
+        # Spark finds cached rows by their plan. A unique column stops a later read of the same
+        # files from getting these, by then perhaps stale.
+        token = f"pin_{uuid.uuid4().hex}"
+        try:
+            cached = frame.withColumn(token, F.lit(True)).persist()
+        except (PySparkException, NotImplementedError):
+            return self._save_to_scratch(frame)
+        self._cleanup.callback(cached.unpersist)
+        return cached.drop(token)
+
+    def _save_to_scratch(self, frame: DataFrame) -> DataFrame:
+        if self.scratch is None:
+            warnings.warn(
+                "This Spark cannot cache, so the input is read more than once and must not change "
+                "meanwhile. Set scratch (--scratch) to a shared folder to read it only once.",
+                HiersparkWarning,
+                stacklevel=2,
+            )
+            return frame
+        folder = self._new_scratch()
+        frame.write.parquet(folder.uri)
+        return self.spark.read.schema(frame.schema).parquet(escape_glob(folder.uri))
+
+    def _new_scratch(self) -> Location:
+        assert self.scratch is not None
+        location = self.scratch / f"hierspark-{uuid.uuid4().hex}"
+        self._cleanup.callback(location.delete)
+        return location
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """A pickled value, or the file that holds one, known by a unique `key`."""
+
+    key: str
+    content: bytes | Location = field(compare=False)
+
+    def open(self) -> Any:
+        return _open(self)
+
+
+@lru_cache(maxsize=2)
+def _open(parcel: _Parcel) -> Any:
+    content = parcel.content
+    return pickle.loads(content if isinstance(content, bytes) else content.read())

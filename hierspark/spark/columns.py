@@ -1,0 +1,98 @@
+"""Users' columns and conditions, whatever characters their names hold."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from hierspark.errors import InputError, examples
+from hierspark.options.base import flag
+from hierspark.taxonomy.spelling import fold
+
+
+def quoted(name: str) -> Column:
+    """The column with exactly this name: a dot does not reach into a struct."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def escape_glob(path: str) -> str:
+    """A path that Spark's readers take literally."""
+    return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
+
+
+def lookup(frame: DataFrame, name: str) -> T.StructField | None:
+    """The column `name`, or else the one that differs from it only in case or outer spaces."""
+    fields = frame.schema.fields
+    found = [f for f in fields if f.name == name] or [
+        f for f in fields if fold(f.name) == fold(name)
+    ]
+    if len(found) > 1:
+        raise InputError(f"The input has {len(found)} columns called {name!r}. Rename all but one.")
+    return found[0] if found else None
+
+
+def require(frame: DataFrame, name: str, option: str) -> T.StructField:
+    """As `lookup`, but a missing column is an error that names the `option` to change."""
+    if field := lookup(frame, name):
+        return field
+    near = difflib.get_close_matches(name, frame.columns, n=1)
+    raise InputError(
+        f"The input has no column {name!r}; it has {examples(frame.columns, 20)}. "
+        f"Set {flag(option)} to one of them" + (f", perhaps {near[0]!r}." if near else ".")
+    )
+
+
+def scalar(frame: DataFrame, name: str, option: str) -> T.StructField:
+    """As `require`, for a column that must hold one plain value in each row."""
+    field = require(frame, name, option)
+    if not isinstance(field.dataType, T.AtomicType | T.NullType):
+        raise InputError(
+            f"The column {name!r} holds {field.dataType.simpleString()}, but {flag(option)} needs "
+            "one string or number in each row."
+        )
+    return field
+
+
+def spelled(frame: DataFrame, name: str, option: str) -> Column:
+    """A column of labels or ids as text: 123.0 is "123", and NaN is null."""
+    field = scalar(frame, name, option)
+    column = quoted(field.name)
+    if not isinstance(field.dataType, T.FractionalType):
+        return column.cast("string")
+    is_whole = (F.abs(column) < 1e18) & (column % 1 == 0)
+    return F.when(is_whole, column.cast("long").cast("string")).when(
+        ~F.isnan(column), column.cast("string")
+    )
+
+
+def kept(frame: DataFrame, names: Iterable[str], taken: Iterable[str]) -> list[T.StructField]:
+    """The columns of ``--keep-col``, which must not clash with the output's own."""
+    fields = {field.name: field for field in (require(frame, name, "keep_col") for name in names)}
+    reserved = {name.lower() for name in taken}
+    if clashes := [name for name in fields if name.lower() in reserved]:
+        raise InputError(
+            f"--keep-col {clashes[0]!r} has the name of a column that the output has anyway. "
+            "Leave it out, or rename it in the input."
+        )
+    return list(fields.values())
+
+
+def where(frame: DataFrame, condition: str | None) -> DataFrame:
+    """The rows that meet the user's SQL condition."""
+    if condition is None:
+        return frame
+    try:
+        chosen = frame.where(condition)
+        _ = chosen.schema  # Connect analyses a plan only when asked
+    except PySparkException as error:
+        raise InputError(f"--where {condition!r} is not valid here: {first_line(error)}") from None
+    return chosen
+
+
+def first_line(error: Exception) -> str:
+    """Spark's message without the plan and the stack."""
+    return str(error).strip().partition("\n")[0]

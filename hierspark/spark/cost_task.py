@@ -1,0 +1,76 @@
+"""The executors' side of the cost matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hierspark.core.costs import ExactCosts
+from hierspark.core.marginals import Marginals
+from hierspark.core.rings import Rings
+from hierspark.core.scan import start_scan
+from hierspark.errors import InputError
+from hierspark.options.steps import CostKind
+from hierspark.spark import arrow
+from hierspark.spark.arrow import Columns
+from hierspark.spark.labels import LabelCodes
+from hierspark.spark.marginals import Weighing
+
+
+@dataclass(frozen=True)
+class CostTask:
+    """Computes the costs of whole blocks. `rounds` is 0 for the closed form."""
+
+    codes: LabelCodes
+    own: Marginals
+    weighing: Weighing
+    kind: CostKind
+    is_path: bool
+    rounds: int
+    seed: int
+    blocks: int
+    batch_rows: int
+
+    def partition(self, batches: Iterator[Columns]) -> Iterator[Columns]:
+        """From (hash, id, label, kept...) to the output's columns."""
+        received = [pa.record_batch(batch, list(map(str, range(len(batch))))) for batch in batches]
+        if not received:
+            return
+        # In order of hash, neighbours, which share much of their scans, are unrelated rows.
+        table = pa.Table.from_batches(received).sort_by([("0", "ascending"), ("1", "ascending")])
+        block_of_row = table["0"].to_numpy() % self.blocks
+        for block in np.unique(block_of_row).tolist():
+            rows = table.filter(block_of_row == block)
+            labels = self.codes.encode(rows["2"].combine_chunks())
+            costs_of = self._block_costs(labels, block)
+            done = 0
+            for batch in rows.to_batches(self.batch_rows):
+                _, ids, _, *kept = batch.columns
+                part = labels[done : done + len(ids)]
+                done += len(ids)
+                costs = costs_of(part)
+                lists = arrow.sparse_lists(costs) if self.is_path else [arrow.dense_lists(costs)]
+                yield [ids, self._ids.take(part), pa.array(part, pa.int32()), *lists, *kept]
+
+    def _block_costs(self, labels: np.ndarray, block: int) -> Callable[[np.ndarray], Any]:
+        """A function that takes the block's labels, piece by piece, and gives their costs."""
+        if not self.rounds:
+            return self._exact.path if self.is_path else self._exact.dense
+        if (np.bincount(labels, minlength=len(self.own.count)) > self.own.direct_count).any():
+            raise InputError("The input changed while it was being read. Save it as a table first.")
+        rings = Rings.draw(self.own, labels, self.rounds, self.seed, block)
+        scan = start_scan(self.own.taxonomy, rings, self.kind)
+        return lambda part: (scan.path if self.is_path else scan.dense)(len(part))
+
+    @cached_property
+    def _exact(self) -> ExactCosts:
+        return ExactCosts(self.weighing.edge_weights, self.kind)
+
+    @cached_property
+    def _ids(self) -> pa.Array:
+        return pa.array(self.own.taxonomy.ids, pa.string())

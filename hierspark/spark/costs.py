@@ -1,0 +1,150 @@
+"""The cost matrix of a DataFrame."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from hierspark.core.costs import path_cells
+from hierspark.core.marginals import Marginals
+from hierspark.core.rings import block_count
+from hierspark.errors import HiersparkWarning
+from hierspark.options.steps import CostOptions
+from hierspark.report.progress import log, size
+from hierspark.spark import arrow, columns
+from hierspark.spark.arrow import TaskTable
+from hierspark.spark.cluster import Cluster
+from hierspark.spark.cost_task import CostTask
+from hierspark.spark.ids import require_unique_ids
+from hierspark.spark.labels import Census, LabelCodes
+from hierspark.spark.marginals import Weighing, census_of, read_reference, weigh
+from hierspark.spark.placement import partition_keys
+from hierspark.taxonomy import Taxonomy
+
+_CELLS_IN_A_BATCH = 2**21
+_HUGE_BYTES = 20e9
+_OWN_COLUMNS = ("id", "label", "label_index", "costs", "indices")
+
+
+@dataclass(frozen=True)
+class CostTable:
+    """The `costs`, yet to be computed, and what they were made from."""
+
+    costs: TaskTable
+    weighing: Weighing
+    census: Census
+    rows: int
+    estimator: str
+
+
+def cost_table(
+    cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: CostOptions
+) -> CostTable:
+    """Count and check the rows of `frame`, and plan their costs."""
+    scans = options.closed_form_reason() is None
+    if scans:
+        taxonomy.require_tree("A scan (unlike --estimator exact)")
+    reference = read_reference(cluster.spark, taxonomy, options)
+    keep = columns.kept(frame, options.keep_col, _OWN_COLUMNS)
+    prepare = _label_rows if options.layout == "label" else _pinned_rows
+    rows, count, census = prepare(cluster, frame, taxonomy, options)
+
+    weighing = weigh(census.marginals, reference, options)
+    relabelling = weighing.nodes.relabelling
+    own = relabelling.marginals(census.marginals)
+    cells, blocks = _announce_size(own, count, options.layout), block_count(count, options.rounds)
+    task = cluster.share(
+        CostTask(
+            codes=LabelCodes(census.codes.spellings, relabelling.label[census.codes.nodes]),
+            own=own,
+            weighing=weighing,
+            kind=options.cost_kind,
+            is_path=options.layout == "path",
+            rounds=options.rounds if scans else 0,
+            seed=options.seed,
+            blocks=blocks,
+            batch_rows=max(1, _CELLS_IN_A_BATCH * count // cells),
+        )
+    )
+    schema = arrow.schema_of(
+        id=rows.schema["id"].dataType,
+        label=T.StringType(),
+        label_index=T.IntegerType(),
+        costs=T.ArrayType(T.FloatType()),
+    )
+    if options.layout == "path":
+        schema.add("indices", T.ArrayType(T.IntegerType()))
+    table = TaskTable(
+        _deal(rows, blocks, options.seed),
+        lambda batches: task.get().partition(batches),
+        T.StructType([*schema, *keep]),
+    )
+    return CostTable(table, weighing, census, count, "scan" if scans else "exact")
+
+
+def _pinned_rows(
+    cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: CostOptions
+) -> tuple[DataFrame, int, Census]:
+    """(id, label, kept columns), read once so that the counts and the scans see the same rows."""
+    keep = columns.kept(frame, options.keep_col, _OWN_COLUMNS)
+    rows = frame.select(
+        columns.quoted(columns.scalar(frame, options.id_col, "id_col").name).alias("id"),
+        columns.spelled(frame, options.label_col, "label_col").alias("label"),
+        *(columns.quoted(field.name).alias(f"kept_{at}") for at, field in enumerate(keep)),
+    )
+    rows = cluster.pin(rows)
+    census = census_of(cluster, rows, taxonomy, replace(options, label_col="label"))
+    rows = census.usable(rows, F.col("label"))
+    with cluster.stage("Checking ids"):
+        require_unique_ids(rows, columns.spelled(rows, "id", "id_col"), options.id_col)
+    return rows, census.rows["used"], census
+
+
+def _label_rows(
+    cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: CostOptions
+) -> tuple[DataFrame, int, Census]:
+    """(id, label) for each distinct label, whose id is its node's."""
+    census = census_of(cluster, frame, taxonomy, options)
+    nodes, first = np.unique(census.codes.nodes, return_index=True)
+    ids = pa.array(taxonomy.ids[nodes], pa.string())
+    labels = pa.table({"id": ids, "label": census.codes.spellings.take(first)})
+    return arrow.to_frame(cluster.spark, labels), len(nodes), census
+
+
+def _deal(rows: DataFrame, blocks: int, seed: int) -> DataFrame:
+    """The rows with a hash of (seed, id) in front, and a partition for each block."""
+    row_hash = F.xxhash64(F.lit(seed).cast("long"), columns.spelled(rows, "id", "id_col"))
+    hashed = rows.select(row_hash.alias("hash"), "*")
+    keys = F.split(F.lit(",".join(map(str, partition_keys(blocks)))), ",").cast("array<int>")
+    block = F.pmod("hash", F.lit(blocks)).cast("int")
+    return hashed.repartition(blocks, F.element_at(keys, block + 1))
+
+
+def _announce_size(own: Marginals, rows: int, layout: str) -> int:
+    """Say how large the matrix will be, and return its number of cells."""
+    taxonomy, labels = own.taxonomy, np.flatnonzero(own.direct_count)
+    path = int(own.direct_count[labels] @ path_cells(taxonomy, taxonomy.closure(labels)).getnnz(1))
+    cells = {
+        "dense": int(own.rows) * len(taxonomy),
+        "path": path,
+        "label": len(labels) * len(taxonomy),
+    }
+    sizes = {name: count * (8 if name == "path" else 4) for name, count in cells.items()}
+    log.info(
+        f"  Expect {size(sizes[layout])} before compression: {rows:,} rows, {cells[layout]:,} costs"
+    )
+    if layout == "dense" and sizes["dense"] > _HUGE_BYTES:
+        warnings.warn(
+            f"The dense cost matrix will take {size(sizes['dense'])}. --layout path, which is all "
+            f"that one-vs-rest reads, takes {size(sizes['path'])}, and --layout label "
+            f"{size(sizes['label'])}. train needs no stored matrix at all.",
+            HiersparkWarning,
+            stacklevel=2,
+        )
+    return cells[layout]

@@ -1,0 +1,87 @@
+"""Finding a DataFrame's features, and fitting their featuriser."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from hierspark.errors import InputError
+from hierspark.model.classifier import Featuriser
+from hierspark.model.text import COUNTS_SCHEMA, Analyzer, TextFeaturiser, count_terms
+from hierspark.model.vectors import VectorFeaturiser, vector_sizes
+from hierspark.options.steps import TrainOptions
+from hierspark.spark import arrow, columns
+from hierspark.spark.arrow import TaskTable
+from hierspark.spark.cluster import Cluster
+
+_SAMPLED_VECTORS = 100
+
+
+@dataclass(frozen=True)
+class FittedFeatures:
+    """A featuriser, and the mean number of non-zero features that it gives a row."""
+
+    featuriser: Featuriser
+    entries_per_row: float
+
+
+def feature_columns(frame: DataFrame, names: tuple[str, ...], is_text: bool) -> list[Column]:
+    """The text columns as strings, or the one column of vectors or arrays."""
+    fields = [
+        columns.require(frame, name, "text_col" if is_text else "features_col") for name in names
+    ]
+    for field in fields:
+        kind = field.dataType
+        if is_text and not isinstance(kind, T.AtomicType | T.NullType):
+            raise InputError(
+                f"--text-col {field.name!r} holds {kind.simpleString()}, not text. "
+                "For vectors or arrays of numbers, use --features-col."
+            )
+        is_numbers = isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.NumericType)
+        if not (is_text or is_numbers or kind.simpleString() == "vector"):
+            raise InputError(
+                f"--features-col {field.name!r} holds {kind.simpleString()}, not Spark vectors or "
+                "arrays of numbers. For raw text, use --text-col."
+            )
+    found = [columns.quoted(field.name) for field in fields]
+    return [column.cast("string") for column in found] if is_text else found
+
+
+def fit_features(
+    cluster: Cluster, features: DataFrame, rows: int, options: TrainOptions
+) -> FittedFeatures:
+    """Fit on a DataFrame of just the `feature_columns`."""
+    if not options.text_col:
+        return _fit_vectors(features)
+    with cluster.stage("Counting terms"):
+        return _fit_text(features, rows, Analyzer(), options.max_features)
+
+
+def _fit_vectors(features: DataFrame) -> FittedFeatures:
+    sample = arrow.collect(features.dropna().limit(_SAMPLED_VECTORS)).column(0).combine_chunks()
+    if not len(sample) or not (size := int(np.median(vector_sizes(sample)))):
+        raise InputError(
+            "The features column holds only null or empty vectors. Check --features-col."
+        )
+    featuriser = VectorFeaturiser(size)
+    return FittedFeatures(featuriser, featuriser.transform([sample]).nnz / len(sample))
+
+
+def _fit_text(texts: DataFrame, rows: int, analyzer: Analyzer, most: int) -> FittedFeatures:
+    counts = TaskTable(
+        texts,
+        lambda batches: (batch.columns for batch in count_terms(batches, analyzer)),
+        from_arrow_schema(COUNTS_SCHEMA),
+    ).frame()
+    key = ["field", "kind", "term"]
+    totals = counts.groupBy(*key).agg(F.sum("rows").alias("rows"))
+    frequent: pa.Table = arrow.collect(totals.orderBy(F.desc("rows"), *key).limit(most))
+    if not frequent.num_rows:
+        raise InputError("The text holds no words at all. Check --text-col.")
+    featuriser = TextFeaturiser.from_counts(frequent, rows, analyzer)
+    return FittedFeatures(featuriser, pc.sum(frequent["rows"]).as_py() / rows)

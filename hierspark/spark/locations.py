@@ -1,0 +1,102 @@
+"""Paths as Spark understands them: without a scheme, they are on its default file system."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark.sql import SparkSession
+
+from hierspark.errors import InputError
+from hierspark.spark.cluster import context
+from hierspark.storage.location import ArrowLocation, Location
+
+_RENAMING_SCHEMES = ("hdfs", "viewfs", "webhdfs", "swebhdfs", "abfs", "abfss", "ofs", "maprfs")
+_URI = re.compile(r"([a-zA-Z][\w+.-]*:(?://[^/]*)?)(.*)", re.DOTALL)
+
+
+def locate(spark: SparkSession, source: str | os.PathLike[str]) -> Location:
+    """Where `source` is for this session."""
+    source, classic = os.path.expanduser(source), context(spark)
+    if not classic:
+        location = ArrowLocation.of(source)
+        # A server reads its mounted storage, such as a Databricks volume, by the bare path.
+        bare = location.is_local and not source.startswith("file:")
+        return ArrowLocation("", location.path, location.filesystem) if bare else location
+    hadoop = classic._jvm.org.apache.hadoop.fs
+    try:
+        path = hadoop.Path(source)
+        filesystem = path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+    except Exception as error:
+        cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
+        raise InputError(f"Spark cannot reach {source!r}: {cause}. Check the path.") from None
+    parts = _URI.fullmatch(filesystem.makeQualified(path).toString())
+    assert parts is not None
+    if parts[1] == "file:":
+        return ArrowLocation.of(parts[2])
+    return HadoopLocation(parts[1], parts[2], filesystem, hadoop)
+
+
+@dataclass(frozen=True)
+class HadoopLocation(Location):
+    """A location reached through the driver's JVM, with Spark's own connectors and credentials."""
+
+    filesystem: Any = field(compare=False)
+    hadoop: Any = field(compare=False)
+
+    @property
+    def renames_atomically(self) -> bool:
+        return self.prefix.partition(":")[0] in _RENAMING_SCHEMES
+
+    def exists(self) -> bool:
+        with self._path() as path:
+            return bool(self.filesystem.exists(path))
+
+    def names(self) -> list[str] | None:
+        with self._path() as path:
+            if not self.filesystem.isDirectory(path):
+                return None
+            return sorted(entry.getPath().getName() for entry in self.filesystem.listStatus(path))
+
+    def read(self) -> bytes:
+        with self._path() as path:
+            stream = self.filesystem.open(path)
+            try:
+                return bytes(stream.readAllBytes())
+            finally:
+                stream.close()
+
+    def write(self, data: bytes | pa.Buffer) -> None:
+        with self._path() as path:
+            stream = self.filesystem.create(path, True)
+            try:
+                stream.write(bytearray(data))
+            finally:
+                stream.close()
+
+    def delete(self) -> None:
+        with self._path() as path:
+            self.filesystem.delete(path, True)
+
+    def rename(self, target: Location) -> None:
+        with self._path() as path:
+            destination = self.hadoop.Path(target.uri)
+            # Hadoop would move this folder into an existing one. Only an empty one can go.
+            if self.filesystem.exists(destination):
+                self.filesystem.delete(destination, False)
+            self.filesystem.mkdirs(destination.getParent())
+            if not self.filesystem.rename(path, destination):
+                raise OSError(f"{self} could not be renamed to {target}")
+
+    @contextmanager
+    def _path(self) -> Iterator[Any]:
+        try:
+            yield self.hadoop.Path(self.uri)
+        except Py4JJavaError as error:
+            raise OSError(f"{self}: {error.java_exception.getMessage()}") from None

@@ -1,0 +1,105 @@
+"""Finding the SparkSession, or starting a local one."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hierspark.errors import InputError
+
+try:
+    from pyspark.sql import SparkSession
+except ImportError:
+    raise InputError(
+        "This needs Spark, and pyspark is not installed. In hierspark's folder, run: "
+        'pip install ".[spark]"'
+    ) from None
+
+# Set by spark-submit, by a Spark Connect client's shell, and by Databricks.
+_PLATFORM_VARIABLES = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION")
+
+
+@contextmanager
+def spark_session(name: str, master: str | None, remote: str | None) -> Iterator[SparkSession]:
+    """The session that is running or configured, else a local one. Stops only what it started."""
+    if running := _running_session():
+        yield running
+        return
+    builder = SparkSession.builder
+    if remote:
+        builder = builder.remote(remote)
+    elif master and not master.startswith("local"):
+        builder = builder.master(master).appName(name)
+    elif _is_configured() and ("PYSPARK_GATEWAY_PORT" in os.environ or not master):
+        builder = builder.master(master) if master else builder
+    else:
+        builder = local_builder(master or "local[*]").appName(name)
+    try:
+        session = builder.getOrCreate()
+    except (RuntimeError, ImportError) as error:
+        raise InputError(
+            f"Spark did not start: {error}\nLocal Spark needs Java 17 or later on the PATH or in "
+            'JAVA_HOME. Spark Connect needs: pip install "pyspark[connect]"'
+        ) from None
+    try:
+        yield session
+    finally:
+        if "DATABRICKS_RUNTIME_VERSION" not in os.environ:
+            session.stop()
+
+
+def local_builder(master: str = "local[*]") -> SparkSession.Builder:
+    """An embedded Spark: quiet, reachable from this machine only, and sized to it."""
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    logging = Path(__file__).with_name("quiet.properties").as_uri()
+    builder = SparkSession.builder.master(master)
+    for key, value in {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        # The other half or so is for the Python workers, which do the arithmetic.
+        "spark.driver.memory": f"{max(1024, _memory_bytes() * 2 // 5 >> 20)}m",
+        "spark.driver.maxResultSize": "0",
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={logging}",
+        "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }.items():
+        builder = builder.config(key, value)
+    return builder
+
+
+def _running_session() -> SparkSession | None:
+    try:
+        return SparkSession.active()
+    except RuntimeError:
+        return None
+
+
+def _is_configured() -> bool:
+    """Whether the environment names a master or a remote."""
+    if any(variable in os.environ for variable in _PLATFORM_VARIABLES):
+        return True
+    folder = os.environ.get("SPARK_CONF_DIR") or Path(os.environ.get("SPARK_HOME", ""), "conf")
+    defaults = Path(folder, "spark-defaults.conf")
+    settings = defaults.read_text() if defaults.is_absolute() and defaults.is_file() else ""
+    return bool(
+        os.environ.get("MASTER")
+        or re.search(r"--(master|remote)\b", os.environ.get("PYSPARK_SUBMIT_ARGS", ""))
+        or re.search(r"^\s*spark\.(master|remote)\b", settings, re.MULTILINE)
+    )
+
+
+def _memory_bytes() -> int:
+    """The machine's memory, or the container's limit if that is less."""
+    if not hasattr(os, "sysconf"):
+        return 8 << 30
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    for file in map(
+        Path, ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+    ):
+        if file.is_file() and (limit := file.read_text().strip()).isdigit():
+            memory = min(memory, int(limit))
+    return memory

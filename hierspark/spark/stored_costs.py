@@ -1,0 +1,102 @@
+"""Joining training rows to the output of ``cost-matrix``."""
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from hierspark.core.costs import path_cells
+from hierspark.errors import InputError, examples
+from hierspark.options.steps import TrainOptions
+from hierspark.spark import arrow, columns
+from hierspark.spark.cluster import Cluster
+from hierspark.spark.ids import require_unique_ids
+from hierspark.spark.labels import Census
+from hierspark.spark.locations import locate
+from hierspark.storage.costs import COSTS
+from hierspark.storage.nodes import Nodes
+from hierspark.storage.record import read_record
+from hierspark.taxonomy.comparison import require_same
+
+
+def join_costs(
+    cluster: Cluster, rows: DataFrame, census: Census, options: TrainOptions
+) -> DataFrame:
+    """`rows`, which start with `label` and `id`, with the `costs` and `indices` of path cells."""
+    assert options.costs_from is not None
+    source, folder = f"--costs-from {options.costs_from}", locate(cluster.spark, options.costs_from)
+    record, nodes = read_record(folder, needs=COSTS), Nodes.read(folder)
+    require_same(census.marginals.taxonomy, nodes.given.taxonomy, source)
+    if record["cost_kind"] == "figure2":
+        raise InputError(
+            f"{source} holds figure2 costs. There every ancestor of the truth costs 0, so the "
+            "best classifier always answers the root. Build it with --cost-kind calibrated."
+        )
+
+    stored = cluster.spark.read.parquet(columns.escape_glob((folder / COSTS).uri))
+    by_label = record["layout"] == "label"
+    key = "stored_label" if by_label else "id"
+    stored = stored.select(
+        columns.spelled(stored, "id", "id_col").alias("id"),
+        F.col("label_index").alias("stored_label"),
+        F.col("costs").alias("stored_costs"),
+        *([F.col("indices").alias("stored_indices")] if record["layout"] == "path" else []),
+    )
+    by_spelling, by_node = (
+        F.broadcast(arrow.to_frame(cluster.spark, t)) for t in _cells(census, nodes)
+    )
+    expected = rows.join(by_spelling, "label")
+    with cluster.stage("Matching rows to their costs"):
+        if not by_label:
+            require_unique_ids(rows, F.col("id"), options.id_col)
+        _require_costs(expected, stored, by_label, source)
+
+    # Cutting a dense row down before the join keeps it out of the shuffle.
+    position = (
+        (lambda cell: F.array_position("stored_indices", cell).cast("int") - 1)
+        if record["layout"] == "path"
+        else (lambda cell: cell)
+    )
+    costs = F.transform("stored_cells", lambda cell: F.col("stored_costs")[position(cell)])
+    cut = stored.join(by_node, "stored_label").select(key, costs.alias("costs"), "indices")
+    return expected.join(cut, key).select(*rows.columns, "costs", "indices")
+
+
+def _cells(census: Census, nodes: Nodes) -> tuple[pa.Table, pa.Table]:
+    """Each spelling's label as the matrix numbers it, and each label's cells in both numberings."""
+    taxonomy, relabelling = census.marginals.taxonomy, nodes.relabelling
+    labels = np.flatnonzero(census.marginals.direct_count)
+    cells = path_cells(taxonomy, taxonomy.closure(labels))
+    return (
+        pa.table(
+            {"label": census.codes.spellings, "stored_label": relabelling.label[census.codes.nodes]}
+        ),
+        pa.table(
+            {
+                "stored_label": relabelling.label[labels],
+                "indices": pa.ListArray.from_arrays(cells.indptr, cells.indices),
+                "stored_cells": pa.ListArray.from_arrays(
+                    cells.indptr, relabelling.node[cells.indices]
+                ),
+            }
+        ),
+    )
+
+
+def _require_costs(expected: DataFrame, stored: DataFrame, by_label: bool, source: str) -> None:
+    key = ["stored_label"] if by_label else ["id", "stored_label"]
+    lacking = expected.join(stored.select(*key), key, "left_anti")
+    found = arrow.collect(lacking.select("label" if by_label else "id").distinct().limit(6)).column(
+        0
+    )
+    if not len(found):
+        return
+    if by_label:
+        problem = f"has no row for the labels {examples(found.to_pylist())}"
+    elif not lacking.join(stored.select("id"), "id", "left_anti").isEmpty():
+        absent = lacking.join(stored.select("id"), "id", "left_anti").select("id")
+        ids = arrow.collect(absent.limit(6)).column(0).to_pylist()
+        problem = f"has no costs for {absent.count():,} training row(s), with ids {examples(ids)}"
+    else:
+        problem = f"has other labels than the input for the ids {examples(found.to_pylist())}"
+    raise InputError(f"{source} {problem}. Build the cost matrix from the same --input.")

@@ -1,0 +1,1 @@
+"""What hierspark stores, and reading it back. No Spark."""

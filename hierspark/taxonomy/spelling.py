@@ -1,0 +1,23 @@
+"""How a value of any type is written as a node id."""
+
+import unicodedata
+from numbers import Real
+
+
+def spell(value: object) -> str | None:
+    """The text of a label: 123.0 is ``"123"``, and a null or NaN is None."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Real):
+        if value != value:
+            return None
+        if float(value).is_integer():
+            return str(int(value))  # type: ignore[call-overload]
+    return str(value)
+
+
+def fold(text: str) -> str:
+    """`text` without differences of letter case, outer spaces or Unicode form."""
+    return unicodedata.normalize("NFKC", text).casefold().strip()

@@ -1,0 +1,43 @@
+import pytest
+
+from hierspark import InputError, Taxonomy
+
+PLAIN = 'child,parent,name\n01,,"Café, bar"\n011,01,NA\nNA,,None\n'
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        PLAIN.encode(),
+        PLAIN.encode("utf-8-sig"),
+        PLAIN.encode("utf-16"),
+        PLAIN.replace("\n", "\r\n").encode("cp1252"),
+        "Our taxonomy\n\n Name ;PARENT;Child\nCafé, bar;;01\n;;\nNA;01;011\nNone;;NA".encode(),
+    ],
+)
+def test_ids_are_text_however_the_file_was_saved(tmp_path, data):
+    (tmp_path / "t.csv").write_bytes(data)
+    taxonomy = Taxonomy.read(tmp_path / "t.csv")
+    assert taxonomy.ids.tolist() == ["ALL", "01", "011", "NA"]
+    assert taxonomy.names.tolist() == ["ALL", "Café, bar", "NA", "None"]
+
+
+def test_names_from_a_second_file(tmp_path):
+    (tmp_path / "t.csv").write_text("child,parent\na,\nb,a\n")
+    (tmp_path / "n.csv").write_text("node,name\nb,Bee\n")
+    assert Taxonomy.read(tmp_path / "t.csv", names=tmp_path / "n.csv").path(1) == "a > Bee"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("child,parent\n,a\n", "line 2: the child is empty"),
+        ("child,parent\na,\nb,a,c\n", "line 3: 3 cells under 2 headers"),
+        ('child,parent\n"a,\nb,a\n', "double quotes"),
+        ("child,parent\n", "no nodes"),
+    ],
+)
+def test_a_bad_file_names_the_cause(tmp_path, text, message):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        Taxonomy.read(tmp_path / "t.csv")

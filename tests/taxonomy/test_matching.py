@@ -1,0 +1,42 @@
+import pytest
+
+from hierspark import Taxonomy
+from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
+
+TAXONOMY = Taxonomy.from_edges(
+    [("m", None), ("w", None), ("001", "m"), ("002", "w"), ("03", "w"), ("3", "m"), ("Men", "w")],
+    {"m": "Men", "w": "Women", "001": "Shoes", "002": "Shoes", "03": "Café", "Men": "Unisex"},
+)
+
+
+@pytest.mark.parametrize(
+    ("label", "node", "corrected"),
+    [
+        ("001", "001", False),
+        ("Men", "Men", False),  # an exact id wins over a name
+        ("Women > Shoes", "002", False),
+        ("Café", "03", False),
+        (" CAFE\u0301 ", "03", True),
+        ("1", "001", True),
+        ("2.0", "002", True),
+    ],
+)
+def test_a_label_is_an_id_a_path_or_a_unique_name(label, node, corrected):
+    matches = LabelMatcher(TAXONOMY).match([label])
+    assert (TAXONOMY.ids[matches.nodes[0]], matches.corrected[0]) == (node, corrected)
+
+
+@pytest.mark.parametrize(
+    ("label", "reason"),
+    [
+        ("Shoes", "ambiguous between 'Men > Shoes', 'Women > Shoes'"),
+        ("003", "ambiguous"),
+        (None, "null or empty"),
+        (" ", "null or empty"),
+        ("nan", "not in the taxonomy"),
+    ],
+)
+def test_other_labels_have_a_reason(label, reason):
+    matcher = LabelMatcher(TAXONOMY)
+    assert matcher.match([label]).nodes[0] == NO_NODE
+    assert matcher.reason(label).startswith(reason)

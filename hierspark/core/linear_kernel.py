@@ -49,7 +49,7 @@ def _sigmoid(z: Lanes) -> Lanes:
 
 
 @kernel
-def _logistic_step(z: Lanes, alpha: Lanes, m: Lanes, q: float, cost: Lanes) -> Lanes:
+def _logistic_step(z: Lanes, alpha: Lanes, m: Lanes, q: np.float32, cost: Lanes) -> Lanes:
     """The logit of the best α/C: the root of  z + m + q (C σ(z) − α)."""
     # Mirror the equation so that its root is negative. There it is convex, and Newton is safe.
     curve, shift = q * cost, m - q * alpha

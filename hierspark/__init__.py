@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from hierspark.errors import HiersparkError, HiersparkWarning, InputError
     from hierspark.pipeline.api import cost_matrix, evaluate, label_marginals, long_costs
+    from hierspark.pipeline.history import read_history
     from hierspark.storage.costs import load_costs
     from hierspark.taxonomy import Taxonomy
 
@@ -21,12 +22,14 @@ __all__ = [
     "label_marginals",
     "load_costs",
     "long_costs",
+    "read_history",
 ]
 
 # Imported at first use, so that what needs no Spark does not load it.
 _HOMES = {
     "errors": ("HiersparkError", "HiersparkWarning", "InputError"),
     "pipeline.api": ("cost_matrix", "evaluate", "label_marginals", "long_costs"),
+    "pipeline.history": ("read_history",),
     "storage.costs": ("load_costs",),
     "taxonomy": ("Taxonomy",),
 }

@@ -8,7 +8,7 @@ import yaml
 from hierspark.cli.parser import step_flags
 from hierspark.errors import InputError
 from hierspark.options.base import specs
-from hierspark.options.jobs import JOBS, STEPS, OutputOptions, RunJob
+from hierspark.options.jobs import JOBS, STEPS, EvaluateJob, Job, OutputOptions, RunJob
 
 
 def configure(name: str, flags: dict[str, Any]) -> OutputOptions:
@@ -23,15 +23,23 @@ def configure(name: str, flags: dict[str, Any]) -> OutputOptions:
     sections = {step: _pop_section(top, step.name) for step in STEPS}
     for_steps = step_flags()
     steps = {
-        step.name: {key: top[key] for key in top if key in for_steps and key in specs(step)}
+        step.name: _handed_to(step, top)
         | {key: value for key, value in section.items() if key not in flags}
-        | {key: flags[key] for key in flags if key in for_steps and key in specs(step)}
+        | _handed_to(step, flags)
         for step, section in sections.items()
     }
     own = {key: value for key, value in (top | flags).items() if key not in for_steps}
     if "steps" in own:
         raise InputError("Unknown option 'steps'. Put each step's section at the top level.")
     return RunJob.of(own | {"steps": steps})
+
+
+def _handed_to(step: type[Job], values: dict[str, Any]) -> dict[str, Any]:
+    """The part of a run's own `values` that is for `step`."""
+    names = step_flags().keys() & specs(step).keys()
+    if step is EvaluateJob:
+        names -= {"permutations"}  # outside its section, that is about the cost matrix
+    return {name: values[name] for name in names & values.keys()}
 
 
 class _TextLoader(yaml.SafeLoader):

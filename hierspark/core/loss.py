@@ -24,6 +24,15 @@ COST_TERMS: dict[CostKind, tuple[int, int]] = {
 }
 
 
+class Difference:
+    """Row by row, the nodes in both closed sets, in the truth only, and in the prediction only."""
+
+    def __init__(self, truth: sparse.csr_matrix, predicted: sparse.csr_matrix) -> None:
+        self.shared = truth.multiply(predicted)
+        self.missed = truth > predicted
+        self.wrong = predicted > truth
+
+
 @dataclass(frozen=True)
 class Information:
     """The nats of the truth that a prediction `shared` or `missed`, and its own `wrong` ones."""
@@ -63,16 +72,33 @@ class EdgeWeights:
         beside = np.maximum(other_parents - harmonic(marginals.count), 0)
         return EdgeWeights(marginals.taxonomy, held, beside, away)
 
+    @staticmethod
+    def plug_in(marginals: Marginals) -> EdgeWeights:
+        """The logarithms of the observed shares, with half a row for an unseen node. Biased."""
+        count, parents_count = np.maximum([marginals.count, marginals.parents_count], 0.5)
+        weight = np.log(parents_count / count)
+        return EdgeWeights(marginals.taxonomy, weight, weight, weight)
+
     def compare(self, truth: sparse.csr_matrix, predicted: sparse.csr_matrix) -> Information:
         """Row i of `predicted` against row i of `truth`; both are closed boolean matrices."""
-        wrong = predicted > truth
-        # A wrong node is beside the truth when none of its parents is wrong too.
-        away = wrong.multiply(self._has_parent_in(wrong))
-        return Information(
-            shared=truth.multiply(predicted) @ self.held,
-            missed=(truth > predicted) @ self.held,
-            wrong=(wrong > away) @ self.beside + away @ self.away,
-        )
+        return self.weigh(Difference(truth, predicted))
+
+    def weigh(self, difference: Difference) -> Information:
+        """The weight of each part of a `difference`."""
+        wrong = self.of_wrong(difference.wrong) @ np.ones(len(self.held))
+        return Information(difference.shared @ self.held, difference.missed @ self.held, wrong)
+
+    def of_wrong(self, wrong: sparse.csr_matrix) -> sparse.csr_matrix:
+        """`wrong` with its weights. A node is beside the truth if no parent of it is wrong too."""
+        weights = self.away[wrong.indices]
+        if self.beside is not self.away and wrong.nnz:
+            rows = np.repeat(np.arange(wrong.shape[0]), np.diff(wrong.indptr))
+            if self.taxonomy.is_tree:  # looking up parents avoids listing wide nodes' children
+                is_away = wrong[rows, self.taxonomy.parent[wrong.indices]].A1
+            else:
+                is_away = (wrong @ self.taxonomy.child_edges)[rows, wrong.indices].A1
+            weights = np.where(is_away, weights, self.beside[wrong.indices])
+        return sparse.csr_matrix((weights, wrong.indices, wrong.indptr), wrong.shape)
 
     def compare_nodes(self, labels: np.ndarray, predictions: np.ndarray) -> Information:
         """``predictions[i]`` against ``labels[i]``, for single nodes."""
@@ -86,13 +112,3 @@ class EdgeWeights:
         shared = (closure @ (held * self.held).T).T
         missed = (truth @ self.held)[:, None] - shared
         return Information(shared, np.maximum(missed, 0), wrong=(closure @ weights.T).T)
-
-    def _has_parent_in(self, sets: sparse.csr_matrix) -> sparse.csr_matrix:
-        if not self.taxonomy.is_tree:
-            return sets @ self.taxonomy.child_edges
-        # Looking up each member's parent avoids listing the children of wide nodes.
-        found = sets.copy()
-        if found.nnz:
-            rows, nodes = sets.nonzero()
-            found.data = np.asarray(sets[rows, self.taxonomy.parent[nodes]]).ravel()
-        return found

@@ -1,20 +1,142 @@
-"""Metrics of a classifier, from the counts of its distinct (truth, prediction) pairs."""
+"""The metrics. Each is a ratio of two sums over rows, Σ w·numerator / Σ w·denominator.
+
+In that one form they all merge across partitions, split into slices, and get an interval from the
+delta method. A mean is a ratio whose denominator is 1.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
 
-from hierspark.core.loss import EdgeWeights
+from hierspark.core.loss import Difference, EdgeWeights, Information
+
+MOST_LEVELS = 20
+_FREE = 1e-12
 
 
-def pair_metrics(
-    weights: EdgeWeights, labels: np.ndarray, predictions: np.ndarray, rows: np.ndarray
-) -> dict[str, float | None]:
-    """`calibrated_risk`, `accuracy`, and `h_f1` micro-averaged over closed sets less the root."""
-    truth, predicted = weights.taxonomy.closure(labels), weights.taxonomy.closure(predictions)
-    both, true, claimed = (
-        rows @ (sets.getnnz(axis=1) - 1) for sets in (truth.multiply(predicted), truth, predicted)
-    )
-    return {
-        "calibrated_risk": np.average(weights.compare(truth, predicted).cost(), weights=rows),
-        "accuracy": np.average(labels == predictions, weights=rows),
-        "h_f1": 2 * both / (true + claimed) if true + claimed else None,
-    }
+@dataclass(frozen=True)
+class Outcomes:
+    """Predictions beside their truths, row by row, as closed sets.
+
+    `counted` is 1 for the nodes that set metrics count: all but the root and any added leaves.
+    """
+
+    truth: sparse.csr_matrix
+    predicted: sparse.csr_matrix
+    invalid: np.ndarray
+    weights: EdgeWeights
+    counted: np.ndarray
+
+    @cached_property
+    def difference(self) -> Difference:
+        """The shared, missed and wrong nodes."""
+        return Difference(self.truth, self.predicted)
+
+    @cached_property
+    def information(self) -> Information:
+        """Their weight."""
+        return self.weights.weigh(self.difference)
+
+    @cached_property
+    def nodes(self) -> Information:
+        """Their number."""
+        parts = self.difference.shared, self.difference.missed, self.difference.wrong
+        return Information(*(part @ self.counted for part in parts))
+
+    @cached_property
+    def loss(self) -> np.ndarray:
+        """The calibrated loss."""
+        return self.information.cost()
+
+    @cached_property
+    def is_exact(self) -> np.ndarray:
+        """Whether the two sets are equal."""
+        return self.nodes.cost() == 0
+
+    def at_level(self, level: int) -> tuple[np.ndarray, np.ndarray]:
+        """How many of the truth's nodes at this depth were predicted, and how many it has."""
+        nodes = self.counted * (self.weights.taxonomy.depth == level)
+        return self.difference.shared @ nodes, self.truth @ nodes
+
+
+Ratio = tuple[np.ndarray, np.ndarray | float]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric's `ratio` for each row, and the range of its values.
+
+    A sum of edge weights has `edges`: its multiples of the shared, missed and wrong information.
+    A `proportion` counts rows, so its interval can be Wilson's.
+    """
+
+    ratio: Callable[[Outcomes], Ratio]
+    least: float = 0.0
+    most: float = 1.0
+    higher_is_better: bool = False
+    edges: tuple[int, int, int] | None = None
+    proportion: bool = False
+
+
+def _information(shared: int, missed: int, wrong: int) -> Metric:
+    def ratio(outcomes: Outcomes) -> Ratio:
+        parts = outcomes.information
+        return shared * parts.shared + missed * parts.missed + wrong * parts.wrong, 1.0
+
+    return Metric(ratio, -np.inf if shared else 0.0, np.inf, edges=(shared, missed, wrong))
+
+
+def _share(of: Callable[[Outcomes], np.ndarray], higher_is_better: bool = False) -> Metric:
+    return Metric(lambda o: (of(o), 1.0), higher_is_better=higher_is_better, proportion=True)
+
+
+def _overlap(missed: float, wrong: float) -> Metric:
+    def ratio(o: Outcomes) -> Ratio:
+        return o.nodes.shared, o.nodes.shared + missed * o.nodes.missed + wrong * o.nodes.wrong
+
+    return Metric(ratio, higher_is_better=True)
+
+
+def _level_accuracy(level: int) -> Metric:
+    return Metric(lambda o: o.at_level(level), higher_is_better=True, proportion=True)
+
+
+METRICS: dict[str, Metric] = {
+    "calibrated_risk": _information(0, 1, 1),
+    "augmented_risk": _information(-1, 0, 1),
+    "missed_information": _information(0, 1, 0),
+    "wrong_information": _information(0, 0, 1),
+    "accuracy": _share(lambda o: o.is_exact, higher_is_better=True),
+    "h_precision": _overlap(missed=0, wrong=1),
+    "h_recall": _overlap(missed=1, wrong=0),
+    "h_f1": _overlap(missed=0.5, wrong=0.5),
+    "tree_distance": Metric(lambda o: (o.nodes.cost(), 1.0), most=np.inf),
+    "too_general_rate": _share(lambda o: (o.nodes.missed > 0) & (o.nodes.wrong == 0)),
+    "too_specific_rate": _share(lambda o: (o.nodes.missed == 0) & (o.nodes.wrong > 0)),
+    "off_path_rate": _share(lambda o: (o.nodes.missed > 0) & (o.nodes.wrong > 0)),
+    "free_mistake_rate": Metric(
+        lambda o: (~o.is_exact & (o.loss < _FREE), ~o.is_exact), proportion=True
+    ),
+    "invalid_rate": _share(lambda o: o.invalid),
+}
+
+
+def metric_names(depth: int) -> list[str]:
+    """The ratio metrics of a taxonomy of this depth."""
+    return [*METRICS, *(f"accuracy_level_{k}" for k in range(1, min(depth, MOST_LEVELS) + 1))]
+
+
+def metric(name: str) -> Metric:
+    """The metric with one of the `metric_names`."""
+    return METRICS.get(name) or _level_accuracy(int(name.removeprefix("accuracy_level_")))
+
+
+def divide(numerator: ArrayLike, denominator: ArrayLike) -> np.ndarray:
+    """The quotient, or NaN where the denominator is 0: undefined, and not 0."""
+    return np.divide(numerator, np.where(np.equal(denominator, 0), np.nan, denominator))

@@ -40,12 +40,24 @@ class Scan(ABC):
         costs = self._path(start, cells)
         return sparse.csr_matrix((costs, cells.indices, cells.indptr), cells.shape)
 
+    def compare(self, predictions: np.ndarray) -> Information:
+        """For each row, the information of the nodes in its row of `predictions`."""
+        start = self._advance(len(predictions))
+        labels = self.rings.labels[start : start + len(predictions), None]
+        common = self.taxonomy.lowest_common_ancestor(labels, predictions)
+        g = self._at(start, np.hstack([labels, predictions, common]).astype(np.int32))
+        node, shared = np.hsplit(g[:, 1:].astype(np.float64), 2)
+        return Information(shared, missed=g[:, :1] - shared, wrong=node - shared)
+
     def _advance(self, rows: int) -> int:
         self._next_row += rows
         return self._next_row - rows
 
     @abstractmethod
     def _dense(self, start: int, rows: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def _at(self, start: int, nodes: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def _path(self, start: int, cells: sparse.csr_matrix) -> np.ndarray: ...
@@ -70,6 +82,11 @@ class CompiledScan(Scan):
         costs = np.empty((rows, len(self.taxonomy)), np.float32)
         self._kernel.dense_costs(self._sweep, start, costs)
         return costs
+
+    def _at(self, start: int, nodes: np.ndarray) -> np.ndarray:
+        g = np.empty(nodes.shape, np.float32)
+        self._kernel.information_at(self._sweep, start, nodes, g)
+        return g
 
     def _path(self, start: int, cells: sparse.csr_matrix) -> np.ndarray:
         costs = np.empty(cells.nnz, np.float32)
@@ -118,6 +135,10 @@ class NumpyScan(Scan):
             (self._information(start + rows, nodes), cells.indices, cells.indptr), cells.shape
         )
         return self._cost(g.data, g[rows, common].A1, g[rows, labels].A1)
+
+    def _at(self, start: int, nodes: np.ndarray) -> np.ndarray:
+        rows = np.repeat(np.arange(start, start + len(nodes)), nodes.shape[1])
+        return self._information(rows, nodes.ravel()).reshape(nodes.shape)
 
     def _cost(self, node: np.ndarray, common: np.ndarray, label: np.ndarray) -> np.ndarray:
         return Information(shared=common, missed=label - common, wrong=node - common).cost(

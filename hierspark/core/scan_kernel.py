@@ -142,3 +142,14 @@ def path_costs(
             shared = g[u] if u <= y < sweep.subtree_end[u] else g[sweep.parent[u]]
             rest = sweep.of_shared * shared + sweep.of_missed * (g[y] - shared)
             costs[cell] = (g[u] - shared) + rest
+
+
+@kernel
+def information_at(sweep: Sweep, start: int, nodes: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with g at a few `nodes` for each row from `start` on."""
+    g = np.empty(len(sweep.parent), np.float32)
+    for row in range(len(nodes)):
+        _pass_places(sweep, start + row, start + row + 1)
+        _information(sweep, start + row, nodes[row], g)
+        for k, u in enumerate(nodes[row]):
+            out[row, k] = g[u]

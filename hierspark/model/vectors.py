@@ -37,7 +37,7 @@ class VectorFeaturiser:
         indices = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
         if is_struct:
             is_sparse = vectors.field("type").to_numpy() != _DENSE
-            listed = vectors.field("indices").filter(is_sparse).flatten().to_numpy()
+            listed = vectors.field("indices").filter(pa.array(is_sparse)).flatten().to_numpy()
             if ((listed < 0) | (listed >= self.size)).any():
                 raise InputError("A sparse vector has an index beyond its size. Build it again.")
             indices[np.repeat(is_sparse, lengths)] = listed

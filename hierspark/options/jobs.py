@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Literal
 
 from hierspark.errors import InputError
 from hierspark.options.base import Options, option
+from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.steps import (
     CostOptions,
-    EvaluateOptions,
     MarginalsOptions,
     PredictOptions,
     RowOptions,
@@ -83,7 +83,7 @@ class PredictJob(PredictOptions, Job):
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateJob(EvaluateOptions, Job):
-    """Score predictions against true labels."""
+    """Score, compare, gate and explain classifiers' predictions."""
 
     name = "evaluate"
 

@@ -41,8 +41,15 @@ class LossOptions(MarginalsOptions):
     """Whose labels weigh the edges."""
 
     marginals: Any = option(
-        None, "Weigh edges by the counts in another job's output, not by the input's own.", "DIR"
+        None,
+        "Weigh edges by the counts in another job's output, not by the input's own.",
+        "DIR|self",
     )
+
+    @property
+    def has_reference(self) -> bool:
+        """Whether the counts come from another table."""
+        return self.marginals is not None and str(self.marginals) != "self"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +83,7 @@ class CostOptions(LossOptions):
         """The option that rules out scanning, if any."""
         reasons = {
             "--estimator exact": self.estimator == "exact",
-            "--marginals": self.marginals is not None and str(self.marginals) != "self",
+            "--marginals": self.has_reference,
             "--smoothing": self.smoothing > 0,
             "--layout label": self.layout == "label",
         }
@@ -131,13 +138,3 @@ class DecodeOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions(DecodeOptions, FeatureOptions):
     """What is predicted. The feature columns default to those that the model was trained on."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(LossOptions):
-    """What is scored."""
-
-    prediction_col: tuple[str, ...] = option(
-        ("prediction",), "A column of predictions, which names its classifier.", "NAME"
-    )
-    estimator: Literal["exact"] = option("exact", "How the risk is estimated.")

@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-import os
 import textwrap
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from contextlib import closing
+from typing import Any, TypeVar
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
-from hierspark.errors import InputError
+from hierspark.errors import HiersparkWarning, InputError
 from hierspark.options.base import Options, specs
-from hierspark.options.jobs import EvaluateJob
-from hierspark.options.steps import CostOptions, EvaluateOptions, MarginalsOptions, RowOptions
-from hierspark.pipeline.output import open_output
+from hierspark.options.evaluation import EvaluateOptions
+from hierspark.options.steps import CostOptions, MarginalsOptions, RowOptions
+from hierspark.pipeline.evaluation import Evaluation, evaluate_rows, record_evaluation
 from hierspark.spark import arrow, columns
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.costs import cost_table
-from hierspark.spark.evaluation import Scores, score
+from hierspark.spark.labels import census_of
 from hierspark.spark.locations import locate
 from hierspark.spark.long_form import long_form
-from hierspark.spark.marginals import census_of, weigh
-from hierspark.storage.nodes import NODES
+from hierspark.storage.weighing import weigh
 from hierspark.taxonomy import Taxonomy
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -80,40 +76,21 @@ def long_costs(costs: DataFrame, nodes: Taxonomy | DataFrame) -> DataFrame:
     )
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """The result of `evaluate`."""
-
-    _spark: SparkSession
-    _options: EvaluateOptions
-    _scores: Scores
-
-    @property
-    def metrics(self) -> pd.DataFrame:
-        """classifier, metric, value, low, high, rows."""
-        return self._scores.metrics.to_pandas()
-
-    @property
-    def passed(self) -> bool:
-        """Whether every gate passed."""
-        return True
-
-    def write(self, output: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write what the ``evaluate`` job writes."""
-        where = {"input": "DataFrame", "output": output, "overwrite": overwrite}
-        nodes = self._scores.weighing.nodes
-        with open_output(self._spark, EvaluateJob.of(self._options.values() | where)) as out:
-            out.write("metrics", self._scores.metrics)
-            out.write(NODES, nodes.table())
-            out.finish(rows=self._scores.census.rows, passed=self.passed, **nodes.facts())
-
-
 @_takes(EvaluateOptions)
 def evaluate(df: DataFrame, taxonomy: Taxonomy, **options: Any) -> Evaluation:
-    """Score the predictions in `df` against its labels."""
+    """Score, compare, gate and explain the predictions in `df`.
+
+    The result has pandas tables such as ``.metrics``, and ``.passed`` and ``.write()``. A notebook
+    shows it as the report.
+    """
     chosen = EvaluateOptions.of(options)
-    scores = score(*_prepare(df, taxonomy, chosen), taxonomy, chosen)
-    return Evaluation(df.sparkSession, chosen, scores)
+    cluster, rows = _prepare(df, taxonomy, chosen)
+    with closing(cluster):
+        result = evaluate_rows(cluster, rows, taxonomy, chosen)
+    for caution in result.cautions:
+        warnings.warn(caution, HiersparkWarning, stacklevel=2)
+    record_evaluation(result)
+    return result
 
 
 def _prepare(df: DataFrame, taxonomy: Taxonomy, options: RowOptions) -> tuple[Cluster, DataFrame]:

@@ -45,7 +45,7 @@ def demo(job: DemoJob) -> Outcome:
 def _risk(output: Location) -> str:
     metrics = (output / "evaluate/metrics").read_table().to_pylist()
     value = {(row["classifier"], row["metric"]): row["value"] for row in metrics}
-    risk, root = (value[name, "calibrated_risk"] for name in ("prediction", "baseline:root"))
+    risk, root = (value[name, "calibrated_risk"] for name in ("prediction", "baseline_root"))
     trained = (find_record(output / "train") or {})["rows"]["used"]
     return (
         f"Trained on {trained:,} wordings and tested on {metrics[0]['rows']:,} others.\n"
@@ -85,7 +85,7 @@ def _examples(output: Location) -> str:
 def _files(output: Location) -> str:
     return (
         f"The files are in {output}:\n"
-        "  marginals/nodes      counts and edge weights      cost-matrix/costs    a row's costs\n"
-        "  train                the model                    predict/predictions  the answers\n"
-        "  evaluate/metrics     the figures above"
+        "  evaluate/report.html   the report: open it in a browser\n"
+        "  predict/predictions    the answers, from the model in train\n"
+        "  cost-matrix/costs      each row's costs, from the counts in marginals/nodes"
     )

@@ -18,7 +18,7 @@ from hierspark.storage.location import ArrowLocation, Location
 from hierspark.taxonomy import Taxonomy
 
 _FUNCTIONS: dict[str, Callable[..., Outcome]] = {**STEP_FUNCTIONS, "run": run}
-_NAMING_INPUTS = ("input", "test_input", "marginals", "costs_from", "model", "scratch")
+_NAMING_INPUTS = ("input", "test_input", "marginals", "costs_from", "model", "scratch", "history")
 
 
 def launch(job: Job) -> Outcome:
@@ -42,11 +42,15 @@ def _read_taxonomy(job: Job) -> Taxonomy | None:
 
 
 def _inputs(spark: SparkSession, job: Job) -> list[Location]:
-    """All that the job reads, which its output must never replace."""
-    sources: list[object] = []
-    for name in _NAMING_INPUTS:
-        value = getattr(job, name, None)
-        sources += value if isinstance(value, tuple) else [value]
-    paths = [str(s) for s in sources if s not in (None, "self") and not str(s).startswith(TABLE)]
+    """All that the job reads or appends to, which its output must never replace."""
+    sources: list[str] = []
+    for options in (job.values(), *(getattr(job, "steps", None) or {}).values()):
+        sources += [text.partition("=")[2] for text in _listed(options.get("predictions"))]
+        sources += [text for name in _NAMING_INPUTS for text in _listed(options.get(name))]
+    paths = [source for source in sources if source != "self" and not source.startswith(TABLE)]
     files = [ArrowLocation.of(file) for file in (job.taxonomy, job.names) if file]
     return [*files, *(locate(spark, path) for path in paths)]
+
+
+def _listed(value: object) -> list[str]:
+    return [str(each) for each in (value if isinstance(value, list | tuple) else [value]) if each]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -26,12 +26,13 @@ from hierspark.storage.staging import Staging, staged
 
 @dataclass(frozen=True)
 class Output:
-    """Takes a job's tables, and then its record."""
+    """Takes a job's tables, its record, and what to do `once_published`."""
 
     cluster: Cluster
     options: OutputOptions
     staging: Staging
     _tables: list[Location] = field(default_factory=list)
+    once_published: list[Callable[[], None]] = field(default_factory=list)
 
     @property
     def folder(self) -> Location:
@@ -42,7 +43,7 @@ class Output:
         """The output of one step, in a folder of its name."""
         staging, name = self.staging, options.name
         inner = replace(staging, target=staging.target / name, folder=staging.folder / name)
-        return Output(self.cluster, options, inner, self._tables)
+        return Output(self.cluster, options, inner, self._tables, self.once_published)
 
     def write(self, name: str, table: pa.Table | DataFrame | TaskTable) -> int | None:
         """Write a table, and return its number of rows if that comes for free."""
@@ -95,6 +96,8 @@ def open_output(
             yield output
         finally:
             cluster.close()
+    for action in output.once_published:
+        action()
     if prefix is not None:
         for table in output._tables:
             name = re.sub(r"\W", "_", table.path.removeprefix(f"{staging.target.path}/"))

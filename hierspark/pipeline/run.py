@@ -1,5 +1,6 @@
 """``run``: every step in turn, each feeding the next."""
 
+from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -7,7 +8,7 @@ from pyspark.sql import functions as F
 
 from hierspark.errors import InputError
 from hierspark.options.base import flag
-from hierspark.options.jobs import STEPS, Job, RunJob
+from hierspark.options.jobs import STEPS, EvaluateJob, Job, RunJob
 from hierspark.pipeline.output import Output
 from hierspark.pipeline.steps import STEP_FUNCTIONS, Outcome
 from hierspark.report.progress import log
@@ -16,6 +17,7 @@ from hierspark.spark.sources import read_sources
 from hierspark.taxonomy import Taxonomy
 
 _SET_BY_RUN = ("taxonomy", "names", "input", "output", "overwrite", "master", "remote", "model")
+_PREDICTED = {None, "id", "label", "prediction", "path", "confidence"}
 _SPLIT_RESOLUTION = 2**30
 
 
@@ -47,6 +49,7 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
             "marginals": f"{folder}/marginals",
             "id_col": "id",
             "label_col": "label",
+            "confidence_col": "confidence",
         },
     }
     steps = []
@@ -58,6 +61,11 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
             )
         common = job.values(Job) | {"where": None, "output": f"{folder}/{step.name}"}
         steps.append(step.of(common | links.get(step.name, {}) | section))
+    *_, predict, evaluate = steps
+    assert isinstance(evaluate, EvaluateJob)
+    # What the evaluation reads of the test rows has to pass through the predictions.
+    wanted = {*evaluate.slice_col, *evaluate.prediction_col, evaluate.weight_col} - _PREDICTED
+    steps[-2] = replace(predict, keep_col=(*predict.keep_col, *sorted(map(str, wanted))))
     return steps
 
 

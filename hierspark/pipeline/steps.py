@@ -6,21 +6,20 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from hierspark.core.census import Census
 from hierspark.errors import InputError
 from hierspark.model.store import read_model, write_model
 from hierspark.options import jobs
+from hierspark.pipeline.evaluation import evaluate_rows, record_evaluation, write_evaluation
 from hierspark.pipeline.output import Output
-from hierspark.report import terminal
-from hierspark.spark import columns
 from hierspark.spark.costs import cost_table
-from hierspark.spark.evaluation import score
-from hierspark.spark.labels import Census
+from hierspark.spark.labels import census_of, label_of, rejected_rows
 from hierspark.spark.locations import locate
-from hierspark.spark.marginals import census_of, weigh
 from hierspark.spark.prediction import prediction_table
 from hierspark.spark.training import train as fit_model
 from hierspark.storage.costs import COSTS
 from hierspark.storage.nodes import NODES, Nodes
+from hierspark.storage.weighing import weigh
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.comparison import require_same
 
@@ -92,13 +91,10 @@ def predict(
 
 def evaluate(job: jobs.EvaluateJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
     """Score predictions."""
-    scores = score(out.cluster, rows, taxonomy, job)
-    out.write("metrics", scores.metrics)
-    out.write(NODES, scores.weighing.nodes.table())
-    _finish(job, rows, out, scores.census, scores.weighing.nodes, passed=True)
-    wide = scores.metrics.to_pandas().pivot(index="classifier", columns="metric", values="value")
-    shown = wide[["calibrated_risk", "accuracy", "h_f1"]].reset_index()
-    return Outcome(terminal.table(list(shown.columns), shown.to_numpy().tolist()))
+    result = evaluate_rows(out.cluster, rows, taxonomy, job)
+    write_evaluation(result, out)
+    out.once_published.append(lambda: record_evaluation(result))
+    return Outcome(repr(result), result.passed)
 
 
 STEP_FUNCTIONS: dict[str, Callable[..., Outcome]] = {
@@ -113,9 +109,8 @@ STEP_FUNCTIONS: dict[str, Callable[..., Outcome]] = {
 def _finish(
     job: jobs.Job, rows: DataFrame, out: Output, census: Census, nodes: Nodes, **facts: Any
 ) -> None:
-    rejected = census.rejected(rows, columns.spelled(rows, job.label_col, "label_col"))
-    if rejected is not None:
-        out.write("rejected", rejected)
+    if census.rejected_rows:
+        out.write("rejected", rejected_rows(rows, label_of(rows, job), census))
     out.finish(rows=census.rows, **nodes.facts(), **facts)
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
+from pyspark import cloudpickle
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -78,13 +79,14 @@ class Cluster:
 
     def share(self, value: T) -> Shared[T]:
         """Broadcast `value`; on Connect, send it with the task or through the scratch folder."""
+        data = cloudpickle.dumps(value)
+        key = uuid.uuid4().hex
         if classic := context(self.spark):
-            broadcast = classic.broadcast(value)
+            broadcast = classic.broadcast(data)
             self._cleanup.callback(broadcast.destroy)
-            return Shared(lambda: broadcast.value)
-        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+            return Shared(_Parcel(key, lambda: broadcast.value).open)
         if len(data) <= _MOST_CLOSURE_BYTES:
-            return Shared(_Parcel(uuid.uuid4().hex, data).open)
+            return Shared(_Parcel(key, lambda: data).open)
         if not isinstance(self.scratch, ArrowLocation):
             raise InputError(
                 f"{size(len(data))} must reach the executors, which is too much for Spark Connect "
@@ -92,7 +94,7 @@ class Cluster:
             )
         file = self._new_scratch()
         file.write(data)
-        return Shared(_Parcel(file.name, file).open)
+        return Shared(_Parcel(key, file.read).open)
 
     def pin(self, frame: DataFrame) -> DataFrame:
         """`frame`, read only once: cached, or where there is no cache, saved to scratch."""
@@ -128,16 +130,15 @@ class Cluster:
 
 @dataclass(frozen=True)
 class _Parcel:
-    """A pickled value, or the file that holds one, known by a unique `key`."""
+    """A way to fetch a pickled value, known by a unique `key`."""
 
     key: str
-    content: bytes | Location = field(compare=False)
+    fetch: Callable[[], bytes] = field(compare=False)
 
     def open(self) -> Any:
         return _open(self)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def _open(parcel: _Parcel) -> Any:
-    content = parcel.content
-    return pickle.loads(content if isinstance(content, bytes) else content.read())
+    return pickle.loads(parcel.fetch())

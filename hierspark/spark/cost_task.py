@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hierspark.core.census import LabelCodes
 from hierspark.core.costs import ExactCosts
 from hierspark.core.marginals import Marginals
 from hierspark.core.rings import Rings
@@ -18,8 +19,7 @@ from hierspark.errors import InputError
 from hierspark.options.steps import CostKind
 from hierspark.spark import arrow
 from hierspark.spark.arrow import Columns
-from hierspark.spark.labels import LabelCodes
-from hierspark.spark.marginals import Weighing
+from hierspark.storage.weighing import Weighing
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class CostTask:
         table = pa.Table.from_batches(received).sort_by([("0", "ascending"), ("1", "ascending")])
         block_of_row = table["0"].to_numpy() % self.blocks
         for block in np.unique(block_of_row).tolist():
-            rows = table.filter(block_of_row == block)
+            rows = table.filter(pa.array(block_of_row == block))
             labels = self.codes.encode(rows["2"].combine_chunks())
             costs_of = self._block_costs(labels, block)
             done = 0

@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from hierspark.core.census import Census, LabelCodes
 from hierspark.core.costs import path_cells
 from hierspark.core.marginals import Marginals
 from hierspark.core.rings import block_count
@@ -22,9 +23,10 @@ from hierspark.spark.arrow import TaskTable
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.cost_task import CostTask
 from hierspark.spark.ids import require_unique_ids
-from hierspark.spark.labels import Census, LabelCodes
-from hierspark.spark.marginals import Weighing, census_of, read_reference, weigh
+from hierspark.spark.labels import census_of, label_of, usable_rows
+from hierspark.spark.marginals import read_reference
 from hierspark.spark.placement import partition_keys
+from hierspark.storage.weighing import Weighing, weigh
 from hierspark.taxonomy import Taxonomy
 
 _CELLS_IN_A_BATCH = 2**21
@@ -95,12 +97,12 @@ def _pinned_rows(
     keep = columns.kept(frame, options.keep_col, _OWN_COLUMNS)
     rows = frame.select(
         columns.quoted(columns.scalar(frame, options.id_col, "id_col").name).alias("id"),
-        columns.spelled(frame, options.label_col, "label_col").alias("label"),
+        label_of(frame, options).alias("label"),
         *(columns.quoted(field.name).alias(f"kept_{at}") for at, field in enumerate(keep)),
     )
     rows = cluster.pin(rows)
     census = census_of(cluster, rows, taxonomy, replace(options, label_col="label"))
-    rows = census.usable(rows, F.col("label"))
+    rows = usable_rows(rows, F.col("label"), census)
     with cluster.stage("Checking ids"):
         require_unique_ids(rows, columns.spelled(rows, "id", "id_col"), options.id_col)
     return rows, census.rows["used"], census

@@ -1,74 +1,101 @@
-"""Scoring predictions against true labels."""
+"""Evaluating the classifiers of a DataFrame."""
 
-import warnings
-from dataclasses import dataclass
-
-import numpy as np
-import pyarrow as pa
+import pandas as pd
 from pyspark.sql import DataFrame
 
-from hierspark.core.metrics import pair_metrics
-from hierspark.errors import HiersparkWarning
-from hierspark.options.steps import EvaluateOptions
-from hierspark.spark import arrow, columns
+from hierspark.assessment import estimates, explanations, reliability
+from hierspark.assessment.assess import Assessment, assess
+from hierspark.assessment.findings import Findings
+from hierspark.assessment.gates import check_names, gates_table
+from hierspark.core.metrics import metric_names
+from hierspark.options.evaluation import EvaluateOptions
+from hierspark.spark import scanned_risk
+from hierspark.spark.cells import count_cells, reducer
 from hierspark.spark.cluster import Cluster
-from hierspark.spark.labels import Census
-from hierspark.spark.marginals import Weighing, census_of, read_reference, weigh
+from hierspark.spark.examples import example_ids
+from hierspark.spark.marginals import read_reference
+from hierspark.spark.outcomes import OutcomeRows, classifier_names, gather
 from hierspark.taxonomy import Taxonomy
-from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
 
-_METRICS = pa.schema(
-    {
-        "classifier": pa.string(),
-        "metric": pa.string(),
-        **dict.fromkeys(("value", "low", "high"), pa.float64()),
-        "rows": pa.int64(),
-    }
-)
+_OF_JOINS = ("missing_ids", "extra_ids")
 
 
-@dataclass(frozen=True)
-class Scores:
-    """The `metrics` table, and what it was made from."""
-
-    metrics: pa.Table
-    weighing: Weighing
-    census: Census
-
-
-def score(
+def measure(
     cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: EvaluateOptions
-) -> Scores:
-    """The metrics of each prediction column, and of always answering the root."""
+) -> tuple[Assessment, OutcomeRows]:
+    """Assess every classifier, in one aggregation of the rows."""
+    names = classifier_names(frame, options)
+    known = [*metric_names(taxonomy.depth.max()), *estimates.OTHER_METRICS, *_OF_JOINS]
+    check_names(options, names, known)
+    if options.estimator in ("scan", "landing-strip"):
+        taxonomy.require_tree(f"--estimator {options.estimator} (unlike exact)")
     reference = read_reference(cluster.spark, taxonomy, options)
-    label = columns.spelled(frame, options.label_col, "label_col")
-    predicted = {
-        name: columns.spelled(frame, name, "prediction_col") for name in options.prediction_col
-    }
-    census = census_of(cluster, frame, taxonomy, options)
-    weighing = weigh(census.marginals, reference, options)
-    weights, moved = weighing.edge_weights, weighing.nodes.relabelling
-    found = {}
-    for name, prediction in predicted.items():
-        pairs = census.usable(frame, label).groupBy(label.alias("label"), prediction.alias("node"))
-        counts = arrow.collect(pairs.count())
-        labels = moved.label[census.codes.encode(counts["label"].combine_chunks())]
-        nodes, rows = (
-            LabelMatcher(taxonomy).match(counts["node"].to_pylist()).nodes,
-            counts["count"].to_numpy(),
-        )
-        if invalid := rows[nodes == NO_NODE].sum():
-            warnings.warn(
-                f"{invalid:,} prediction(s) in {name!r} match no node and were scored as the root.",
-                HiersparkWarning,
-                stacklevel=2,
+    with cluster.stage("Scoring predictions"):
+        outcomes = gather(frame, names, options)
+        reduce = reducer(cluster, count_cells(outcomes.frame), len(names))
+        return assess(reduce, names, taxonomy, reference, options), outcomes
+
+
+def conclude(cluster: Cluster, found: Assessment, outcomes: OutcomeRows) -> Findings:
+    """The tables, with the chosen estimator's risks, the gates and example ids."""
+    options, metrics = found.options, estimates.metrics_table(found)
+    bounds, cautions = reliability.bounds_table(found), reliability.cautions(found, metrics)
+    if options.estimator == "scan":
+        with cluster.stage("Scanning"):
+            metrics = scanned_risk.with_scans(cluster, count_cells(outcomes.frame), found, metrics)
+    if options.estimator == "landing-strip":
+        with cluster.stage("Jumping to the landing strip"):
+            metrics, landings = scanned_risk.with_landing_strip(
+                cluster, count_cells(outcomes.frame), found, metrics
             )
-        found[name] = pair_metrics(weights, labels, moved.node[np.maximum(nodes, 0)], rows)
-        found[name]["invalid_rate"] = invalid / rows.sum()
-    found["baseline:root"] = pair_metrics(weights, labels, np.zeros_like(labels), rows)
-    records = [
-        {"classifier": name, "metric": metric, "value": value, "rows": census.rows["used"]}
-        for name, metrics in found.items()
-        for metric, value in metrics.items()
-    ]
-    return Scores(pa.Table.from_pylist(records, _METRICS), weighing, census)
+        bounds = bounds.join(landings)
+        cautions += [
+            f"The landing strip failed for {name!r}: a jump for a rare prediction ran past the "
+            "last row, so its risk is null. --estimator exact cannot fail."
+            for name in bounds.classifier[bounds.landing_failed]
+        ]
+    for name, counts in outcomes.unmatched_ids.items():
+        rows = [
+            (name, *count, float("nan"), float("nan"), metrics.rows[0]) for count in counts.items()
+        ]
+        metrics = pd.concat(
+            [metrics, pd.DataFrame(rows, columns=metrics.columns)], ignore_index=True
+        )
+        if any(counts.values()):
+            cautions.append(
+                "{name!r} has no prediction for {missing_ids:,} id(s), and predictions for "
+                "{extra_ids:,} that the input lacks.".format(name=name, **counts)
+            )
+
+    comparisons, confusions = (
+        estimates.comparisons_table(found),
+        explanations.confusions_table(found),
+    )
+    with cluster.stage("Finding examples"):
+        confusions["examples"] = pd.Series(
+            example_ids(outcomes.frame, found, confusions), dtype=object
+        )
+    return Findings(
+        metrics=metrics,
+        comparisons=comparisons,
+        gates=gates_table(options, found.names, metrics, comparisons),
+        slices=estimates.slices_table(found),
+        per_node=explanations.per_node_table(found),
+        subtrees=explanations.subtrees_table(found, confusions),
+        confusions=confusions,
+        changes=explanations.changes_table(found),
+        curve=estimates.curve_table(found),
+        bounds=bounds,
+        nodes=found.weighing.nodes.table().to_pandas(),
+        cautions=cautions,
+        facts={
+            "classifiers": list(found.names),
+            "champion": options.champion,
+            "run_id": options.run_id,
+            "estimator": options.estimator,
+            "own_marginals": found.weighing.is_own,
+            "constant_baseline": found.taxonomy.ids[found.reader.constants[1]],
+            "rows": found.census.rows,
+            **found.weighing.nodes.facts(),
+        },
+    )

@@ -1,146 +1,56 @@
-"""Counting a table's labels and turning them into node indices.
+"""Counting a DataFrame's labels, and setting aside the rows whose label is no node."""
 
-Spark aggregates the distinct spellings, and the driver matches each of them once.
-"""
-
-from __future__ import annotations
-
-import warnings
-from dataclasses import dataclass
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from hierspark.core.marginals import Marginals
-from hierspark.errors import HiersparkWarning, InputError, examples
+from hierspark.core.census import Census, take_census
+from hierspark.errors import InputError
+from hierspark.options.steps import RowOptions
+from hierspark.spark import columns
 from hierspark.spark.arrow import collect, to_frame
+from hierspark.spark.cluster import Cluster
 from hierspark.taxonomy import Taxonomy
-from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
 
 _MOST_STRAY_SPELLINGS = 1_000_000
 _SPELLING, _REASON = "hierspark_spelling", "hierspark_reason"
 
 
-@dataclass(frozen=True)
-class LabelCodes:
-    """The node of each spelling that occurs."""
-
-    spellings: pa.Array
-    nodes: np.ndarray
-
-    def encode(self, labels: pa.Array) -> np.ndarray:
-        """The node index of each label."""
-        positions = pc.index_in(labels, value_set=self.spellings)
-        if positions.null_count:
-            raise InputError(
-                "The input changed while it was being read. Save it as a table first, or wait "
-                "until it is complete."
-            )
-        return self.nodes[positions.to_numpy()]
+def label_of(frame: DataFrame, options: RowOptions) -> Column:
+    """The true labels, as text."""
+    return columns.spelled(frame, options.label_col, "label_col")
 
 
-@dataclass(frozen=True)
-class Census:
-    """A table's labels: their codes and marginals, and the spellings that match no node."""
-
-    codes: LabelCodes
-    marginals: Marginals
-    unmatched: pa.Table
-    rejected_rows: int
-
-    @property
-    def rows(self) -> dict[str, int]:
-        """The rows read, used and rejected."""
-        used = int(self.marginals.rows)
-        return {"read": used + self.rejected_rows, "used": used, "rejected": self.rejected_rows}
-
-    def usable(self, frame: DataFrame, label: Column) -> DataFrame:
-        """The rows of `frame` whose `label` has a node."""
-        return self._join_unmatched(frame, label, "left_anti") if self.rejected_rows else frame
-
-    def rejected(self, frame: DataFrame, label: Column) -> DataFrame | None:
-        """The other rows, with a `reason`; None if there are none."""
-        if not self.rejected_rows:
-            return None
-        reason = "reason"
-        while reason in map(str.lower, frame.columns):
-            reason += "_"
-        rows = self._join_unmatched(frame, label, "inner")
-        return rows.drop(_SPELLING).withColumnRenamed(_REASON, reason)
-
-    def _join_unmatched(self, frame: DataFrame, label: Column, how: str) -> DataFrame:
-        unmatched = F.broadcast(to_frame(frame.sparkSession, self.unmatched))
-        return frame.join(unmatched, label.eqNullSafe(F.col(_SPELLING)), how)
-
-
-def count_labels(frame: DataFrame, label: Column, taxonomy: Taxonomy, on_invalid: str) -> Census:
-    """Take the census of `label`, a string column of `frame`, in one aggregation."""
+def census_of(
+    cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: RowOptions
+) -> Census:
+    """Count the labels of `frame` in one aggregation."""
     most = 4 * len(taxonomy) + _MOST_STRAY_SPELLINGS
-    counts = collect(frame.groupBy(label.alias("label")).count().limit(most))
-    if counts.num_rows == most:
+    counts = frame.groupBy(label_of(frame, options).alias("label")).count()
+    with cluster.stage("Counting labels"):
+        table = collect(counts.limit(most))
+    if table.num_rows == most:
         raise InputError(
             f"The label column has over {most:,} distinct values, for a taxonomy of "
             f"{len(taxonomy):,} nodes. Check --label-col."
         )
-    spellings = counts["label"].combine_chunks()
-    return take_census(spellings, counts["count"].to_numpy(), taxonomy, on_invalid)
+    spellings = table["label"].combine_chunks()
+    return take_census(spellings, table["count"].to_numpy(), taxonomy, options.on_invalid)
 
 
-def take_census(
-    spellings: pa.Array, rows: np.ndarray, taxonomy: Taxonomy, on_invalid: str
-) -> Census:
-    """From the distinct spellings and the number of rows with each."""
-    if not rows.sum():
-        raise InputError("The input has no rows. Check --input and --where.")
-    order = np.lexsort((pc.rank(spellings).to_numpy(), -rows))  # messages cite the commonest
-    spellings, rows = spellings.take(order), rows[order]
-    matcher = LabelMatcher(taxonomy)
-    matches = matcher.match(spellings.to_pylist())
-    known = matches.nodes != NO_NODE
-    stray = spellings.filter(~known).to_pylist()
-    rejected_rows = int(rows[~known].sum())
-
-    if stray:
-        problem = _describe(matcher, stray, rows[~known])
-        if not known.any():
-            raise InputError(f"{problem}\nThat is every row. Check --label-col and --taxonomy.")
-        if on_invalid == "error":
-            raise InputError(
-                f"{problem}\nCorrect them, or pass --on-invalid skip to set those rows aside."
-            )
-        warnings.warn(f"{problem}\nThey were skipped.", HiersparkWarning, stacklevel=2)
-    if matches.corrected.any():
-        warnings.warn(
-            f"{rows[matches.corrected].sum():,} row(s) have a label that matches a node only apart "
-            "from case, spaces, Unicode form or leading zeros, and were given that node: "
-            f"{examples(spellings.filter(matches.corrected).to_pylist())}.",
-            HiersparkWarning,
-            stacklevel=2,
-        )
-
-    direct_count = np.zeros(len(taxonomy), np.int64)
-    np.add.at(direct_count, matches.nodes[known], rows[known])
-    reasons = [f"the label is {matcher.reason(spelling)}" for spelling in stray]
-    return Census(
-        LabelCodes(spellings.filter(known), matches.nodes[known]),
-        Marginals.from_counts(taxonomy, direct_count),
-        pa.table(
-            {_SPELLING: pa.array(stray, pa.string()), _REASON: pa.array(reasons, pa.string())}
-        ),
-        rejected_rows,
-    )
+def usable_rows(frame: DataFrame, label: Column, census: Census) -> DataFrame:
+    """The rows of `frame` whose `label` has a node."""
+    return _join_unmatched(frame, label, census, "left_anti") if census.rejected_rows else frame
 
 
-def _describe(matcher: LabelMatcher, stray: list[str | None], rows: np.ndarray) -> str:
-    lines = [f"{rows.sum():,} row(s) have a label that is not a node of the taxonomy:"]
-    for label, count in zip(stray[:5], rows, strict=False):
-        shown = "null" if label is None else repr(label[:80])
-        nearest = matcher.nearest(label) if label else []
-        hint = f"; nearest: {examples(nearest)}" if nearest else ""
-        lines.append(f"  {shown} in {count:,} row(s): {matcher.reason(label)}{hint}")
-    if len(stray) > 5:
-        lines.append(f"  and {len(stray) - 5:,} more labels")
-    return "\n".join(lines)
+def rejected_rows(frame: DataFrame, label: Column, census: Census) -> DataFrame:
+    """The other rows, with a `reason`."""
+    reason = "reason"
+    while reason in map(str.lower, frame.columns):
+        reason += "_"
+    rows = _join_unmatched(frame, label, census, "inner")
+    return rows.drop(_SPELLING).withColumnRenamed(_REASON, reason)
+
+
+def _join_unmatched(frame: DataFrame, label: Column, census: Census, how: str) -> DataFrame:
+    unmatched = to_frame(frame.sparkSession, census.unmatched).toDF(_SPELLING, _REASON)
+    return frame.join(F.broadcast(unmatched), label.eqNullSafe(F.col(_SPELLING)), how)

@@ -5,13 +5,13 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from hierspark.core.census import Census
 from hierspark.core.costs import path_cells
 from hierspark.errors import InputError, examples
 from hierspark.options.steps import TrainOptions
 from hierspark.spark import arrow, columns
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.ids import require_unique_ids
-from hierspark.spark.labels import Census
 from hierspark.spark.locations import locate
 from hierspark.storage.costs import COSTS
 from hierspark.storage.nodes import Nodes

@@ -16,6 +16,7 @@ from pyspark.sql import types as T
 from scipy import sparse
 
 from hierspark.core.branches import Branches
+from hierspark.core.census import Census, LabelCodes
 from hierspark.core.examples import Examples
 from hierspark.core.linear import LinearFit, stack_fits
 from hierspark.core.one_vs_rest import OneVsRest
@@ -27,8 +28,7 @@ from hierspark.spark import arrow, columns
 from hierspark.spark.arrow import Columns, TaskTable
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.features import feature_columns, fit_features
-from hierspark.spark.labels import Census, LabelCodes
-from hierspark.spark.marginals import census_of
+from hierspark.spark.labels import census_of, label_of, usable_rows
 from hierspark.spark.placement import partition_keys
 from hierspark.spark.stored_costs import join_costs
 from hierspark.taxonomy import Taxonomy
@@ -44,9 +44,9 @@ def train(
     taxonomy.require_tree("Training")
     names = options.text_col or (options.features_col or "",)
     inputs = feature_columns(frame, names, is_text=bool(options.text_col))
-    label = columns.spelled(frame, options.label_col, "label_col")
+    label = label_of(frame, options)
     census = census_of(cluster, frame, taxonomy, options)
-    frame, marginals = census.usable(frame, label), census.marginals
+    frame, marginals = usable_rows(frame, label, census), census.marginals
 
     named = [column.alias(f"feature_{at}") for at, column in enumerate(inputs)]
     rows = frame.select(label.alias("label"), *named)

@@ -1,6 +1,7 @@
 """The ``nodes/`` table: a taxonomy with its marginals."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class Nodes:
         """With nothing added."""
         return Nodes(marginals, Relabelling.identity(marginals.taxonomy))
 
-    @property
+    @cached_property
     def marginals(self) -> Marginals:
         """What weighs the edges: the counts with added leaves and smoothing."""
         return self.relabelling.marginals(self.given).smoothed(self.smoothing)
@@ -79,7 +80,7 @@ class Nodes:
         smoothing = pc.max(table["pseudo_count"]).as_py()
         added = table["added"].to_numpy().copy()
         root_added, added[0] = bool(added[0]), False
-        taxonomy = _taxonomy(table.filter(~added), root_added)
+        taxonomy = _taxonomy(table.filter(pa.array(~added)), root_added)
         if not added.any():
             counts = (table[name].to_numpy() for name in _COUNTS)
             return replace(Nodes.plain(Marginals(taxonomy, *counts)), smoothing=smoothing)

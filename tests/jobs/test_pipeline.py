@@ -43,7 +43,7 @@ def test_run_from_a_config(cli, shop, tmp_path):
     assert set(rows.path[rows.prediction == "021"]) == {"Women > Bags, <b>big</b>"}
     assert {"women", "NA"} <= set(rows.prediction)  # an interior label and a shallow leaf
     assert scores["prediction", "accuracy"] == (rows.prediction == rows.label).mean() > 0.85
-    assert scores["prediction", "calibrated_risk"] < scores["baseline:root", "calibrated_risk"] / 5
+    assert scores["prediction", "calibrated_risk"] < scores["baseline_root", "calibrated_risk"] / 5
 
 
 def test_a_test_fraction_splits_the_rows(cli, shop, tmp_path):

@@ -1,0 +1,1 @@
+"""Assessing classifiers from a table of counted outcomes: metrics, verdicts, causes. No Spark."""

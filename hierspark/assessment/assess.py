@@ -1,0 +1,128 @@
+"""From cells to an `Assessment`: three passes, none of which needs all the cells in one place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pyarrow.compute as pc
+
+from hierspark.assessment.cells import CellReader, Reduce
+from hierspark.assessment.inventory import Inventory
+from hierspark.assessment.spread import Influences, Spread
+from hierspark.assessment.tally import Tally, tally
+from hierspark.core.census import Census, take_census
+from hierspark.core.distribution import best_constant
+from hierspark.core.loss import EdgeWeights
+from hierspark.core.marginals import Marginals
+from hierspark.core.metrics import divide, metric_names
+from hierspark.errors import InputError
+from hierspark.options.evaluation import EvaluateOptions
+from hierspark.storage.nodes import Nodes
+from hierspark.storage.weighing import Weighing, weigh
+from hierspark.taxonomy import Taxonomy
+
+BASELINES = ("baseline_root", "baseline_constant")
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Everything that was measured. Classifiers are numbered as `names`, then `BASELINES`."""
+
+    names: tuple[str, ...]
+    options: EvaluateOptions
+    census: Census
+    weighing: Weighing
+    reader: CellReader
+    metrics: list[str]
+    comparisons: list[tuple[int, int]]
+    tally: Tally
+    spread: Spread
+
+    @property
+    def taxonomy(self) -> Taxonomy:
+        """The taxonomy, with any added leaves."""
+        return self.reader.weights.taxonomy
+
+    @property
+    def all_names(self) -> tuple[str, ...]:
+        """The classifiers and the baselines."""
+        return self.names + BASELINES
+
+    @cached_property
+    def own(self) -> Marginals:
+        """The marginals of the assessed rows."""
+        return self.weighing.nodes.relabelling.marginals(self.census.marginals)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """(classifiers, metrics, segments), NaN where undefined."""
+        return np.array(
+            [divide(sums.numerators, sums.denominators) for sums in self.tally.classifiers]
+        )
+
+    @property
+    def total_weight(self) -> float:
+        """Of all rows."""
+        return float(self.tally.classifiers[0].denominators[0, 0])
+
+
+def assess(
+    reduce: Reduce,
+    names: Sequence[str],
+    taxonomy: Taxonomy,
+    reference: Nodes | None,
+    options: EvaluateOptions,
+) -> Assessment:
+    """Assess the classifiers `names`, whose predictions are in the cells in that order."""
+    slice_columns = len(options.slice_col)
+    inventory = reduce(lambda table: Inventory.of(table, slice_columns))
+    spellings = inventory.labels["label"].combine_chunks()
+    census = take_census(
+        spellings, inventory.labels["rows"].to_numpy(), taxonomy, options.on_invalid
+    )
+    weighing = weigh(census.marginals, reference, options)
+    nodes, is_plug_in = weighing.nodes, options.estimator == "plug-in"
+    weights = EdgeWeights.plug_in(nodes.marginals) if is_plug_in else weighing.edge_weights
+
+    reader = CellReader(census.codes, nodes.relabelling, weights, len(names), [], inventory.slices)
+    constant = best_constant(weights, _label_mass(reader, inventory), reader.counted)
+    reader = replace(reader, constants=[0, constant])
+    metrics, comparisons = metric_names(taxonomy.depth.max()), _comparisons(names, options.champion)
+    sums = reduce(lambda table: tally(reader.read(table), metrics, comparisons))
+
+    own = (nodes.marginals, nodes.relabelling.marginals(nodes.given)) if weighing.is_own else None
+    influences = Influences(sums, metrics, comparisons, own)
+    spread = reduce(lambda table: influences.spread(reader.read(table)))
+    # A copy of the reader forgets the cells that it has read.
+    return Assessment(
+        tuple(names),
+        options,
+        census,
+        weighing,
+        replace(reader, _last=None),
+        metrics,
+        comparisons,
+        sums,
+        spread,
+    )
+
+
+def _label_mass(reader: CellReader, inventory: Inventory) -> Marginals:
+    labels, taxonomy = reader.usable(inventory.labels), reader.weights.taxonomy
+    if not pc.sum(labels["weight"]).as_py() > 0:
+        raise InputError("Every row has the weight 0. Check --weight-col.")
+    mass = np.bincount(
+        reader.label_nodes(labels["label"]), labels["weight"].to_numpy(), len(taxonomy)
+    )
+    return Marginals.from_counts(taxonomy, mass)
+
+
+def _comparisons(names: Sequence[str], champion: str | None) -> list[tuple[int, int]]:
+    """(classifier, versus): each challenger against the champion, or else every pair."""
+    if champion is None:
+        return [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
+    return [(j, names.index(champion)) for j, name in enumerate(names) if name != champion]

@@ -1,0 +1,60 @@
+"""The pass that precedes all others: which labels and slices occur."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hierspark.errors import InputError
+
+MOST_SLICES = 1000
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """The `rows` and `weight` of each spelling of a ``label``, and each slice column's values."""
+
+    labels: pa.Table
+    slices: list[pa.Array]
+
+    @staticmethod
+    def of(cells: pa.Table, slice_columns: int) -> Inventory:
+        """From one table of cells, in which a bad weight is NaN and a bad confidence −1."""
+        if not pc.all(pc.is_finite(cells["weight"]), min_count=0).as_py():
+            raise InputError(
+                "--weight-col holds a null, NaN, infinite or negative weight. "
+                "Fill it, or filter with --where."
+            )
+        for name in cells.column_names:
+            if name.startswith("confidence") and pc.any(pc.less(cells[name], 0)).as_py():
+                raise InputError(
+                    "A --confidence-col holds a value outside 0 to 1. Give probabilities."
+                )
+        slices = [cells[f"slice_{j}"] for j in range(slice_columns)]
+        return Inventory(_by_label(cells), [_distinct(values) for values in slices])
+
+    def merged(self, other: Inventory) -> Inventory:
+        """Of both parts."""
+        slices = [
+            _distinct(pa.chunked_array(both))
+            for both in zip(self.slices, other.slices, strict=True)
+        ]
+        return Inventory(_by_label(pa.concat_tables([self.labels, other.labels])), slices)
+
+
+def _by_label(cells: pa.Table) -> pa.Table:
+    sums = cells.group_by("label").aggregate([("rows", "sum"), ("weight", "sum")])
+    return pa.table(
+        {"label": sums["label"], "rows": sums["rows_sum"], "weight": sums["weight_sum"]}
+    )
+
+
+def _distinct(values: pa.ChunkedArray) -> pa.Array:
+    distinct = pc.unique(values)
+    if len(distinct) > MOST_SLICES:
+        raise InputError(
+            f"A --slice-col has over {MOST_SLICES:,} distinct values. Slice by a coarser column."
+        )
+    return distinct.sort()

@@ -1,0 +1,119 @@
+"""The metrics as plain functions on arrays, with no Spark.
+
+Each takes ``(y_true, y_pred, taxonomy, *, sample_weight=None, marginals=None, **options)``. Labels
+may be ids, names or paths. `marginals` is the output folder of a job, or the labels of a reference
+sample such as the training rows; without it, edges are weighed by `y_true`. An undefined value is
+NaN.
+
+>>> from hierspark import Taxonomy
+>>> taxonomy = Taxonomy.from_edges([("jazz", "music"), ("rock", "music"), ("golf", "sport")])
+>>> h_recall(["jazz", "rock"], ["jazz", "music"], taxonomy)
+0.75
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from hierspark.assessment.assess import assess
+from hierspark.assessment.estimates import metrics_table
+from hierspark.core.census import take_census
+from hierspark.errors import InputError
+from hierspark.options.evaluation import EvaluateOptions
+from hierspark.storage.location import ArrowLocation
+from hierspark.storage.nodes import Nodes
+from hierspark.taxonomy import Taxonomy
+from hierspark.taxonomy.comparison import require_same
+from hierspark.taxonomy.spelling import spell
+
+__all__ = [
+    "accuracy",
+    "all_metrics",
+    "augmented_risk",
+    "calibrated_risk",
+    "h_f1",
+    "h_precision",
+    "h_recall",
+    "macro_f1",
+    "tree_distance",
+]
+
+
+def all_metrics(
+    y_true: Iterable[Any],
+    y_pred: Iterable[Any],
+    taxonomy: Taxonomy,
+    *,
+    sample_weight: ArrayLike | None = None,
+    marginals: Any = None,
+    smoothing: float = 0.0,
+    interior_labels: str = "node",
+    estimator: str = "exact",
+) -> pd.DataFrame:
+    """Every metric of the ``evaluate`` job, indexed by name: value, low, high and rows."""
+    if estimator not in ("exact", "plug-in"):
+        raise InputError("On arrays the estimator is 'exact' or 'plug-in'. Others need evaluate().")
+    options = EvaluateOptions.of(
+        {"smoothing": smoothing, "interior_labels": interior_labels, "estimator": estimator}
+    )
+    cells = _count(_spelled(y_true), _spelled(y_pred), sample_weight)
+    reference = None if marginals is None else _reference(marginals, taxonomy)
+    table = metrics_table(
+        assess(lambda function: function(cells), ["y_pred"], taxonomy, reference, options)
+    )
+    return table[table.pop("classifier") == "y_pred"].set_index("metric")
+
+
+def _one(name: str, meaning: str) -> Callable[..., float]:
+    def function(
+        y_true: Iterable[Any], y_pred: Iterable[Any], taxonomy: Taxonomy, **options: Any
+    ) -> float:
+        return float(all_metrics(y_true, y_pred, taxonomy, **options).value[name])
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{meaning} Takes the options of `all_metrics`."
+    return function
+
+
+calibrated_risk = _one(
+    "calibrated_risk", "The mean information between prediction and truth, in nats."
+)
+augmented_risk = _one("augmented_risk", "The calibrated risk less the labels' own information.")
+accuracy = _one("accuracy", "The share of predictions that equal the truth.")
+h_precision = _one(
+    "h_precision", "The share of predicted nodes, ancestors included, that are true."
+)
+h_recall = _one("h_recall", "The share of true nodes, ancestors included, that are predicted.")
+h_f1 = _one("h_f1", "The harmonic mean of `h_precision` and `h_recall`.")
+macro_f1 = _one("macro_f1", "The mean F1 of the nodes that are ever true or predicted.")
+tree_distance = _one("tree_distance", "The mean number of edges between prediction and truth.")
+
+
+def _spelled(values: Iterable[Any]) -> pa.Array:
+    return pa.array([None if value is pd.NA else spell(value) for value in values], pa.string())
+
+
+def _count(labels: pa.Array, predictions: pa.Array, sample_weight: ArrayLike | None) -> pa.Table:
+    weight = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight, float)
+    if not len(labels) == len(predictions) == len(weight):
+        raise InputError("y_true, y_pred and sample_weight must have the same length.")
+    weight = np.where(weight >= 0, weight, np.nan)
+    sums = {"rows": np.ones(len(labels), np.int64), "weight": weight, "squared_weight": weight**2}
+    rows = pa.table({"label": labels, "prediction_0": predictions, **sums})
+    cells = rows.group_by(["label", "prediction_0"]).aggregate([(name, "sum") for name in sums])
+    return cells.rename_columns([name.removesuffix("_sum") for name in cells.column_names])
+
+
+def _reference(marginals: Any, taxonomy: Taxonomy) -> Nodes:
+    if isinstance(marginals, str | os.PathLike):
+        nodes = Nodes.read(ArrowLocation.of(marginals))
+        require_same(taxonomy, nodes.given.taxonomy, str(marginals))
+        return nodes
+    labels, counts = pc.value_counts(_spelled(marginals)).flatten()
+    return Nodes.plain(take_census(labels, counts.to_numpy(), taxonomy, "error").marginals)

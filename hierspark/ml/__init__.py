@@ -1,0 +1,1 @@
+"""Estimators, Models and Evaluators for ``pyspark.ml``."""

@@ -1,0 +1,121 @@
+"""The options of an evaluation."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from hierspark.errors import InputError
+from hierspark.options.base import option
+from hierspark.options.steps import LossOptions
+
+_GATE = re.compile(r"(?:(.*):)?\s*(\w+)\s*(<=|>=)(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Gate:
+    """``[CLASSIFIER:]METRIC<=X`` or ``>=X``."""
+
+    text: str
+    classifier: str | None
+    metric: str
+    is_ceiling: bool
+    threshold: float
+
+    @staticmethod
+    def parse(text: str) -> Gate:
+        """From the flag's value."""
+        parts = _GATE.fullmatch(text)
+        try:
+            if parts and math.isfinite(threshold := float(parts[4])):
+                return Gate(
+                    text, parts[1] and parts[1].strip(), parts[2], parts[3] == "<=", threshold
+                )
+        except ValueError:
+            pass
+        raise InputError(
+            f"--gate {text!r} must look like 'calibrated_risk<=2.5' or 'inhouse:accuracy>=0.9'. "
+            "In a shell, put it in quotes."
+        )
+
+    def admits(self, value: float) -> bool:
+        """Whether `value` passes. An undefined one does not."""
+        return bool(value <= self.threshold if self.is_ceiling else value >= self.threshold)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(LossOptions):
+    """What is scored, and what must hold."""
+
+    prediction_col: tuple[str, ...] = option(
+        (), "A column of predictions, which names its classifier (default: prediction).", "NAME"
+    )
+    predictions: tuple[str, ...] = option(
+        (), "A classifier whose predictions are in another table, joined by id.", "NAME=SOURCE"
+    )
+    confidence_col: tuple[str, ...] = option(
+        (), "The confidence, from 0 to 1, of each classifier in turn.", "NAME"
+    )
+    slice_col: tuple[str, ...] = option((), "Also score each value of this column apart.", "NAME")
+    weight_col: str | None = option(
+        None, "Weigh rows in the means, but not in the marginals.", "NAME"
+    )
+    estimator: Literal["exact", "scan", "plug-in", "landing-strip"] = option(
+        "exact", "How the risk is estimated."
+    )
+    permutations: int | None = option(None, "Scans to average (default: 8).", "N", least=1)
+    landing_rows: int = option(
+        1_000_000, "The most rows that the landing strip reads.", "N", least=2, most=5e6
+    )
+    gate: tuple[str, ...] = option((), "Exit with 3 unless this holds.", "'[CLASSIFIER:]METRIC<=X'")
+    champion: str | None = option(
+        None, "Exit with 3 if another classifier's risk is significantly above this one's.", "NAME"
+    )
+    history: str | None = option(
+        None, "Append the metrics here, and chart their trend.", "PATH|table:NAME"
+    )
+    run_id: str | None = option(None, "This run's name in the history; a rerun replaces it.", "ID")
+    mlflow_experiment: str | None = option(None, "Log the metrics and report to MLflow.", "NAME")
+
+    @property
+    def gates(self) -> list[Gate]:
+        """The parsed gates."""
+        return [Gate.parse(text) for text in self.gate]
+
+    @property
+    def joined(self) -> dict[str, str]:
+        """The source of each classifier in ``--predictions``."""
+        pairs = [text.partition("=")[::2] for text in self.predictions]
+        if not all(name and source for name, source in pairs) or len(dict(pairs)) < len(pairs):
+            raise InputError("Each --predictions must be NAME=SOURCE, with a name of its own.")
+        return dict(pairs)
+
+    def check(self) -> None:
+        super().check()
+        _ = self.joined
+        gates_risk = any(gate.metric.endswith(("_risk", "_information")) for gate in self.gates)
+        if self.marginals is None and (gates_risk or self.history):
+            raise InputError(
+                f"{'A gate on the risk' if gates_risk else '--history'} needs --marginals: under a "
+                "table's own marginals the risk grows with its size, so runs cannot be compared. "
+                "Pass the output of the marginals job, or --marginals self to accept that."
+            )
+        if self.history and not self.run_id:
+            raise InputError(
+                "--history needs a --run-id, such as the date, so that a rerun counts once."
+            )
+        if self.permutations and self.estimator != "scan":
+            raise InputError("--permutations applies only to --estimator scan. Drop one of them.")
+        if self.estimator in ("scan", "landing-strip"):
+            conflicts = {
+                "--marginals": self.has_reference,
+                "--smoothing": self.smoothing,
+                "--weight-col": self.weight_col and self.estimator == "landing-strip",
+            }
+            for name in filter(conflicts.get, conflicts):
+                raise InputError(
+                    f"--estimator {self.estimator} scans the table's own rows, so it cannot honour "
+                    f"{name}. Use --estimator exact."
+                )

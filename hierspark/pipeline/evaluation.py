@@ -1,0 +1,131 @@
+"""An evaluation's result: showing it, writing it, and adding it to the history."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+
+from hierspark.assessment.findings import Findings
+from hierspark.options.evaluation import EvaluateOptions
+from hierspark.options.jobs import EvaluateJob
+from hierspark.pipeline import history, tracking
+from hierspark.pipeline.output import Output, open_output
+from hierspark.report.html import notebook_view, render_report
+from hierspark.report.summary import summarise
+from hierspark.spark.cluster import Cluster
+from hierspark.spark.evaluation import conclude, measure
+from hierspark.spark.labels import label_of, rejected_rows
+from hierspark.storage.history import latest_attempts, new_attempt
+from hierspark.storage.nodes import NODES, Nodes
+from hierspark.taxonomy import Taxonomy
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Findings):
+    """What `evaluate` found: pandas tables such as `metrics`, `cautions`, and `passed`."""
+
+    _spark: SparkSession
+    _options: EvaluateOptions
+    _nodes: Nodes
+    _rejected: DataFrame | None
+    _earlier: pd.DataFrame | None
+
+    def write(
+        self,
+        output: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        output_tables: str | None = None,
+    ) -> None:
+        """Write what the ``evaluate`` job writes: the tables, the report and ``run.json``."""
+        where = {"output": output, "overwrite": overwrite, "output_tables": output_tables}
+        job = EvaluateJob.of(self._options.values(EvaluateOptions) | where | {"input": "DataFrame"})
+        with open_output(self._spark, job) as out:
+            write_evaluation(self, out)
+
+    def __repr__(self) -> str:
+        return summarise(self)
+
+    def _repr_html_(self) -> str:
+        return notebook_view(self._report)
+
+    @cached_property
+    def _attempt(self) -> pa.Table:
+        return new_attempt(self.tables()["metrics"], passed=self.passed, **self.facts)
+
+    @cached_property
+    def _report(self) -> str:
+        if not self._options.history:
+            return render_report(self, None)
+        runs = latest_attempts(self._attempt, self._options.history)
+        if self._earlier is not None:
+            runs = _with_run(self._earlier, runs)
+        return render_report(self, runs)
+
+
+def evaluate_rows(
+    cluster: Cluster, rows: DataFrame, taxonomy: Taxonomy, options: EvaluateOptions
+) -> Evaluation:
+    """Evaluate, having first checked that the result can be recorded."""
+    if options.mlflow_experiment:
+        tracking.mlflow_client()
+    stored = history.read_rows(options.history, cluster.spark) if options.history else None
+    earlier = None if stored is None else latest_attempts(stored, options.history)
+
+    found, outcomes = measure(cluster, rows, taxonomy, options)
+    findings, census = conclude(cluster, found, outcomes), found.census
+    if (
+        earlier is not None
+        and len(earlier)
+        and not found.weighing.is_own
+        and (earlier.marginals_fingerprint.iloc[-1] != findings.facts["marginals_fingerprint"])
+    ):
+        findings.cautions.append(
+            "The last run in the history had other marginals, so its risks and these cannot be "
+            "compared."
+        )
+    return Evaluation(
+        **vars(findings),
+        _spark=cluster.spark,
+        _options=options,
+        _nodes=found.weighing.nodes,
+        _rejected=rejected_rows(rows, label_of(rows, options), census)
+        if census.rejected_rows
+        else None,
+        _earlier=earlier,
+    )
+
+
+def write_evaluation(result: Evaluation, out: Output) -> None:
+    """Fill `out`. ``run.json`` holds the verdict, as a cluster may hide the exit code."""
+    for name, table in result.tables().items():
+        out.write(name, table)
+    out.write(NODES, result._nodes.table())
+    if result._rejected is not None:
+        out.write("rejected", result._rejected)
+    (out.folder / "report.html").write(result._report.encode())
+    gates = result.tables()["gates"].to_pylist()
+    out.finish(passed=result.passed, gates=gates, cautions=result.cautions, **result.facts)
+
+
+def record_evaluation(result: Evaluation) -> None:
+    """Append to the history and log to MLflow, where the options ask for it."""
+    options = result._options
+    if options.history:
+        history.append(options.history, result._spark, result._attempt)
+    if options.mlflow_experiment:
+        tracking.log_run(options.mlflow_experiment, result, result._report)
+
+
+def _with_run(earlier: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
+    """A rerun takes the place of its earlier attempt."""
+    places = {run_id: at for at, run_id in enumerate(dict.fromkeys([*earlier.run_id, *run.run_id]))}
+    both = pd.concat([earlier[~earlier.run_id.isin(run.run_id)], run])
+    return both.sort_values(
+        "run_id", key=lambda ids: ids.map(places), kind="stable", ignore_index=True
+    )

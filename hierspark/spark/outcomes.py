@@ -1,0 +1,115 @@
+"""Gathering the truth and every classifier's predictions into one narrow table."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from hierspark.assessment.cells import CONFIDENCE_BINS
+from hierspark.errors import InputError
+from hierspark.options.base import flag
+from hierspark.options.evaluation import EvaluateOptions
+from hierspark.spark import arrow, columns
+from hierspark.spark.ids import require_unique_ids
+from hierspark.spark.labels import label_of
+from hierspark.spark.sources import read_sources
+
+
+@dataclass(frozen=True)
+class OutcomeRows:
+    """`frame` has the key columns of the cells, and ``weight`` and ``id`` where the input has them.
+
+    `unmatched_ids` counts, for each joined classifier, its ``missing_ids`` and ``extra_ids``.
+    """
+
+    frame: DataFrame
+    unmatched_ids: dict[str, dict[str, int]]
+
+
+def classifier_names(frame: DataFrame, options: EvaluateOptions) -> list[str]:
+    """The prediction columns, then the joined tables."""
+    has_default = not options.predictions or columns.lookup(frame, "prediction")
+    default = ["prediction"] if has_default and "prediction" not in options.joined else []
+    return [*(options.prediction_col or default), *options.joined]
+
+
+def gather(frame: DataFrame, names: list[str], options: EvaluateOptions) -> OutcomeRows:
+    """Select what an evaluation reads, joining by id where predictions are in other tables."""
+    if len(options.confidence_col) > len(names):
+        raise InputError("There are more --confidence-col than classifiers. Give at most one each.")
+    chosen = [label_of(frame, options).alias("label")]
+    for j, name in enumerate(options.slice_col):
+        chosen.append(columns.spelled(frame, name, "slice_col").alias(f"slice_{j}"))
+    if options.weight_col:
+        chosen.append(_number(frame, options.weight_col, "weight_col").alias("weight"))
+    if options.joined or options.id_col != "id" or columns.lookup(frame, "id"):
+        chosen.append(columns.spelled(frame, options.id_col, "id_col").alias("id"))
+    for j, name in enumerate(names):
+        chosen += [] if name in options.joined else _classifier(frame, name, j, options)
+    rows = frame.select(chosen)
+
+    unmatched = {}
+    if options.joined:
+        require_unique_ids(rows, F.col("id"), options.id_col)
+    for name, source in options.joined.items():
+        theirs = _read_joined(frame, name, source, names.index(name), options)
+        unmatched[name] = _count_unmatched(rows, theirs)
+        rows = rows.join(theirs, "id", "left")
+    return OutcomeRows(rows, unmatched)
+
+
+def _classifier(frame: DataFrame, column: str, j: int, options: EvaluateOptions) -> list[Column]:
+    chosen = [columns.spelled(frame, column, "prediction_col").alias(f"prediction_{j}")]
+    if j < len(options.confidence_col):
+        confidence = F.nanvl(
+            _number(frame, options.confidence_col[j], "confidence_col"), F.lit(0.0)
+        )
+        # The allowance keeps 0.35 as a float32 in the bin of 0.35.
+        bins = F.floor(F.coalesce(confidence, F.lit(0.0)) * CONFIDENCE_BINS + 1e-5)
+        is_bad = (confidence < 0) | (confidence > 1 + 1e-6)
+        chosen.append(F.when(is_bad, -1).otherwise(bins).alias(f"confidence_{j}"))
+    return chosen
+
+
+def _read_joined(
+    frame: DataFrame, name: str, source: str, j: int, options: EvaluateOptions
+) -> DataFrame:
+    table = read_sources(frame.sparkSession, [source])
+    try:
+        row_id = options.id_col if columns.lookup(table, options.id_col) else "id"
+        column = name if columns.lookup(table, name) else "prediction"
+        ids = columns.spelled(table, row_id, "id_col").alias("id")
+        theirs = table.select(ids, *_classifier(table, column, j, options))
+        require_unique_ids(theirs, F.col("id"), row_id)
+    except InputError as error:
+        raise InputError(
+            f"--predictions {name}={source} needs unique ids and a column 'prediction' or "
+            f"{name!r}. {error}"
+        ) from None
+    return theirs
+
+
+def _count_unmatched(rows: DataFrame, theirs: DataFrame) -> dict[str, int]:
+    both = rows.select("id", F.lit(1).alias("ours")).join(
+        theirs.select("id", F.lit(1).alias("theirs")), "id", "full"
+    )
+    counts = both.select(
+        (F.count("*") - F.count("theirs")).alias("missing_ids"),
+        (F.count("*") - F.count("ours")).alias("extra_ids"),
+    )
+    return dict(arrow.collect(counts).to_pylist()[0])
+
+
+def _number(frame: DataFrame, name: str, option: str) -> Column:
+    """A column as doubles. In text, as from a CSV file, what is no number becomes infinite."""
+    field = columns.scalar(frame, name, option)
+    column = columns.quoted(field.name)
+    if isinstance(field.dataType, T.NumericType | T.NullType):
+        return column.cast("double")
+    if not isinstance(field.dataType, T.StringType):
+        raise InputError(
+            f"{flag(option)} {name!r} holds {field.dataType.simpleString()}, not numbers."
+        )
+    is_number = column.rlike(r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$")
+    return F.when(is_number, column.cast("double")).when(column.isNotNull(), float("inf"))

@@ -1,0 +1,33 @@
+"""Whose marginals weigh a table's edges: its own, or stored ones."""
+
+from dataclasses import dataclass
+
+from hierspark.core.interior import Relabelling
+from hierspark.core.loss import EdgeWeights
+from hierspark.core.marginals import Marginals
+from hierspark.options.steps import MarginalsOptions
+from hierspark.storage.nodes import Nodes
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """The nodes that weigh a table's edges, and whether they count the table's own rows."""
+
+    nodes: Nodes
+    is_own: bool
+
+    @property
+    def edge_weights(self) -> EdgeWeights:
+        """Their weights, with a row left out of its own table's counts."""
+        return EdgeWeights.of(self.nodes.marginals, leave_one_out=self.is_own)
+
+
+def weigh(own: Marginals, reference: Nodes | None, options: MarginalsOptions) -> Weighing:
+    """Weigh by the `reference` if there is one; it brings its own smoothing and added leaves."""
+    counts = reference.given if reference else own
+    relabelling = Relabelling.identity(own.taxonomy)
+    if options.interior_labels == "leaf" or (reference and reference.relabelling.is_added.any()):
+        is_label = (own.direct_count + counts.direct_count) > 0
+        relabelling = Relabelling.to_leaves(own.taxonomy, is_label)
+    smoothing = options.smoothing or (reference.smoothing if reference else 0.0)
+    return Weighing(Nodes(counts, relabelling, smoothing), is_own=reference is None)

@@ -26,7 +26,10 @@ def bare_python(tmp_path_factory):
             (packages / entry.name).symlink_to(entry)
     for module in ("hierspark", "numba"):
         command = [folder / "bin/python", "-c", f"import {module}"]
-        assert subprocess.run(command, cwd=folder, capture_output=True).returncode == 1
+        assert (
+            subprocess.run(command, cwd=folder, env=environment(), capture_output=True).returncode
+            == 1
+        )
     return folder / "bin/python"
 
 

@@ -23,7 +23,11 @@ LOOPBACK = {
 
 def environment(**extra):
     """For a Spark process of its own, which must not find this one's."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SPARK_", "PYSPARK_"))}
+    inherited = {
+        k: v
+        for k, v in os.environ.items()
+        if not k.startswith(("SPARK_", "PYSPARK_", "PYTHONPATH"))
+    }
     spark = {
         "SPARK_HOME": SPARK_HOME,
         "SPARK_LOCAL_IP": "127.0.0.1",

@@ -1,0 +1,121 @@
+"""Saving a stage as JSON and Parquet, alone or inside a Pipeline or CrossValidator.
+
+Spark's own writer takes only Params that are JSON, and cannot overwrite on Spark Connect.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
+from pyspark.sql import SparkSession
+
+from hierspark.errors import InputError
+from hierspark.ml.params import OptionParams
+from hierspark.spark import arrow
+from hierspark.spark.locations import locate
+from hierspark.storage.location import Location
+from hierspark.storage.record import read_record, write_record
+from hierspark.storage.staging import staged
+from hierspark.taxonomy import Taxonomy
+
+_METADATA = "metadata"  # where Spark looks for the class of a nested stage
+
+
+class Persistent(OptionParams, MLWritable, MLReadable):
+    """A stage that saves its Params. One that holds more overrides the two ``_state`` methods."""
+
+    def write(self) -> MLWriter:
+        """A writer, for ``.overwrite().save(path)``."""
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> MLReader:
+        """A reader, for ``.load(path)``."""
+        return _Reader(cls)
+
+    def _write_state(self, folder: Location) -> None:
+        """Write what the stage holds besides its Params."""
+
+    def _read_state(self, folder: Location) -> None:
+        """The inverse of `_write_state`."""
+
+
+class _Writer(MLWriter):
+    def __init__(self, stage: Persistent) -> None:
+        super().__init__()
+        self._stage = stage
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        stage, spark = self._stage, self.sparkSession
+        with staged(locate(spark, path), self.shouldOverwrite, ()) as staging:
+            folder = staging.folder
+            metadata = {
+                "class": _class_name(type(stage)),
+                "timestamp": round(time.time() * 1000),
+                "sparkVersion": spark.version,
+                "uid": stage.uid,
+                "paramMap": {
+                    param.name: _stored(value, folder / param.name)
+                    for param, value in stage._paramMap.items()
+                },
+            }
+            (folder / _METADATA / "part-00000.json").write(json.dumps(metadata).encode())
+            stage._write_state(folder)
+            write_record(folder, type(stage).__name__, {})
+
+
+class _Reader(MLReader):
+    def __init__(self, kind: type[Persistent]) -> None:
+        super().__init__()
+        self._kind = kind
+
+    def load(self, path: str | os.PathLike[str]) -> Persistent:
+        spark, stage = self.sparkSession, self._kind()
+        folder = locate(spark, path)
+        read_record(folder, needs=_METADATA)
+        metadata = json.loads((folder / _METADATA / "part-00000.json").read())
+        if metadata["class"] != _class_name(self._kind):
+            raise InputError(f"{folder} holds a {metadata['class']}. Load it with that class.")
+        stage._resetUid(metadata["uid"])
+        for name, value in metadata["paramMap"].items():
+            stage.setParams(**{name: _restored(value, folder / name, spark)})
+        stage._read_state(folder)
+        return stage
+
+
+def _class_name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}"
+
+
+def _stored(value: Any, folder: Location) -> Any:
+    """`value` as JSON. A taxonomy or a small DataFrame goes to `folder`, and leaves a note."""
+    if isinstance(value, Taxonomy):
+        child, parent = value.edges.nonzero()
+        edges = {
+            "child": value.ids[[0, *child]],
+            "parent": pa.array([None, *value.ids[parent]], pa.string()),
+            "name": value.names[[0, *child]],
+        }
+        folder.write_table(pa.table(edges))
+        return {"stored": "taxonomy", "root_added": bool(value.root_added)}
+    if hasattr(value, "sparkSession"):
+        folder.write_table(arrow.collect(value))
+        return {"stored": "table"}
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _restored(value: Any, folder: Location, spark: SparkSession) -> Any:
+    if not (isinstance(value, dict) and "stored" in value):
+        return value
+    table = folder.read_table()
+    if value["stored"] == "table":
+        return arrow.to_frame(spark, table)
+    child, parent, name = (column.combine_chunks() for column in table.columns)
+    names = dict(zip(child.to_pylist(), name.to_pylist(), strict=True))
+    return replace(Taxonomy.from_arrow(child, parent, names), root_added=value["root_added"])

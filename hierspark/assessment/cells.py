@@ -26,6 +26,7 @@ from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
 T = TypeVar("T")
 SUMS = ("rows", "weight", "squared_weight")
 CONFIDENCE_BINS = 20
+_DENSE_SPAN = 16
 
 
 class Reduce(Protocol):
@@ -182,8 +183,9 @@ class CellReader:
         label, prediction = np.divmod(distinct, width)
 
         def by_segment(values: np.ndarray) -> sparse.csr_matrix:
-            whole = sparse.csr_matrix(np.bincount(of_cell, values, len(distinct))[None, :])
-            whole.resize((count, len(distinct)))
+            size = len(distinct)
+            parts = np.bincount(of_cell, values, size), np.arange(size), [0] + [size] * count
+            whole = sparse.csr_matrix(parts, (count, size))
             return sum(
                 (sparse.csr_matrix((values, (s, of_cell)), whole.shape) for s in segments[1:]),
                 whole,
@@ -203,6 +205,13 @@ class CellReader:
 
 
 def factorise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values and each value's position among them, without sorting."""
+    """The distinct integers and each value's position among them, without sorting."""
+    if len(values) and (span := np.ptp(values) + 1) <= _DENSE_SPAN * len(values):
+        # A look-up table is several times faster than hashing a million distinct keys.
+        offsets, is_present = values - values.min(), np.zeros(span, bool)
+        is_present[offsets] = True
+        distinct, position = np.flatnonzero(is_present), np.empty(span, np.int32)
+        position[distinct] = np.arange(len(distinct))
+        return distinct + values.min(), position[offsets]
     encoded = pc.dictionary_encode(pa.array(values))
     return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()

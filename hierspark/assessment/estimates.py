@@ -5,6 +5,7 @@ import pandas as pd
 
 from hierspark.assessment.assess import Assessment
 from hierspark.assessment.cells import CONFIDENCE_BINS
+from hierspark.assessment.reliability import FEW_ROWS, TOLERATED_RARE_SHARE
 from hierspark.assessment.spread import COMPARED, node_f1
 from hierspark.core import intervals
 from hierspark.core.distribution import drift
@@ -22,10 +23,8 @@ def metrics_table(found: Assessment) -> pd.DataFrame:
         found.all_names, found.tally.classifiers, found.spread.macro_f1, strict=True
     ):
         f1, total = node_f1(sums, found.reader.counted)
-        value, half = (
-            divide(np.nansum(f1), np.count_nonzero(total)),
-            intervals.margin(variance, rows),
-        )
+        value = divide(np.nansum(f1), np.count_nonzero(total))
+        half = intervals.margin(variance, rows) if _has_macro_interval(found, total) else np.nan
         others.append((name, "macro_f1", *np.clip([value, value - half, value + half], 0, 1), rows))
         others += [(name, *each, np.nan, np.nan, rows) for each in _of_the_labels(found).items()]
     whole = ratios[ratios.pop("segment") == 0]
@@ -110,6 +109,14 @@ def _ratios(found: Assessment) -> pd.DataFrame:
     return pd.DataFrame(
         {name: array.ravel() for name, array in columns.items()}, index
     ).reset_index()
+
+
+def _has_macro_interval(found: Assessment, is_scored: np.ndarray) -> bool:
+    """Few rows or unequal weights bias each node's F1, and a mean over nodes keeps the bias."""
+    squared_weight = found.spread.squared_denominators[0, found.metrics.index("accuracy"), 0]
+    is_unweighted = np.isclose(found.total_weight**2 / squared_weight, found.census.rows["used"])
+    is_rare = found.own.count[is_scored > 0] < FEW_ROWS
+    return bool(is_unweighted and is_rare.sum() <= TOLERATED_RARE_SHARE * len(is_rare))
 
 
 def _of_the_labels(found: Assessment) -> dict[str, float]:

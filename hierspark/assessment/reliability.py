@@ -8,8 +8,8 @@ from hierspark.core import bounds
 from hierspark.core.distribution import drift
 from hierspark.core.landing_strip import strip_rows
 
-_FEW_ROWS = 5
-_TOLERATED_RARE_SHARE = 0.1
+FEW_ROWS = 5
+TOLERATED_RARE_SHARE = 0.1
 _TOLERATED_FREE_SHARE = 0.05
 
 
@@ -43,11 +43,11 @@ def cautions(found: Assessment, metrics: pd.DataFrame) -> list[str]:
     value = metrics.set_index(["classifier", "metric"]).value
     own, counts = found.census.marginals, found.weighing.nodes.given
     notes = []
-    rare = own.direct_count[counts.count < _FEW_ROWS].sum() / own.direct_count.sum()
-    if rare > _TOLERATED_RARE_SHARE:
+    rare = own.direct_count[counts.count < FEW_ROWS].sum() / own.direct_count.sum()
+    if rare > TOLERATED_RARE_SHARE:
         where = "this table" if found.weighing.is_own else "--marginals"
         notes.append(
-            f"{rare:.0%} of the rows have a label with fewer than {_FEW_ROWS} rows in {where}. "
+            f"{rare:.0%} of the rows have a label with fewer than {FEW_ROWS} rows in {where}. "
             "Mistakes on such rare labels are undercharged, so the risk is too low and its "
             "interval unreliable. Pass --marginals from a larger table."
         )

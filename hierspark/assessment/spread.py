@@ -126,4 +126,5 @@ def _macro_f1_influence(outcomes: Outcomes, sums: ClassifierTally) -> np.ndarray
 def _sum_of_squares(
     a: np.ndarray, b: np.ndarray, rows: np.ndarray, weight: np.ndarray, squared_weight: np.ndarray
 ) -> float:
-    return float(squared_weight @ (a * a) + 2 * weight @ (a * b) + rows @ (b * b))
+    terms = (squared_weight, a, a), (2 * weight, a, b), (rows, b, b)
+    return float(sum(np.einsum("i,i,i", *factors) for factors in terms))

@@ -90,7 +90,7 @@ def _tally_classifier(cells: Cells, j: int, metrics: list[str]) -> ClassifierTal
     ratios = (np.broadcast_arrays(*metric(name).ratio(outcomes)) for name in metrics)
     sums = np.array([[pairs.weight @ part for part in ratio] for ratio in ratios])
     missed, loss = difference.missed.T @ weight, weight * outcomes.loss
-    mistakes = np.flatnonzero(~outcomes.is_exact | outcomes.invalid)
+    mistakes = np.flatnonzero(outcomes.is_mistake)
     return ClassifierTally(
         numerators=sums[:, 0],
         denominators=sums[:, 1],
@@ -132,7 +132,7 @@ def _change(cells: Cells, challenger: int, other: int) -> Confusions:
     def signed(pairs: Pairs, code: np.ndarray, sign: int) -> list[np.ndarray]:
         key = pairs.label * len(texts) + code[pairs.prediction]
         parts = key, sign * pairs.rows, sign * pairs.total_weight * pairs.outcomes.loss
-        return [part[~pairs.outcomes.is_exact] for part in parts]
+        return [part[pairs.outcomes.is_mistake] for part in parts]
 
     sides = signed(cells.pairs[challenger], codes[0], 1), signed(cells.pairs[other], codes[1], -1)
     keys, rows, loss = map(np.concatenate, zip(*sides, strict=True))

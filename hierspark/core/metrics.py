@@ -59,8 +59,22 @@ class Outcomes:
         """Whether the two sets are equal."""
         return self.nodes.cost() == 0
 
+    @cached_property
+    def is_mistake(self) -> np.ndarray:
+        """Whether there is anything to explain, such as the loss of missing an added leaf."""
+        return ~self.is_exact | self.invalid | (self.loss > _FREE)
+
+    @cached_property
+    def _are_paths(self) -> bool:
+        """Whether each truth has one node at every depth, as one label on a tree has."""
+        taxonomy, offsets = self.weights.taxonomy, self.truth.indptr
+        depth = taxonomy.depth[self.truth.indices[offsets[1:] - 1]]
+        return taxonomy.is_tree and bool((depth + 1 == np.diff(offsets)).all())
+
     def at_level(self, level: int) -> tuple[np.ndarray, np.ndarray]:
         """How many of the truth's nodes at this depth were predicted, and how many it has."""
+        if self._are_paths:
+            return self.nodes.shared >= level, self.nodes.shared + self.nodes.missed >= level
         nodes = self.counted * (self.weights.taxonomy.depth == level)
         return self.difference.shared @ nodes, self.truth @ nodes
 

@@ -20,6 +20,7 @@ from hierspark.report.summary import summarise
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.evaluation import conclude, measure
 from hierspark.spark.labels import label_of, rejected_rows
+from hierspark.spark.locations import locate
 from hierspark.storage.history import latest_attempts, new_attempt
 from hierspark.storage.nodes import NODES, Nodes
 from hierspark.taxonomy import Taxonomy
@@ -45,7 +46,14 @@ class Evaluation(Findings):
         """Write what the ``evaluate`` job writes: the tables, the report and ``run.json``."""
         where = {"output": output, "overwrite": overwrite, "output_tables": output_tables}
         job = EvaluateJob.of(self._options.values(EvaluateOptions) | where | {"input": "DataFrame"})
-        with open_output(self._spark, job) as out:
+        sources = [job.marginals, job.history, *job.joined.values()]
+        paths = [str(each) for each in sources if isinstance(each, str | os.PathLike)]
+        inputs = [
+            locate(self._spark, path)
+            for path in paths
+            if path != "self" and not path.startswith(history.TABLE)
+        ]
+        with open_output(self._spark, job, inputs) as out:
             write_evaluation(self, out)
 
     def __repr__(self) -> str:

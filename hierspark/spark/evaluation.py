@@ -14,10 +14,8 @@ from hierspark.spark.cells import count_cells, reducer
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.examples import example_ids
 from hierspark.spark.marginals import read_reference
-from hierspark.spark.outcomes import OutcomeRows, classifier_names, gather
+from hierspark.spark.outcomes import ID_COUNTS, OutcomeRows, classifier_names, gather
 from hierspark.taxonomy import Taxonomy
-
-_OF_JOINS = ("missing_ids", "extra_ids")
 
 
 def measure(
@@ -25,7 +23,7 @@ def measure(
 ) -> tuple[Assessment, OutcomeRows]:
     """Assess every classifier, in one aggregation of the rows."""
     names = classifier_names(frame, options)
-    known = [*metric_names(taxonomy.depth.max()), *estimates.OTHER_METRICS, *_OF_JOINS]
+    known = [*metric_names(taxonomy.depth.max()), *estimates.OTHER_METRICS, *ID_COUNTS]
     check_names(options, names, known)
     if options.estimator in ("scan", "landing-strip"):
         taxonomy.require_tree(f"--estimator {options.estimator} (unlike exact)")

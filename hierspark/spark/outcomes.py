@@ -15,12 +15,14 @@ from hierspark.spark.ids import require_unique_ids
 from hierspark.spark.labels import label_of
 from hierspark.spark.sources import read_sources
 
+ID_COUNTS = ("missing_ids", "extra_ids")
+
 
 @dataclass(frozen=True)
 class OutcomeRows:
     """`frame` has the key columns of the cells, and ``weight`` and ``id`` where the input has them.
 
-    `unmatched_ids` counts, for each joined classifier, its ``missing_ids`` and ``extra_ids``.
+    `unmatched_ids` has each classifier's `ID_COUNTS`, if any classifier was joined.
     """
 
     frame: DataFrame
@@ -56,6 +58,10 @@ def gather(frame: DataFrame, names: list[str], options: EvaluateOptions) -> Outc
         theirs = _read_joined(frame, name, source, names.index(name), options)
         unmatched[name] = _count_unmatched(rows, theirs)
         rows = rows.join(theirs, "id", "left")
+    if options.joined:
+        # A missing id has no confidence, and the input's own columns miss no id.
+        rows = rows.fillna(0, [name for name in rows.columns if name.startswith("confidence")])
+        unmatched = {name: unmatched.get(name, dict.fromkeys(ID_COUNTS, 0)) for name in names}
     return OutcomeRows(rows, unmatched)
 
 

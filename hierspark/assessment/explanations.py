@@ -61,7 +61,7 @@ def subtrees_table(found: Assessment, confusions: pd.DataFrame) -> pd.DataFrame:
     taxonomy, records = found.taxonomy, []
     for name, sums in zip(found.names, found.tally.classifiers, strict=False):
         shown = confusions[(confusions.classifier == name) & (confusions.examples.map(len) > 0)]
-        below = taxonomy.closure([taxonomy.index(label) for label in shown.label]).tocsc()
+        below = taxonomy.closure(pd.Index(taxonomy.ids).get_indexer(shown.label)).tocsc()
         for node in _heaviest_parts(taxonomy, sums.subtree_loss):
             loss, held = sums.subtree_loss[node], sums.shared[node] + sums.missed[node]
             ids = [ids[0] for ids in shown.examples.iloc[below[:, node].indices[:MOST_EXAMPLES]]]
@@ -133,9 +133,9 @@ def _named(found: Assessment, confusions: Confusions) -> pd.DataFrame:
     columns = {}
     for side in ("label", "prediction"):
         columns[side] = pd.Series(table[side], dtype=object)
-        columns[f"{side}_name"] = pd.Series(
-            [node and taxonomy.names[taxonomy.index(node)] for node in table[side]], dtype=object
-        )
+        nodes = pd.Index(taxonomy.ids).get_indexer(columns[side])
+        names = np.where(nodes < 0, columns[side], taxonomy.names[nodes])
+        columns[f"{side}_name"] = pd.Series(names, dtype=object)
     risk = np.array(table["loss"], float) / found.total_weight
     return pd.DataFrame({**columns, "rows": np.array(table["rows"], np.int64), "risk": risk})
 

@@ -107,6 +107,7 @@ def test_the_explanations_add_up_to_the_risk(interior_labels):
     assert_allclose(nodes.groupby("classifier").edge_risk.sum(), risk)
     assert_allclose(nodes.query("depth == 0").subtree_risk, risk)
     assert_allclose(confusions.groupby("classifier").risk.sum(), risk)
+    assert confusions.prediction_name.isna().equals(confusions.prediction.isna())
     changes = explanations.changes_table(found).query("kind == 'confusion'")
     assert changes.risk.sum() == pytest.approx(risk[1] - risk[0])
     parts = explanations.subtrees_table(

@@ -62,7 +62,9 @@ def test_it_evaluates_and_saves_alone(frame, tmp_path):
 
 
 @pytest.mark.portable
-def test_it_tunes_and_saves_inside_a_cross_validator(frame, tmp_path):
+def test_it_tunes_and_saves_inside_a_cross_validator(frame, tmp_path, monkeypatch):
+    for method in ("cache", "persist"):  # CrossValidator caches, which our Connect session refuses
+        monkeypatch.setattr(type(frame), method, lambda self, *_: self)
     copier, evaluator = Copier(), HierarchicalEvaluator(taxonomy=MUSIC)
     grid = [{copier.labelCol: column} for column in ("broad", "label")]
     model = CrossValidator(

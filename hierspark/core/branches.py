@@ -39,6 +39,10 @@ class Branches:
     def __len__(self) -> int:
         return len(self.node)
 
+    def of_parents(self, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The branches of each of `parents` in turn, and where each family starts among them."""
+        return runs(self.offsets, parents)
+
     @property
     def is_stop(self) -> np.ndarray:
         """Whether each branch ends at its parent."""
@@ -48,3 +52,10 @@ class Branches:
     def is_trained(self) -> np.ndarray:
         """Whether each branch has a sibling to be told apart from."""
         return np.diff(self.offsets)[self.parent] > 1
+
+
+def runs(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ranges ``offsets[k]:offsets[k + 1]`` for each k of `chosen`, joined, and their bounds."""
+    sizes = offsets[chosen + 1] - offsets[chosen]
+    bounds = np.concatenate([[0], np.cumsum(sizes)])
+    return np.arange(bounds[-1]) + np.repeat(offsets[chosen] - bounds[:-1], sizes), bounds

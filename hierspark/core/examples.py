@@ -8,47 +8,76 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+_GOLDEN = 0x9E3779B1
+
 
 @dataclass(frozen=True)
 class Examples:
-    """Features and labels, and where the rows bring their own, M(i, u) on their path cells."""
+    """Rows of features with their labels and weights.
+
+    `costs` holds the cells of M(i, u) that the learner reads, where the rows bring their own.
+    `keys` are hashes of the features, which order and split rows however they are partitioned.
+    """
 
     features: sparse.csr_matrix
     labels: np.ndarray
+    weights: np.ndarray
+    keys: np.ndarray
     costs: sparse.csr_matrix | None = None
 
+    @staticmethod
+    def of(
+        features: sparse.csr_matrix,
+        labels: np.ndarray,
+        weights: np.ndarray | None = None,
+        costs: sparse.csr_matrix | None = None,
+    ) -> Examples:
+        """With keys made from the features, and by default equal weights."""
+        weights = np.ones(len(labels)) if weights is None else weights
+        return Examples(features, labels, weights.astype(np.float32), row_hashes(features), costs)
+
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.keys)
 
     def take(self, rows: np.ndarray) -> Examples:
         """The given rows, in that order."""
-        costs = None if self.costs is None else self.costs[rows]
-        return Examples(self.features[rows], self.labels[rows], costs)
+        return Examples(
+            **{name: part[rows] for name, part in vars(self).items() if part is not None}
+        )
 
     @staticmethod
     def concatenate(parts: Sequence[Examples]) -> Examples:
         """The rows of all `parts`."""
-        has_costs = parts[0].costs is not None
-        return Examples(
-            sparse.vstack([part.features for part in parts], format="csr"),
-            np.concatenate([part.labels for part in parts]),
-            sparse.vstack([part.costs for part in parts], format="csr") if has_costs else None,
-        )
+        joined = {}
+        for name, first in vars(parts[0]).items():
+            pieces = [getattr(part, name) for part in parts]
+            if first is not None:
+                joined[name] = (
+                    sparse.vstack(pieces, "csr")
+                    if sparse.issparse(first)
+                    else np.concatenate(pieces)
+                )
+        return Examples(**joined)
 
-    def in_canonical_order(self) -> Examples:
-        """Sorted by content, so that a model does not depend on the order in which rows came."""
-        keys = [row_hashes(self.features), self.labels]
-        if self.costs is not None:
-            keys.insert(0, row_hashes(self.costs))
-        return self.take(np.lexsort(keys))
+    def canonical_order(self) -> np.ndarray:
+        """By label and content, so that a model does not depend on the order in which rows came."""
+        ties = [] if self.costs is None else [row_hashes(self.costs)]
+        return np.lexsort([*ties, self.weights, self.keys, self.labels])
+
+    def is_held_out(self, share: float, seed: int) -> np.ndarray:
+        """About `share` of the rows. Duplicates fall on one side, so they flatter no model."""
+        return _mixed(self.keys + np.uint32(seed * _GOLDEN % 2**32)) < share * 2**32
 
 
 def row_hashes(matrix: sparse.csr_matrix) -> np.ndarray:
     """A 32-bit hash of each row's entries, whatever their order."""
-    entries = matrix.indices.astype(np.uint32) * np.uint32(0x9E3779B1)
+    entries = matrix.indices.astype(np.uint32) * np.uint32(_GOLDEN)
     entries += matrix.data.view(np.uint32) >> np.uint32(12)  # without the bits that rounding moves
-    entries ^= entries >> np.uint32(15)
-    entries *= np.uint32(0x85EBCA6B)
-    entries ^= entries >> np.uint32(13)
-    sums = np.concatenate([np.zeros(1, np.uint32), np.cumsum(entries, dtype=np.uint32)])
+    sums = np.zeros(len(entries) + 1, np.uint32)
+    np.cumsum(_mixed(entries), out=sums[1:])
     return np.diff(sums[matrix.indptr])
+
+
+def _mixed(values: np.ndarray) -> np.ndarray:
+    values = (values ^ values >> np.uint32(15)) * np.uint32(0x85EBCA6B)
+    return values ^ values >> np.uint32(13)

@@ -1,6 +1,7 @@
 """L2-regularised binary linear classifiers that share their rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -18,9 +19,9 @@ class LinearFit:
     converged: np.ndarray
 
 
-@dataclass
+@dataclass(frozen=True)
 class LinearSolver:
-    """Minimises ½‖w‖² + Σ_i C_i loss(y_i (w·x_i + b)), by dual coordinate descent.
+    """Minimises ½‖w‖² + `c` Σ_i C_i loss(y_i (w·x_i + b)), by dual coordinate descent.
 
     The loss is logistic, or for ``"svm"`` the squared hinge. The bias is the weight of a constant
     feature of value `intercept`. A problem has converged when its duality gap is about
@@ -33,18 +34,19 @@ class LinearSolver:
     tolerance: float = 0.02
     most_passes: int = 200
     prune: float = 0.0
+    c: float = 1.0
 
-    def __post_init__(self) -> None:
-        self._slot = np.full(self.features, -1, np.int32)
-        self._used = np.empty(self.features, np.int32)
+    @cached_property
+    def _scratch(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.full(self.features, -1, np.int32), np.empty(self.features, np.int32)
 
     def fit(self, rows: sparse.csr_matrix, signed_costs: np.ndarray, seed: int = 0) -> LinearFit:
         """A problem for each column of `signed_costs`, which holds y_i C_i; 0 omits a row."""
         from hierspark.core import lanes, linear_kernel
 
         local = np.empty(rows.nnz, np.int32)
-        count = linear_kernel.compact(rows.indptr, rows.indices, self._slot, self._used, local)
-        used = self._used[:count]
+        count = linear_kernel.compact(rows.indptr, rows.indices, *self._scratch, local)
+        used = self._scratch[1][:count]
         fits = []
         for first in range(0, signed_costs.shape[1], lanes.WIDTH):
             group = signed_costs[:, first : first + lanes.WIDTH]
@@ -64,7 +66,7 @@ class LinearSolver:
         size, problems = group.shape
         signed_costs, alphas, logits = (_aligned_zeros(size) for _ in range(3))
         weights, progress = _aligned_zeros(count + 1), _aligned_zeros(2)
-        signed_costs[:, :problems] = group
+        signed_costs[:, :problems] = self.c * group
         logits += linear_kernel.LEAST_LOGIT
         random = np.random.default_rng(seed)
         order = np.arange(size, dtype=np.int32)

@@ -1,12 +1,11 @@
-"""Packing the branches' problems into tasks of even work and bounded memory."""
+"""Packing binary problems into tasks of even work and bounded memory."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from hierspark.core.branches import Branches
-from hierspark.core.marginals import Marginals
+from hierspark.core.problems import Problems, family_of
 
 SIBLINGS_AT_ONCE = 16  # what the solver fits in one pass over the rows
 _GROUP_OVERHEAD = 100  # the cost of starting on a group, in rows
@@ -14,39 +13,52 @@ _GROUP_OVERHEAD = 100  # the cost of starting on a group, in rows
 
 @dataclass(frozen=True)
 class Plan:
-    """Each task's groups of sibling branches, and a matrix of the tasks that need each node."""
+    """Each task's groups, the tasks that need each family's rows, and the groups too large."""
 
     tasks: list[list[range]]
-    tasks_of_parent: sparse.csr_matrix
+    tasks_of_family: sparse.csr_matrix
+    oversized: list[range]
+
+    def with_samples(self, problems: Problems, most_rows: int) -> tuple["Plan", dict[int, float]]:
+        """With a task for each oversized group, and the share of its rows that it has room for."""
+        families = np.array([family_of(problems, group) for group in self.oversized], int)
+        needs = sparse.identity(len(problems.family_rows), bool, "csc")[:, families]
+        tasks = self.tasks + [[group] for group in self.oversized]
+        shares = dict(enumerate(most_rows / problems.family_rows[families], len(self.tasks)))
+        return Plan(tasks, sparse.hstack([self.tasks_of_family, needs], "csr"), []), shares
 
 
-def pack(marginals: Marginals, branches: Branches, cores: int, most_rows: int) -> Plan:
-    """Cut the groups, in preorder, into tasks.
+def pack(
+    problems: Problems, cores: int, most_rows: int, group_size: int = SIBLINGS_AT_ONCE
+) -> Plan:
+    """Cut the groups, in preorder, into tasks of at most `most_rows` rows.
 
     Preorder keeps a subtree together, so that its rows travel once for all of its nodes, while a
     heavy family spreads over several tasks.
     """
+    offsets, family_rows = problems.offsets.tolist(), problems.family_rows
     groups = [
-        range(first, min(first + SIBLINGS_AT_ONCE, branches.offsets[parent + 1]))
-        for parent in np.unique(branches.parent[branches.is_trained])
-        for first in range(branches.offsets[parent], branches.offsets[parent + 1], SIBLINGS_AT_ONCE)
+        (family, range(first, min(first + group_size, offsets[family + 1])))
+        for family in np.flatnonzero(family_rows).tolist()
+        for first in range(offsets[family], offsets[family + 1], group_size)
     ]
-    parents = branches.parent[[group.start for group in groups]]
-    work = marginals.count[parents] + _GROUP_OVERHEAD
+    oversized = [group for family, group in groups if family_rows[family] > most_rows]
+    groups = [(family, group) for family, group in groups if family_rows[family] <= most_rows]
+    families = np.array([family for family, _ in groups], int)
+    work = family_rows[families] + _GROUP_OVERHEAD
     shares = (np.cumsum(work) - work / 2) * cores // max(work.sum(), 1)
 
     tasks: list[list[range]] = []
     task_of_group = []
-    share, rows, covered_to = -1, 0, 0
-    for group, parent, its_share in zip(groups, parents, shares, strict=True):
-        new_rows = marginals.count[parent] if parent >= covered_to else 0
-        if its_share != share or (new_rows and rows + new_rows > most_rows):
+    share, rows, covered_to, covers_to = -1, 0, 0, problems.covers_to
+    for (family, group), its_share in zip(groups, shares, strict=True):
+        rows += family_rows[family] if family >= covered_to else 0
+        if its_share != share or rows > most_rows:
             tasks.append([])
-            share, rows, covered_to, new_rows = its_share, 0, 0, marginals.count[parent]
-        rows += new_rows
-        covered_to = max(covered_to, marginals.taxonomy.subtree_end[parent])
+            share, rows, covered_to = its_share, family_rows[family], 0
+        covered_to = max(covered_to, covers_to[family])
         tasks[-1].append(group)
         task_of_group.append(len(tasks) - 1)
 
-    needs = np.ones(len(groups), bool), (parents, np.array(task_of_group, int))
-    return Plan(tasks, sparse.csr_matrix(needs, (len(marginals.taxonomy), len(tasks))))
+    needs = np.ones(len(groups), bool), (families, np.array(task_of_group, int))
+    return Plan(tasks, sparse.csr_matrix(needs, (len(family_rows), len(tasks))), oversized)

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from hierspark.core import decoding
 from hierspark.core.marginals import Marginals
-from hierspark.model.descent import EVERYTHING, BranchWeights, Search
+from hierspark.model.scorer import EVERYTHING, Scorer, Search
 from hierspark.model.text import TextFeaturiser
 from hierspark.model.vectors import VectorFeaturiser
-from hierspark.options.steps import DecodeOptions
+from hierspark.options.prediction import DecodeOptions
 from hierspark.taxonomy import Taxonomy
 
 Featuriser = TextFeaturiser | VectorFeaturiser
@@ -22,13 +22,17 @@ Featuriser = TextFeaturiser | VectorFeaturiser
 
 @dataclass(frozen=True)
 class Model:
-    """The training rows' marginals, the featuriser of `columns`, the weights and a `summary`."""
+    """The featuriser of `columns`, the scorer, and a `summary` of its training."""
 
-    marginals: Marginals
     columns: tuple[str, ...]
     featuriser: Featuriser
-    scorer: BranchWeights
+    scorer: Scorer
     summary: dict[str, Any]
+
+    @property
+    def marginals(self) -> Marginals:
+        """Of the training rows."""
+        return self.scorer.marginals
 
     @property
     def taxonomy(self) -> Taxonomy:
@@ -40,7 +44,7 @@ class Model:
     ) -> dict[str, pa.Array]:
         """The prediction, path and confidence of each row, and what else `options` ask for."""
         most_likely = options.decode == "most-likely"
-        search = EVERYTHING if options.scores else Search(labels=int(most_likely))
+        search = EVERYTHING if options.scores else Search()
         scores = self.scorer.scores(self.featuriser.transform(columns), search)
         if most_likely:
             nodes = decoding.most_likely(scores, self.taxonomy, self.marginals.direct_count > 0)

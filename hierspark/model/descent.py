@@ -1,102 +1,84 @@
-"""A linear classifier for each branch, and scoring by descending them."""
+"""The scorer of one-vs-rest on a tree: a classifier for each branch, and a beam."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from hierspark.core.beam import Beam
 from hierspark.core.branches import Branches
+from hierspark.core.calibration import Calibration
+from hierspark.core.examples import Examples
+from hierspark.core.marginals import Marginals
+from hierspark.model.estimator_bank import EstimatorBank
+from hierspark.model.linear_bank import LinearBank
+from hierspark.model.scorer import Search
 
-if TYPE_CHECKING:
-    from hierspark.model.descent_kernel import Tree
-
-_NODES_AT_ONCE = 2**20
-
-
-@dataclass(frozen=True)
-class Search:
-    """Which nodes need their children scored: those above `floor`, and the best `labels`."""
-
-    floor: float = 0.5
-    labels: int = 0
+Bank = LinearBank | EstimatorBank
 
 
-EVERYTHING = Search(floor=-1.0)
+def restore_bank(offsets: np.ndarray, features: int, table: pa.Table) -> Bank:
+    """The bank whose `columns` are in `table`."""
+    bank = EstimatorBank if "estimator" in table.column_names else LinearBank
+    return bank.restore(offsets, features, table)
 
 
 @dataclass(frozen=True)
-class BranchWeights:
-    """P(branch | parent, x) is the softmax of ``weights @ x + bias`` over the family."""
+class DescentScorer:
+    """A `Scorer` whose `bank` has a classifier for each of the marginals' `Branches`."""
 
-    branches: Branches
-    weights: sparse.csr_matrix
-    bias: np.ndarray
+    kind: ClassVar[str] = "descent"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return BranchWeights, (self.branches, self.weights, self.bias)
-
-    def scores(self, features: sparse.csr_matrix, search: Search) -> sparse.csr_matrix:
-        """P(subtree | x) at the nodes that `search` reaches. A child never exceeds its parent."""
-        from hierspark.model import descent_kernel
-
-        size, rows = len(self.branches.offsets) - 1, features.shape[0]
-        parts, done = [], 0
-        while done < rows:
-            ends = np.zeros(rows - done + 1, np.int64)
-            nodes = np.empty(_NODES_AT_ONCE + size, np.int32)
-            probabilities = np.empty(len(nodes), np.float32)
-            fitted = descent_kernel.descend(
-                self._tree, features.indptr[done:], features.indices, features.data,
-                search.floor, search.labels, ends[1:], nodes, probabilities,
-            )  # fmt: skip
-            reached = probabilities[: ends[fitted]], nodes[: ends[fitted]], ends[: fitted + 1]
-            parts.append(sparse.csr_matrix(reached, (fitted, size)))
-            done += fitted
-        return sparse.vstack(parts, format="csr")
+    marginals: Marginals
+    bank: Bank
+    calibration: Calibration
 
     @cached_property
-    def _tree(self) -> Tree:
-        from hierspark.model import descent_kernel
+    def branches(self) -> Branches:
+        """What the bank's classifiers stand for."""
+        return Branches.of(self.marginals)
 
-        offsets, weights = self.branches.offsets, self.weights
-        unseen = np.full(weights.shape[1], -1, np.int32)
-        counts = descent_kernel.count_features(offsets, weights.indptr, weights.indices, unseen)
-        sizes = 2 ** np.ceil(np.log2(1.5 * counts + 1)).astype(np.int64)
-        tree = descent_kernel.Tree(
-            offsets=offsets,
-            node=self.branches.node,
-            bias=self.bias,
-            table_offsets=np.concatenate([[0], np.cumsum(sizes)]),
-            table=np.zeros((sizes.sum(), 3), np.uint32),
-            sibling=np.empty(weights.nnz, np.uint32),
-            weight=np.empty(weights.nnz, np.float32),
-        )
-        descent_kernel.fill_tables(tree, weights.indptr, weights.indices, weights.data)
-        return tree
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.calibration.terms(self.branches, self.bank.bias)
 
-    def table(self) -> pa.Table:
-        """A row for each branch: its parent's and its own index, its bias and sparse weights."""
-        offsets = self.weights.indptr
-        return pa.table(
-            {
-                "parent": self.branches.parent,
-                "index": self.branches.node,
-                "bias": self.bias,
-                "features": pa.ListArray.from_arrays(offsets, self.weights.indices),
-                "weights": pa.ListArray.from_arrays(offsets, self.weights.data),
-            }
+    def scores(self, features: sparse.csr_matrix, search: Search) -> sparse.csr_matrix:
+        margins, rows = self.bank.margins(features), features.shape[0]
+        beam = Beam.explore(self.branches, margins, *self._terms, rows, search.floor, search.width)
+        return beam.scores(self.calibration.sharpness, self.calibration.lookahead)
+
+    def at_temperature(self, temperature: float) -> DescentScorer:
+        return self.with_calibration(Calibration.at(temperature))
+
+    def calibrated(self, held_out: Examples) -> DescentScorer:
+        margins = self.bank.margins(held_out.features)
+        return self.with_calibration(
+            self.calibration.fitted(self.marginals, margins, self.bank.bias, held_out)
         )
 
-    @staticmethod
-    def from_table(table: pa.Table, branches: Branches, features: int) -> BranchWeights:
-        """The inverse of `table`."""
-        indices, values = (table[name].combine_chunks() for name in ("features", "weights"))
-        parts = values.flatten(), indices.flatten(), indices.offsets
-        weights = sparse.csr_matrix(tuple(map(np.array, parts)), (len(branches), features))
-        weights.check_format()
-        return BranchWeights(branches, weights, np.array(table["bias"]))
+    def with_calibration(self, calibration: Calibration) -> DescentScorer:
+        return replace(self, calibration=calibration)
+
+    def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
+        leads = np.flatnonzero(~self.branches.is_stop)
+        shape = len(self.marginals.taxonomy), len(self.branches)
+        scaled = sparse.csr_matrix(
+            (self._terms[0][leads], (self.branches.node[leads], leads)), shape
+        )
+        return scaled[nodes] @ self.bank.weights
+
+    def stored(self) -> tuple[dict[str, Any], pa.Table]:
+        places = {"parent": self.branches.parent, "index": self.branches.node}
+        return asdict(self.calibration), pa.table({**places, **self.bank.columns()})
+
+    @classmethod
+    def restore(
+        cls, marginals: Marginals, features: int, settings: dict[str, Any], table: pa.Table
+    ) -> DescentScorer:
+        bank = restore_bank(Branches.of(marginals).offsets, features, table)
+        return cls(marginals, bank, Calibration(**settings))

@@ -1,30 +1,38 @@
-"""The stored model: JSON and Parquet, with no pickle."""
+"""The stored model: JSON and Parquet. Only a scikit-learn base is pickled."""
 
 import json
 from dataclasses import asdict
+from typing import Any
 
-from hierspark.core.branches import Branches
+import numpy as np
+import pyarrow as pa
+
 from hierspark.errors import InputError
 from hierspark.model.classifier import Featuriser, Model
-from hierspark.model.descent import BranchWeights
+from hierspark.model.descent import DescentScorer
+from hierspark.model.scorer import Scorer
 from hierspark.model.text import Analyzer, TextFeaturiser
 from hierspark.model.vectors import VectorFeaturiser
 from hierspark.storage.location import Location
 from hierspark.storage.nodes import NODES, Nodes
 from hierspark.storage.record import FORMAT_VERSION, read_record
 
-_DESCRIPTION, _WEIGHTS, _VOCABULARY = "model.json", "weights", "vocabulary"
+_DESCRIPTION, _WEIGHTS, _VOCABULARY, _SCALING = "model.json", "weights", "vocabulary", "scaling"
+_SCORERS: tuple[type[Scorer], ...] = (DescentScorer,)
 
 
 def write_model(model: Model, folder: Location) -> None:
     """Write all of a model's folder but its ``run.json``."""
-    features = {"columns": model.columns, "kind": "vector", "size": model.featuriser.size}
-    if isinstance(model.featuriser, TextFeaturiser):
-        features |= {"kind": "text", "analyzer": asdict(model.featuriser.analyzer)}
-        (folder / _VOCABULARY).write_table(model.featuriser.vocabulary)
+    settings, weights = model.scorer.stored()
     (folder / NODES).write_table(Nodes.plain(model.marginals).table())
-    (folder / _WEIGHTS).write_table(model.scorer.table())
-    description = {"format_version": FORMAT_VERSION, "features": features, "summary": model.summary}
+    (folder / _WEIGHTS).write_table(weights)
+    description = {
+        "format_version": FORMAT_VERSION,
+        "columns": model.columns,
+        "features": _write_featuriser(model.featuriser, folder),
+        "scorer": {"kind": model.scorer.kind, "settings": settings},
+        "summary": model.summary,
+    }
     (folder / _DESCRIPTION).write(json.dumps(description, indent=2).encode())
 
 
@@ -34,13 +42,33 @@ def read_model(folder: Location) -> Model:
     marginals = Nodes.read(folder).given
     try:
         description = json.loads((folder / _DESCRIPTION).read())
-        features = description["features"]
-        featuriser: Featuriser = VectorFeaturiser(features["size"])
-        if features["kind"] == "text":
-            vocabulary = (folder / _VOCABULARY).read_table()
-            featuriser = TextFeaturiser(vocabulary, Analyzer(**features["analyzer"]))
-        weights = (folder / _WEIGHTS).read_table()
-        scorer = BranchWeights.from_table(weights, Branches.of(marginals), featuriser.size)
+        featuriser, about = _read_featuriser(description["features"], folder), description["scorer"]
+        scorer = {each.kind: each for each in _SCORERS}[about["kind"]].restore(
+            marginals, featuriser.size, about["settings"], (folder / _WEIGHTS).read_table()
+        )
+        return Model(tuple(description["columns"]), featuriser, scorer, description["summary"])
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Train it again.") from None
-    return Model(marginals, tuple(features["columns"]), featuriser, scorer, description["summary"])
+
+
+def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any]:
+    if isinstance(featuriser, TextFeaturiser):
+        (folder / _VOCABULARY).write_table(featuriser.vocabulary)
+        return {"kind": "text", "analyzer": asdict(featuriser.analyzer)}
+    if featuriser.centre is not None:
+        (folder / _SCALING).write_table(
+            pa.table({"centre": featuriser.centre, "spread": featuriser.spread})
+        )
+    return {
+        "kind": "vector",
+        "size": featuriser.size,
+        "scale": featuriser.scale,
+        "standardised": featuriser.centre is not None,
+    }
+
+
+def _read_featuriser(about: dict[str, Any], folder: Location) -> Featuriser:
+    if about["kind"] == "text":
+        return TextFeaturiser((folder / _VOCABULARY).read_table(), Analyzer(**about["analyzer"]))
+    scaling = (folder / _SCALING).read_table().columns if about["standardised"] else []
+    return VectorFeaturiser(about["size"], about["scale"], *map(np.array, scaling))

@@ -15,9 +15,30 @@ _DENSE = 1  # the `type` of a dense Spark vector
 
 @dataclass(frozen=True)
 class VectorFeaturiser:
-    """Takes vectors of one `size` as they are."""
+    """Takes vectors x of one `size` to `scale` × (x − `centre`) / `spread`, or just scales them."""
 
     size: int
+    scale: float = 1.0
+    centre: np.ndarray | None = None
+    spread: np.ndarray | None = None
+
+    @staticmethod
+    def scaled_for(sample: sparse.csr_matrix) -> "VectorFeaturiser":
+        """One that gives rows like `sample` a mean squared length of 1, as linear learners expect.
+
+        Dense features may be in any units, so each is standardised too.
+        """
+        rows, size = sample.shape
+        if sample.nnz < rows * size / 2:
+            return VectorFeaturiser(
+                size, float(np.sqrt(rows / (np.square(sample.data, dtype=float).sum() or rows)))
+            )
+        values = sample.toarray().astype(np.float64)
+        centre, spread = values.mean(axis=0), values.std(axis=0)
+        varies = spread > 1e-6 * np.abs(centre)
+        return VectorFeaturiser(
+            size, max(varies.sum().item(), 1) ** -0.5, centre, np.where(varies, spread, np.inf)
+        )
 
     def transform(self, columns: Sequence[pa.Array]) -> sparse.csr_matrix:
         """One float32 row for each vector of the one column."""
@@ -48,7 +69,10 @@ class VectorFeaturiser:
                 "The features column holds a null, NaN or infinite value. Impute it, for "
                 "example with pyspark.ml.feature.Imputer, or filter with --where."
             )
-        matrix = sparse.csr_matrix((data.copy(), indices, offsets), (len(vectors), self.size))
+        matrix = sparse.csr_matrix((data, indices, offsets), (len(vectors), self.size))
+        if self.centre is not None:
+            matrix = sparse.csr_matrix((matrix.toarray() - self.centre) / self.spread)
+        matrix = (matrix * self.scale).astype(np.float32)
         matrix.eliminate_zeros()
         return matrix
 

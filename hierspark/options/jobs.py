@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Literal
 from hierspark.errors import InputError
 from hierspark.options.base import Options, option
 from hierspark.options.evaluation import EvaluateOptions
+from hierspark.options.prediction import PredictOptions
 from hierspark.options.steps import (
     CostOptions,
     MarginalsOptions,
-    PredictOptions,
     RowOptions,
-    TrainOptions,
 )
+from hierspark.options.training import TrainOptions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -99,42 +99,17 @@ class CostOptions(LossOptions):
 class FeatureOptions(RowOptions):
     """Where the features are."""
 
-    text_col: tuple[str, ...] = option((), "A column of raw text.", "NAME")
+    text_col: tuple[str, ...] = option(
+        (), "A column of raw text; each gets its own vocabulary.", "NAME"
+    )
     features_col: str | None = option(None, "A column of Spark vectors or arrays.", "NAME")
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The columns that were named, of either kind."""
+        return self.text_col or ((self.features_col,) if self.features_col else ())
 
     def check(self) -> None:
         super().check()
         if self.text_col and self.features_col:
             raise InputError("Give --text-col or --features-col, not both.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainOptions(FeatureOptions):
-    """What is learned."""
-
-    learner: Literal["one-vs-rest"] = option("one-vs-rest", "The learner.")
-    costs_from: str | None = option(
-        None, "Train on the output of cost-matrix, not on exact costs.", "DIR"
-    )
-    c: float = option(30.0, "The weight of the loss against the regulariser.", "X", least=1e-9)
-    max_features: int = option(2**20, "Keep this many of the most frequent terms.", "N", least=1)
-
-    def check(self) -> None:
-        super().check()
-        if not (self.text_col or self.features_col):
-            raise InputError("Name the features: give --text-col or --features-col.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class DecodeOptions(Options):
-    """How probabilities become an answer."""
-
-    decode: Literal["min-risk", "most-likely"] = option(
-        "min-risk", "The node of least expected loss, or the most probable label."
-    )
-    scores: bool = option(False, "Add P(subtree) for every node, in index order.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class PredictOptions(DecodeOptions, FeatureOptions):
-    """What is predicted. The feature columns default to those that the model was trained on."""

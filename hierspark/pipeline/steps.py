@@ -12,6 +12,7 @@ from hierspark.model.store import read_model, write_model
 from hierspark.options import jobs
 from hierspark.pipeline.evaluation import evaluate_rows, record_evaluation, write_evaluation
 from hierspark.pipeline.output import Output
+from hierspark.report.training import summarise_training
 from hierspark.spark.costs import cost_table
 from hierspark.spark.labels import census_of, label_of, rejected_rows
 from hierspark.spark.locations import locate
@@ -64,11 +65,7 @@ def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) 
     model, census = fit_model(out.cluster, rows, taxonomy, job)
     write_model(model, out.folder)
     _finish(job, rows, out, census, Nodes.plain(model.marginals), summary=model.summary)
-    return Outcome(
-        "Trained {trained:,} classifiers on {used} and {features:,} features, keeping "
-        "{weights:,} weights.\n{only_branches:,} nodes needed none, {nodes_without_rows:,} had no "
-        "rows, and {not_converged:,} did not converge.".format(used=_rows(census), **model.summary)
-    )
+    return Outcome(f"Trained on {_rows(census)}.\n{summarise_training(model.summary)}")
 
 
 def predict(

@@ -6,7 +6,7 @@ import pickle
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
@@ -54,6 +54,10 @@ class Cluster:
     def close(self) -> None:
         """Free cached rows, broadcasts and scratch files."""
         self._cleanup.close()
+
+    def briefly(self) -> closing[Cluster]:
+        """The same cluster, for working data that is freed at the end of a ``with`` block."""
+        return closing(Cluster(self.spark, self.scratch))
 
     @property
     def is_local(self) -> bool:
@@ -139,6 +143,6 @@ class _Parcel:
         return _open(self)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _open(parcel: _Parcel) -> Any:
     return pickle.loads(parcel.fetch())

@@ -69,6 +69,20 @@ def spelled(frame: DataFrame, name: str, option: str) -> Column:
     )
 
 
+def numbers(frame: DataFrame, name: str, option: str) -> Column:
+    """A column as doubles. In text, as from a CSV file, what is no number becomes infinite."""
+    field = scalar(frame, name, option)
+    column = quoted(field.name)
+    if isinstance(field.dataType, T.NumericType | T.NullType):
+        return column.cast("double")
+    if not isinstance(field.dataType, T.StringType):
+        raise InputError(
+            f"{flag(option)} {name!r} holds {field.dataType.simpleString()}, not numbers."
+        )
+    is_number = column.rlike(r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$")
+    return F.when(is_number, column.cast("double")).when(column.isNotNull(), float("inf"))
+
+
 def kept(frame: DataFrame, names: Iterable[str], taken: Iterable[str]) -> list[T.StructField]:
     """The columns of ``--keep-col``, which must not clash with the output's own."""
     fields = {field.name: field for field in (require(frame, name, "keep_col") for name in names)}

@@ -14,12 +14,12 @@ from hierspark.errors import InputError
 from hierspark.model.classifier import Featuriser
 from hierspark.model.text import COUNTS_SCHEMA, Analyzer, TextFeaturiser, count_terms
 from hierspark.model.vectors import VectorFeaturiser, vector_sizes
-from hierspark.options.steps import TrainOptions
+from hierspark.options.training import TrainOptions
 from hierspark.spark import arrow, columns
 from hierspark.spark.arrow import TaskTable
 from hierspark.spark.cluster import Cluster
 
-_SAMPLED_VECTORS = 100
+_FIRST_VECTORS, _SAMPLED_VECTORS, _SAMPLED_ENTRIES = 100, 20_000, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -57,18 +57,31 @@ def fit_features(
 ) -> FittedFeatures:
     """Fit on a DataFrame of just the `feature_columns`."""
     if not options.text_col:
-        return _fit_vectors(features)
+        is_linear = options.has_built_in_base and options.base != "naive-bayes"
+        with cluster.stage("Measuring the features"):
+            return _fit_vectors(features, rows, is_linear)
+    analyzer = Analyzer(
+        options.ngrams("word_ngrams", (1, 2)), options.ngrams("char_ngrams", (3, 5))
+    )
     with cluster.stage("Counting terms"):
-        return _fit_text(features, rows, Analyzer(), options.max_features)
+        return _fit_text(features, rows, analyzer, options.max_features or 2**20)
 
 
-def _fit_vectors(features: DataFrame) -> FittedFeatures:
-    sample = arrow.collect(features.dropna().limit(_SAMPLED_VECTORS)).column(0).combine_chunks()
-    if not len(sample) or not (size := int(np.median(vector_sizes(sample)))):
+def _fit_vectors(features: DataFrame, rows: int, scale: bool) -> FittedFeatures:
+    first = arrow.collect(features.dropna().limit(_FIRST_VECTORS)).column(0).combine_chunks()
+    if not len(first) or not (size := int(np.median(vector_sizes(first)))):
         raise InputError(
             "The features column holds only null or empty vectors. Check --features-col."
         )
-    featuriser = VectorFeaturiser(size)
+    plain = VectorFeaturiser(size)
+    # Choosing by a hash makes the sample, and so the model, independent of the rows' order.
+    wanted = _SAMPLED_ENTRIES * len(first) // max(plain.transform([first]).nnz, len(first))
+    chosen = F.pmod(F.xxhash64(features.columns[0]), F.lit(rows)) < min(wanted, _SAMPLED_VECTORS)
+    sample = (
+        arrow.collect(features.where(chosen).limit(2 * _SAMPLED_VECTORS)).column(0).combine_chunks()
+    )
+    sample = sample if len(sample) else first
+    featuriser = VectorFeaturiser.scaled_for(plain.transform([sample])) if scale else plain
     return FittedFeatures(featuriser, featuriser.transform([sample]).nnz / len(sample))
 
 

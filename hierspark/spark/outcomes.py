@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
 from hierspark.assessment.cells import CONFIDENCE_BINS
 from hierspark.errors import InputError
-from hierspark.options.base import flag
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark import arrow, columns
 from hierspark.spark.ids import require_unique_ids
@@ -44,7 +42,7 @@ def gather(frame: DataFrame, names: list[str], options: EvaluateOptions) -> Outc
     for j, name in enumerate(options.slice_col):
         chosen.append(columns.spelled(frame, name, "slice_col").alias(f"slice_{j}"))
     if options.weight_col:
-        chosen.append(_number(frame, options.weight_col, "weight_col").alias("weight"))
+        chosen.append(columns.numbers(frame, options.weight_col, "weight_col").alias("weight"))
     if options.joined or options.id_col != "id" or columns.lookup(frame, "id"):
         chosen.append(columns.spelled(frame, options.id_col, "id_col").alias("id"))
     for j, name in enumerate(names):
@@ -69,7 +67,7 @@ def _classifier(frame: DataFrame, column: str, j: int, options: EvaluateOptions)
     chosen = [columns.spelled(frame, column, "prediction_col").alias(f"prediction_{j}")]
     if j < len(options.confidence_col):
         confidence = F.nanvl(
-            _number(frame, options.confidence_col[j], "confidence_col"), F.lit(0.0)
+            columns.numbers(frame, options.confidence_col[j], "confidence_col"), F.lit(0.0)
         )
         # The allowance keeps 0.35 as a float32 in the bin of 0.35.
         bins = F.floor(F.coalesce(confidence, F.lit(0.0)) * CONFIDENCE_BINS + 1e-5)
@@ -105,17 +103,3 @@ def _count_unmatched(rows: DataFrame, theirs: DataFrame) -> dict[str, int]:
         (F.count("*") - F.count("ours")).alias("extra_ids"),
     )
     return dict(arrow.collect(counts).to_pylist()[0])
-
-
-def _number(frame: DataFrame, name: str, option: str) -> Column:
-    """A column as doubles. In text, as from a CSV file, what is no number becomes infinite."""
-    field = columns.scalar(frame, name, option)
-    column = columns.quoted(field.name)
-    if isinstance(field.dataType, T.NumericType | T.NullType):
-        return column.cast("double")
-    if not isinstance(field.dataType, T.StringType):
-        raise InputError(
-            f"{flag(option)} {name!r} holds {field.dataType.simpleString()}, not numbers."
-        )
-    is_number = column.rlike(r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$")
-    return F.when(is_number, column.cast("double")).when(column.isNotNull(), float("inf"))

@@ -8,7 +8,7 @@ from pyspark.sql import types as T
 from hierspark.errors import InputError
 from hierspark.model.classifier import Model
 from hierspark.model.text import TextFeaturiser
-from hierspark.options.steps import DecodeOptions, PredictOptions
+from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.spark import arrow, columns
 from hierspark.spark.arrow import Columns, TaskTable
 from hierspark.spark.cluster import Cluster
@@ -64,7 +64,7 @@ def _reads_text(model: Model) -> bool:
 
 
 def _feature_names(model: Model, options: PredictOptions) -> tuple[str, ...]:
-    given = options.text_col or ((options.features_col,) if options.features_col else ())
+    given = options.feature_names
     if given and (bool(options.text_col) != _reads_text(model) or len(given) != len(model.columns)):
         flag = "--text-col" if _reads_text(model) else "--features-col"
         trained = " ".join(f"{flag} {name}" for name in model.columns)

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from hierspark.core.census import Census
 from hierspark.core.costs import path_cells
 from hierspark.errors import InputError, examples
-from hierspark.options.steps import TrainOptions
+from hierspark.options.training import TrainOptions
 from hierspark.spark import arrow, columns
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.ids import require_unique_ids
@@ -22,7 +22,7 @@ from hierspark.taxonomy.comparison import require_same
 def join_costs(
     cluster: Cluster, rows: DataFrame, census: Census, options: TrainOptions
 ) -> DataFrame:
-    """`rows`, which start with `label` and `id`, with the `costs` and `indices` of path cells."""
+    """`rows`, which have `label` and `id`, with the `costs` and `indices` of their path cells."""
     assert options.costs_from is not None
     source, folder = f"--costs-from {options.costs_from}", locate(cluster.spark, options.costs_from)
     record, nodes = read_record(folder, needs=COSTS), Nodes.read(folder)

@@ -11,8 +11,11 @@ from support.corpora import marginals_of, samples
 from hierspark import InputError
 from hierspark.core import decoding
 from hierspark.core.branches import Branches
+from hierspark.core.calibration import Calibration
 from hierspark.core.loss import EdgeWeights
-from hierspark.model.descent import EVERYTHING, BranchWeights, Search
+from hierspark.model.descent import DescentScorer
+from hierspark.model.linear_bank import LinearBank
+from hierspark.model.scorer import EVERYTHING, Search
 from hierspark.model.vectors import VectorFeaturiser
 
 
@@ -24,12 +27,16 @@ def scorers(draw):
     weights = sparse.random(len(branches), 20, 0.5, "csr", np.float32, random_state=seed) * 3
     bias = np.random.default_rng(seed).normal(size=len(branches)).astype(np.float32)
     rows = sparse.random(8, 20, 0.3, "csr", np.float32, random_state=seed)
-    return marginals, BranchWeights(branches, weights, bias), rows
+    return (
+        marginals,
+        DescentScorer(marginals, LinearBank(branches.offsets, weights, bias), Calibration.at(1)),
+        rows,
+    )
 
 
 def literal_scores(scorer, rows):
     branches = scorer.branches
-    margins = (rows @ scorer.weights.T).toarray() + scorer.bias
+    margins = (rows @ scorer.bank.weights.T).toarray() + scorer.bank.bias
     scores = np.zeros((rows.shape[0], len(branches.offsets) - 1))
     scores[:, 0] = 1
     for parent in np.unique(branches.parent):
@@ -56,7 +63,7 @@ def test_decoding_a_partial_search_finds_the_best_of_all_nodes(case):
     taxonomy, scores = marginals.taxonomy, literal_scores(scorer, rows)
     own = scores - scores @ taxonomy.edges
     likely = decoding.most_likely(
-        scorer.scores(rows, Search(labels=1)), taxonomy, marginals.direct_count > 0
+        scorer.scores(rows, Search()), taxonomy, marginals.direct_count > 0
     )
     assert_array_equal(likely, own.argmax(axis=1))
 

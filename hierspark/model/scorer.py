@@ -1,0 +1,73 @@
+"""What every learner gives: a way from features to the probabilities of subtrees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from hierspark.core.beam import BEAM_FLOOR
+from hierspark.core.examples import Examples
+from hierspark.core.marginals import Marginals
+
+Self = TypeVar("Self", bound="Scorer")
+
+
+@dataclass(frozen=True)
+class Search:
+    """Whose children are scored: all nodes above `floor`, and the `width` best of each level."""
+
+    floor: float = BEAM_FLOOR
+    width: int = 1
+
+
+EVERYTHING = Search(floor=-1.0)
+
+
+class Scorer(Protocol):
+    """The trained part of a model. `kind` names it in the stored format."""
+
+    kind: ClassVar[str]
+
+    @property
+    def marginals(self) -> Marginals:
+        """Of the rows that it was trained on."""
+
+    @property
+    def calibration(self) -> Any:
+        """A frozen dataclass of a few numbers, which also suit a refit on more rows."""
+
+    def scores(self, features: sparse.csr_matrix, search: Search) -> sparse.csr_matrix:
+        """P(subtree | x), float32 with sorted indices, for the root and the nodes reached.
+
+        The ancestors of a node reached are reached too, and a child never exceeds its parent. A
+        node without training rows has the probability 0.
+        """
+
+    def at_temperature(self: Self, temperature: float) -> Self:
+        """With scores divided by `temperature`, and no other calibration."""
+
+    def calibrated(self: Self, held_out: Examples) -> Self:
+        """With its calibration fitted to rows that it was not trained on."""
+
+    def with_calibration(self: Self, calibration: Any) -> Self:
+        """With the `calibration` of another scorer of its kind."""
+
+    def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
+        """For each node, how much each feature favours it, given its parent."""
+
+    def stored(self) -> tuple[dict[str, Any], pa.Table]:
+        """Settings for JSON, and a table."""
+
+    @classmethod
+    def restore(
+        cls: type[Self],
+        marginals: Marginals,
+        features: int,
+        settings: dict[str, Any],
+        table: pa.Table,
+    ) -> Self:
+        """The inverse of `stored`."""

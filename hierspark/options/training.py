@@ -1,0 +1,87 @@
+"""The options of training."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from hierspark.errors import InputError
+from hierspark.options.base import flag, option
+from hierspark.options.steps import FeatureOptions
+
+BUILT_IN_BASES = ("svm", "logistic", "naive-bayes")
+_TEXT_ONLY = ("word_ngrams", "char_ngrams", "max_features")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(FeatureOptions):
+    """What is learned."""
+
+    learner: Literal["one-vs-rest", "cost-svm"] = option("one-vs-rest", "The learner.")
+    base: Any = option(
+        None,
+        "Each node's classifier: svm (the default), logistic, naive-bayes, or the import path of "
+        "a scikit-learn classifier.",
+        "NAME",
+    )
+    base_param: tuple[str, ...] = option((), "A parameter of a scikit-learn base.", "KEY=VALUE")
+    regulariser: Literal["tree", "plain"] | None = option(
+        None, "For cost-svm: pull each node towards its parent (the default), or towards zero."
+    )
+    costs_from: str | None = option(
+        None, "Train on the output of cost-matrix, not on exact costs.", "DIR"
+    )
+    costs_col: str | None = option(
+        None, "Train on your own costs: an array for each row, in index order.", "NAME"
+    )
+    weight_col: str | None = option(None, "A column of row weights.", "NAME")
+    c: float | None = option(
+        None, "The weight of the loss against the regulariser (default: tuned).", "X", least=1e-9
+    )
+    temperature: float | None = option(
+        None,
+        "Divide scores by this before the softmax (default: a fitted calibration).",
+        "X",
+        least=1e-9,
+    )
+    word_ngrams: str | None = option(None, "Word n-grams, or none (default: 1-2).", "MIN-MAX")
+    char_ngrams: str | None = option(None, "Character n-grams, or none (default: 3-5).", "MIN-MAX")
+    max_features: int | None = option(
+        None, "Keep the most frequent terms (default: 1048576).", "N", least=1
+    )
+    task_memory: float = option(
+        600.0, "The megabytes of data that a training task may hold.", "MB", least=1e-3
+    )
+
+    @property
+    def has_built_in_base(self) -> bool:
+        """False for a scikit-learn classifier."""
+        return self.base is None or (isinstance(self.base, str) and self.base in BUILT_IN_BASES)
+
+    def ngrams(self, name: str, default: tuple[int, int]) -> tuple[int, int] | None:
+        """The range that the option `name` gives, or None for no such n-grams."""
+        text = getattr(self, name)
+        if text is None or text.lower() in ("none", "0"):
+            return None if text else default
+        sizes = re.fullmatch(r"([1-9])(?:[-,]([1-9]))?", text)
+        if not sizes or (sizes[2] or sizes[1]) < sizes[1]:
+            raise InputError(f"{flag(name)} must look like 1, 1-2 or none, not {text!r}.")
+        return int(sizes[1]), int(sizes[2] or sizes[1])
+
+    def check(self) -> None:
+        super().check()
+        if not (self.text_col or self.features_col):
+            raise InputError("Name the features: give --text-col or --features-col.")
+        if not any([self.ngrams(name, (1, 1)) for name in ("word_ngrams", "char_ngrams")]):  # noqa: C419
+            raise InputError("--word-ngrams and --char-ngrams cannot both be none.")
+        is_svm = self.learner == "cost-svm"
+        unusable = {
+            "base": is_svm and "--learner cost-svm has no base classifier",
+            "regulariser": not is_svm and "only --learner cost-svm has a choice of regulariser",
+            "base_param": self.has_built_in_base and "only a scikit-learn --base has parameters",
+            "c": not self.has_built_in_base and "a scikit-learn --base takes --base-param",
+            "costs_col": self.costs_from and "the costs already come from --costs-from",
+            **dict.fromkeys(_TEXT_ONLY, not self.text_col and "there is no --text-col"),
+        }
+        for name, reason in unusable.items():
+            if reason and getattr(self, name) is not None and getattr(self, name) != ():
+                raise InputError(f"{flag(name)} cannot be honoured: {reason}. Drop it.")

@@ -1,0 +1,146 @@
+"""Fitting many binary problems over the executors.
+
+Rows are shuffled, once, to the tasks that own the families on their path. A family too large for
+one task is fitted data-parallel instead, or for a scikit-learn base, on a sample.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hierspark.core.examples import Examples
+from hierspark.core.linear import LinearSolver, Loss
+from hierspark.core.naive_bayes import NaiveBayes
+from hierspark.core.packing import SIBLINGS_AT_ONCE, Plan, pack
+from hierspark.core.problems import Base, Problems, fit_groups
+from hierspark.model.descent import Bank
+from hierspark.model.estimator_bank import NEEDS_TRUST, EstimatorBank, EstimatorBase, make_estimator
+from hierspark.model.linear_bank import LinearBank
+from hierspark.options.training import TrainOptions
+from hierspark.spark.data_parallel import fit_data_parallel
+from hierspark.spark.parcels import Keyed, collect_parcels, map_parcels
+from hierspark.spark.placement import partition_keys
+from hierspark.spark.training_rows import TrainingRows
+
+
+@dataclass(frozen=True)
+class BaseDefaults:
+    """Where the search for C starts, and the temperature that suits the base's margins."""
+
+    c: float | None
+    temperature: float
+
+
+_DEFAULTS = {
+    "svm": BaseDefaults(0.7, 0.25),
+    "logistic": BaseDefaults(30, 1),
+    "naive-bayes": BaseDefaults(1, 1),
+}
+# A smaller weight moves a probability by a few thousandths, for a feature of typical size.
+_LEAST_WEIGHT = 0.04
+# A row in a task: its entries in the parcels, joined, by family and renumbered, and its duals.
+_BYTES_PER_ENTRY, _BYTES_PER_ROW = 28, 500
+
+
+def base_defaults(options: TrainOptions) -> BaseDefaults:
+    """For the chosen base. A scikit-learn classifier has no C to search for."""
+    return _DEFAULTS[options.base or "svm"] if options.has_built_in_base else BaseDefaults(None, 1)
+
+
+def fit_bank(
+    rows: TrainingRows, problems: Problems, options: TrainOptions, c: float | None
+) -> tuple[Bank, dict[str, Any]]:
+    """A classifier for each problem, and what the training summary should say of them."""
+    most_rows = max(
+        1,
+        int(options.task_memory * 1e6 / (_BYTES_PER_ROW + _BYTES_PER_ENTRY * rows.entries_per_row)),
+    )
+    if c is None:
+        return _fit_estimators(rows, problems, options, most_rows)
+    loss: Loss = "logistic" if options.base == "logistic" else "svm"
+    prune = _LEAST_WEIGHT * base_defaults(options).temperature
+    base = (
+        NaiveBayes(1 / c)
+        if options.base == "naive-bayes"
+        else LinearSolver(rows.features, loss, c=c, prune=prune)
+    )
+    plan = pack(problems, rows.cluster.cores, most_rows)
+    rows = rows.pinned() if plan.oversized else rows
+    fits = _fit_in_tasks(rows, _Trainer(problems, base, plan, options.seed, {}))
+    for group in plan.oversized:
+        fits[group] = fit_data_parallel(rows, problems, group, base, options.seed)
+    bank = LinearBank.of(problems.offsets, rows.features, fits)
+    return bank, {
+        "classifiers": sum(map(len, fits)),
+        "data_parallel": sum(map(len, plan.oversized)),
+        "not_converged": sum(int((~fit.converged).sum()) for fit in fits.values()),
+        "weights": bank.weights.nnz,
+    }
+
+
+def _fit_estimators(
+    rows: TrainingRows, problems: Problems, options: TrainOptions, most_rows: int
+) -> tuple[Bank, dict[str, Any]]:
+    base = EstimatorBase(make_estimator(options.base, options.base_param))
+    # Unlike the built-in solver, these gain nothing from fitting siblings together.
+    plan = pack(problems, 2 * rows.cluster.cores, most_rows, SIBLINGS_AT_ONCE // 4)
+    plan, shares = plan.with_samples(problems, most_rows)
+    fits = _fit_in_tasks(rows, _Trainer(problems, base, plan, options.seed, shares))
+    sampled = sum(len(group) for task in shares for group in plan.tasks[task])
+    notes = [NEEDS_TRUST] + [
+        f"{sampled:,} classifiers were fitted on a random sample of about {most_rows:,} rows, as "
+        "their rows do not fit one task. Raise --task-memory, or use a built-in --base."
+    ] * bool(sampled)
+    return EstimatorBank.of(problems.offsets, fits), {
+        "classifiers": sum(map(len, fits)),
+        "sampled": sampled,
+        "not_converged": sum(not each.converged for fit in fits.values() for each in fit),
+        "notes": notes,
+    }
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    """The executors' side. A task in `shares` gets only that share of its rows."""
+
+    problems: Problems
+    base: Base[Any]
+    plan: Plan
+    seed: int
+    shares: dict[int, float]
+
+    def deal(self, batches: Iterator[Examples]) -> Keyed:
+        """A parcel of rows for each batch and task."""
+        keys = partition_keys(len(self.plan.tasks))
+        for examples in batches:
+            needs = (self.problems.families_of(examples) @ self.plan.tasks_of_family).tocsc()
+            for task in np.flatnonzero(np.diff(needs.indptr)).tolist():
+                rows = needs.indices[needs.indptr[task] : needs.indptr[task + 1]]
+                if task in self.shares:
+                    rows = rows[examples.is_held_out(self.shares[task], self.seed + 1)[rows]]
+                yield keys[task], (task, examples.take(rows))
+
+    def solve(self, parcels: Keyed) -> Keyed:
+        """Each task's fits, by group."""
+        parts = defaultdict(list)
+        for _, (task, examples) in parcels:
+            parts[task].append(examples)
+        for task in list(parts):
+            examples, groups = Examples.concatenate(parts.pop(task)), self.plan.tasks[task]
+            fits = fit_groups(self.problems, self.base, examples, groups, self.seed)
+            yield 0, dict(zip(groups, fits, strict=True))
+
+
+def _fit_in_tasks(rows: TrainingRows, trainer: _Trainer) -> dict[range, Any]:
+    if not trainer.plan.tasks:
+        return {}
+    shared = rows.cluster.share(trainer)
+    dealt = rows.map(lambda batches: shared.get().deal(batches))
+    solved = map_parcels(
+        dealt.repartition(len(trainer.plan.tasks), "key"),
+        lambda parcels: shared.get().solve(parcels),
+    )
+    return {group: fit for fits in collect_parcels(solved) for group, fit in fits.items()}

@@ -6,10 +6,11 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from io import StringIO
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -136,9 +137,9 @@ def write_parts(
     return folder
 
 
-def print_table(header: list[str], rows: list[list[object]]) -> None:
+def print_table(header: list[str], rows: Iterable[list[object]], digits: int = 2) -> None:
     """As Markdown, ready for the docs."""
-    for row in (header, ["---"] * len(header), *rows):
-        cells = (f"{cell:,.2f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print("| " + " | ".join(cells) + " |")
+    for row in chain([header, ["---"] * len(header)], rows):
+        cells = (f"{cell:,.{digits}f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print("| " + " | ".join(cells) + " |", flush=True)
     print(flush=True)

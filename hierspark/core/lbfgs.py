@@ -12,14 +12,14 @@ import numpy as np
 Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _HISTORY_BYTES, _MOST_HISTORY = 600e6, 10
-_PATIENCE = 5
+_PATIENCE = 3
 
 
 def minimise(
     objective: Objective,
     point: np.ndarray,
     curvature: np.ndarray,
-    tolerance: float = 1e-3,
+    tolerance: float = 2e-3,
     most_passes: int = 200,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The minimisers, and whether each converged. `curvature` is a diagonal preconditioner.

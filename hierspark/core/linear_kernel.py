@@ -70,7 +70,6 @@ def descend(
     offsets: np.ndarray,
     features: np.ndarray,
     values: np.ndarray,
-    intercept: np.float32,
     order: np.ndarray,
     signed_costs: np.ndarray,
     logistic: bool,
@@ -81,15 +80,14 @@ def descend(
 ) -> None:
     """One pass over the rows in `order`, for the logistic loss or else the squared hinge.
 
-    `signed_costs` holds y_i C_i. The last row of `weights` belongs to a constant feature of value
-    `intercept`. `progress` receives the duality gap, summed as the rows are met, and Σα, which
-    at the optimum is of the size of the objective.
+    `signed_costs` holds y_i C_i. The last row of `weights` is the bias. `progress` receives the
+    duality gap, summed as the rows are met, and a lower bound of the objective at the optimum.
     """
     constant = len(weights) - 1
     gap, total = zeros(), zeros()
     for i in order:
         entries = range(np.uint64(offsets[i]), np.uint64(offsets[i + 1]))
-        score, q = load(weights, constant) * intercept, np.float32(intercept * intercept)
+        score, q = load(weights, constant), np.float32(1)
         for entry in entries:
             score += load(weights, features[entry]) * values[entry]
             q += values[entry] * values[entry]
@@ -110,11 +108,11 @@ def descend(
         store(alphas, i, alpha)
 
         change = flip(alpha - before, y)
-        total += alpha
+        total += alpha if logistic else alpha * 0.5
         if any_positive(flip(change, change)):
             for entry in entries:
                 feature = features[entry]
                 store(weights, feature, load(weights, feature) + change * values[entry])
-            store(weights, constant, load(weights, constant) + change * intercept)
+            store(weights, constant, load(weights, constant) + change)
     store(progress, 0, gap)
     store(progress, 1, total)

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from hierspark.core.examples import Examples
-from hierspark.core.linear import LinearSolver, Loss
+from hierspark.core.linear import LinearSolver
 from hierspark.core.naive_bayes import NaiveBayes
 from hierspark.core.packing import SIBLINGS_AT_ONCE, Plan, pack
+from hierspark.core.primal import Loss, Primal
 from hierspark.core.problems import Base, Problems, fit_groups
 from hierspark.model.descent import Bank
 from hierspark.model.estimator_bank import NEEDS_TRUST, EstimatorBank, EstimatorBase, make_estimator
@@ -65,7 +66,7 @@ def fit_bank(
     base = (
         NaiveBayes(1 / c)
         if options.base == "naive-bayes"
-        else LinearSolver(rows.features, loss, c=c, prune=prune)
+        else LinearSolver(rows.features, Primal(loss, c), prune=prune)
     )
     plan = pack(problems, rows.cluster.cores, most_rows)
     rows = rows.pinned() if plan.oversized else rows

@@ -1,8 +1,14 @@
+
 import numpy as np
 import pytest
 from scipy import optimize, sparse
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.preprocessing import normalize
 
 from hierspark.core.linear import LinearSolver
+from hierspark.core.naive_bayes import NaiveBayes
+from hierspark.core.primal import Primal
+from hierspark.core.summed import fit_from_sums
 
 
 def objective(parameters, rows, signed_costs, loss):
@@ -18,7 +24,7 @@ def test_every_problem_reaches_the_optimum_of_an_independent_solver(loss, c):
     rows = sparse.random(120, 15, 0.2, "csr", np.float32, random_state=0)
     signs = np.sign(rows @ random.normal(size=(15, 19)) + random.normal(-0.3, 0.3, (120, 19)))
     signed_costs = c * signs * random.choice([0, 0.5, 2], signs.shape)
-    fit = LinearSolver(15, loss, tolerance=1e-3, most_passes=2000).fit(rows, signed_costs)
+    fit = LinearSolver(15, Primal(loss, 1), tolerance=1e-3).fit(rows, signed_costs)
     assert fit.converged.all()
     for problem in (0, 15, 18):  # more problems than lanes
         data = rows, signed_costs[:, problem], loss
@@ -27,7 +33,46 @@ def test_every_problem_reaches_the_optimum_of_an_independent_solver(loss, c):
         assert objective(ours, *data) == pytest.approx(best, rel=3e-3)
 
 
-def test_it_says_when_it_did_not_converge():
-    rows = sparse.random(50, 5, 0.9, "csr", np.float32, random_state=0)
-    signed_costs = np.random.default_rng(0).choice([-1e4, 1e4], (50, 1))
-    assert not LinearSolver(5, most_passes=2).fit(rows, signed_costs).converged.any()
+def test_dense_rows_with_little_regularisation_converge_too():
+    random = np.random.default_rng(0)
+    rows = sparse.csr_matrix(random.normal(size=(200, 5)), dtype=np.float32)
+    signed_costs = np.sign(rows @ np.ones((5, 1)) + random.normal(size=(200, 1))) * 1e3
+    fit = LinearSolver(5, Primal("svm", 1)).fit(rows, signed_costs)
+    data = rows, signed_costs[:, 0], "svm"
+    best = optimize.minimize(objective, np.zeros(6), data, method="BFGS").fun
+    assert fit.converged.all()
+    assert objective(np.append(fit.weights.toarray(), fit.bias), *data) == pytest.approx(
+        best, rel=0.01
+    )
+
+
+@pytest.mark.parametrize(("loss", "c"), [("logistic", 30), ("svm", 1)])
+def test_data_parallel_sums_reach_the_single_task_objective(loss, c):
+    random = np.random.default_rng(1)
+    rows = normalize(sparse.random(2000, 400, 0.02, "csr", np.float32, random_state=1))
+    scores = rows @ random.normal(size=(400, 3)) + random.normal(0, 0.5, (2000, 3))
+    signed_costs = np.sign(scores - [0, 1, 2], dtype=np.float32)
+    solver = LinearSolver(400, Primal(loss, c))
+
+    def total(part):
+        return map(sum, zip(*(part(rows[k::4], signed_costs[k::4]) for k in range(4)), strict=True))
+
+    fits = fit_from_sums(solver, total, seed=0), solver.fit(rows, signed_costs)
+    assert fits[0].converged.all()
+    for k in range(3):
+        parallel, single = (
+            objective(
+                np.append(fit.weights[k].toarray(), fit.bias[k]), rows, c * signed_costs[:, k], loss
+            )
+            for fit in fits
+        )
+        assert parallel == pytest.approx(single, rel=0.01)
+
+
+def test_naive_bayes_gives_scikit_learns_log_odds():
+    rows = sparse.random(60, 8, 0.5, "csr", np.float32, random_state=0)
+    signed_costs = np.random.default_rng(0).choice([-1.0, -2.0, 3.0], (60, 1))
+    fit = NaiveBayes(alpha=0.5).fit(rows, signed_costs)
+    theirs = MultinomialNB(alpha=0.5).fit(rows, signed_costs[:, 0] > 0, np.abs(signed_costs[:, 0]))
+    margins = (rows @ fit.weights.T).toarray() + fit.bias
+    assert margins == pytest.approx(np.diff(theirs.predict_log_proba(rows)), abs=1e-3)

@@ -1,0 +1,85 @@
+"""The time of one fit at fixed settings, against peers on the same rows and word features."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from harness import job, medians, print_table, seconds, workspace
+from learners import WORDS, Corpus
+from peers import flat_svm, hiclass, tf_idf
+from pyspark.ml.classification import LogisticRegression, OneVsRest
+from pyspark.ml.linalg import Vectors
+from pyspark.sql import SparkSession
+
+FIXED = {"c": 1, "temperature": 0.25}
+
+
+def train(corpus: Corpus, out: Path, **flags: object) -> float:
+    """The whole job, from raw text in Parquet to the stored model."""
+    given = {"taxonomy": corpus.folder / "taxonomy.csv", "input": corpus.folder / "train.parquet"}
+    work = partial(
+        job, "train", **given, text_col="text", **WORDS, output=out, overwrite=True, **flags
+    )
+    return medians({"": work}, repeats=1 if "learner" in flags else 3)[""]
+
+
+def in_memory(peer: object, corpus: Corpus) -> float:
+    """Only the fit, on features that are ready."""
+    features, _ = tf_idf(corpus.train.text, corpus.test.text)
+    return seconds(partial(peer, features, corpus.train.label, corpus.taxonomy))
+
+
+def mllib(spark: SparkSession, corpus: Corpus) -> float:
+    """Only the fit, on cached vectors."""
+    features = tf_idf(corpus.train.text, corpus.test.text)[0].sorted_indices()
+    vectors = [Vectors.sparse(row.shape[1], row.indices, row.data) for row in features]
+    labels = corpus.train.label.factorize()[0].astype(float).tolist()
+    rows = spark.createDataFrame(
+        list(zip(labels, vectors, strict=True)), ["label", "features"]
+    ).cache()
+    rows.count()
+    return seconds(lambda: OneVsRest(classifier=LogisticRegression()).fit(rows))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", default=["hiclass", "mllib", "svm", "tuning"])
+    with workspace() as (spark, folder):
+        naics, products, wordnet = map(Corpus.read, ("naics2022", "mwpd_products", "wordnet_tree"))
+        out = folder / "model"
+        races = {
+            "hiclass": (
+                "one-vs-rest on naics2022",
+                "HiClass",
+                lambda: (train(naics, out, **FIXED), in_memory(hiclass, naics)),
+            ),
+            "mllib": (
+                "one-vs-rest on mwpd_products",
+                "MLlib OneVsRest",
+                lambda: (train(products, out, **FIXED), mllib(spark, products)),
+            ),
+            "svm": (
+                "cost-svm on wordnet_tree",
+                "flat LinearSVC",
+                lambda: (
+                    train(wordnet, out, learner="cost-svm", c=0.3, temperature=1),
+                    in_memory(flat_svm, wordnet),
+                ),
+            ),
+            "tuning": (
+                "default tuning on wordnet_tree",
+                "one fit",
+                lambda: (train(wordnet, out), train(wordnet, out, **FIXED)),
+            ),
+        }
+        chosen = (races[name] for name in parser.parse_args().only)
+        timed = ((work, reference, *race()) for work, reference, race in chosen)
+        rows = (
+            [work, ours, reference, theirs, f"{ours / theirs:.3g}"]
+            for work, reference, ours, theirs in timed
+        )
+        print_table(["work", "seconds", "reference", "seconds", "ratio"], rows)
+
+
+if __name__ == "__main__":
+    main()

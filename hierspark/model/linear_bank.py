@@ -34,7 +34,7 @@ class LinearBank:
                 offsets, sparse.csr_matrix((len(bias), features), dtype=np.float32), bias
             )
         groups = sorted(fits, key=lambda group: group.start)
-        trained, fit = np.concatenate(groups)([fits[group] for group in groups])
+        trained, fit = np.concatenate(groups), LinearFit.stack([fits[group] for group in groups])
         lengths[trained], bias[trained] = np.diff(fit.weights.indptr), fit.bias
         parts = fit.weights.data, fit.weights.indices, np.concatenate([[0], np.cumsum(lengths)])
         return LinearBank(offsets, sparse.csr_matrix(parts, (len(bias), features)), bias)

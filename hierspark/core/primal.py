@@ -40,7 +40,9 @@ class Primal:
     ) -> np.ndarray:
         """The rows' part of the Hessian's diagonal."""
         _, _, curves = self._losses(weights, rows, signed_costs)
-        return _summed(rows.power(2), self.c * np.abs(signed_costs) * curves)
+        # Unlike `power`, this does not sort in place arrays that the caller may share.
+        squares = sparse.csr_matrix((rows.data**2, rows.indices, rows.indptr), rows.shape)
+        return _summed(squares, self.c * np.abs(signed_costs) * curves)
 
     def _losses(
         self, weights: np.ndarray, rows: sparse.csr_matrix, signed_costs: np.ndarray

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import data_folder, job, print_table, seconds, workspace
+from harness import data_folder, job, print_table, workspace
 from peers import PEERS, tf_idf
 
 from hierspark import Taxonomy
@@ -49,27 +49,19 @@ def ours(corpus: Corpus, out: Path, **flags: object) -> list[object]:
         "taxonomy": corpus.folder / "taxonomy.csv",
         "input": corpus.folder / "train.parquet",
     } | flags
-    time = seconds(lambda: job("train", **given, text_col="text", output=out, overwrite=True))
+    job("train", **given, text_col="text", output=out, overwrite=True)
     model, texts = load_model(out), corpus.test.text.tolist()
     safest, likely = (
         corpus.score(model.predict(texts, decode=how).prediction)
         for how in ("min-risk", "most-likely")
     )
-    return [
-        safest.calibrated_risk,
-        likely.calibrated_risk,
-        likely.accuracy,
-        likely.h_f1,
-        round(time),
-    ]
+    return [safest.calibrated_risk, likely.calibrated_risk, likely.accuracy, likely.h_f1]
 
 
 def theirs(corpus: Corpus, peer: Callable[..., Callable], rich: bool) -> list[object]:
     train, test = tf_idf(corpus.train.text, corpus.test.text, rich)
-    fitted = []
-    time = seconds(lambda: fitted.append(peer(train, corpus.train.label, corpus.taxonomy)))
-    scores = corpus.score(fitted[0](test))
-    return ["", scores.calibrated_risk, scores.accuracy, scores.h_f1, round(time)]
+    scores = corpus.score(peer(train, corpus.train.label, corpus.taxonomy)(test))
+    return ["", scores.calibrated_risk, scores.accuracy, scores.h_f1]
 
 
 def with_flat_costs(corpus: Corpus, folder: Path) -> dict[str, object]:
@@ -123,7 +115,7 @@ def report(corpus: Corpus, folder: Path, only: list[str], skip: list[str]) -> No
     chosen = [
         name for name in systems if any(map(name.count, only)) and not any(map(name.count, skip))
     ]
-    header = [corpus.folder.name, "risk", "risk, most likely", "accuracy", "h_f1", "fit, s"]
+    header = [corpus.folder.name, "risk", "risk, most likely", "accuracy", "h_f1"]
     print_table(header, ([name, *systems[name]()] for name in chosen), digits=3)
 
 

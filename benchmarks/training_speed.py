@@ -1,6 +1,7 @@
 """The time of one fit at fixed settings, against peers on the same rows and word features."""
 
 import argparse
+import threading
 from functools import partial
 from pathlib import Path
 
@@ -29,8 +30,8 @@ def in_memory(peer: object, corpus: Corpus) -> float:
     return seconds(partial(peer, features, corpus.train.label, corpus.taxonomy))
 
 
-def mllib(spark: SparkSession, corpus: Corpus) -> float:
-    """Only the fit, on cached vectors."""
+def mllib(spark: SparkSession, corpus: Corpus, limit: float) -> float:
+    """Only the fit, on cached vectors. It is stopped at `limit` seconds, a lower bound then."""
     features = tf_idf(corpus.train.text, corpus.test.text)[0].sorted_indices()
     vectors = [Vectors.sparse(row.shape[1], row.indices, row.data) for row in features]
     labels = corpus.train.label.factorize()[0].astype(float).tolist()
@@ -38,12 +39,18 @@ def mllib(spark: SparkSession, corpus: Corpus) -> float:
         list(zip(labels, vectors, strict=True)), ["label", "features"]
     ).cache()
     rows.count()
-    return seconds(lambda: OneVsRest(classifier=LogisticRegression()).fit(rows))
+    fit = threading.Thread(
+        target=OneVsRest(classifier=LogisticRegression()).fit, args=[rows], daemon=True
+    )
+    fit.start()
+    return seconds(lambda: fit.join(limit))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", default=["hiclass", "mllib", "svm", "tuning"])
+    parser.add_argument("--only", nargs="+", default=["tuning", "svm", "hiclass", "mllib"])
+    parser.add_argument("--mllib-limit", type=float, default=3600, help="in seconds; it runs last")
+    arguments = parser.parse_args()
     with workspace() as (spark, folder):
         naics, products, wordnet = map(Corpus.read, ("naics2022", "mwpd_products", "wordnet_tree"))
         out = folder / "model"
@@ -56,7 +63,10 @@ def main() -> None:
             "mllib": (
                 "one-vs-rest on mwpd_products",
                 "MLlib OneVsRest",
-                lambda: (train(products, out, **FIXED), mllib(spark, products)),
+                lambda: (
+                    train(products, out, **FIXED),
+                    mllib(spark, products, arguments.mllib_limit),
+                ),
             ),
             "svm": (
                 "cost-svm on wordnet_tree",
@@ -72,7 +82,7 @@ def main() -> None:
                 lambda: (train(wordnet, out), train(wordnet, out, **FIXED)),
             ),
         }
-        chosen = (races[name] for name in parser.parse_args().only)
+        chosen = (races[name] for name in sorted(arguments.only, key="mllib".__eq__))
         timed = ((work, reference, *race()) for work, reference, race in chosen)
         rows = (
             [work, ours, reference, theirs, f"{ours / theirs:.3g}"]

@@ -1,1 +1,1 @@
-"""Terminal tables and progress, from small tables. No Spark."""
+"""Terminal tables, progress and the HTML report, from small tables. No Spark."""

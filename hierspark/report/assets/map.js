@@ -1,0 +1,103 @@
+// The taxonomy map. Plotly gets only the tiles in view, so a zoom is quick in any taxonomy.
+
+const MOST_TILES = 500, PAGE = 150;
+const HEAT = ["#eef3f6", "#fde9b8", "#f8b56c", "#e2673f", "#9c1f35"];
+
+function taxonomyMap() {
+  const { nodes: columns, losses, leftOut } = read("map-data");
+  const nodes = records(columns).map((node, at) => ({ ...node, at, children: [] }));
+  for (const node of nodes) nodes[node.parent]?.children.push(node);
+  for (const node of nodes) node.children.sort((a, b) => b.rows - a.rows);
+  const rowsIn = (some) => some.reduce((sum, node) => sum + node.rows, 0);
+
+  // One scale for all classifiers and zooms, which a few tiny nodes cannot wash out.
+  const sizeable = nodes.filter((node) => node.rows >= nodes[0].rows / 1000);
+  const sorted = losses.flatMap((loss) => sizeable.map((node) => loss[node.at] ?? 0)).sort((a, b) => a - b);
+  const hottest = sorted[Math.floor(0.95 * sorted.length)] || sorted.at(-1) || 1;
+
+  // Children too many to show go into a node of their own, which can be opened like any other.
+  function childrenOf(node) {
+    if (node.children.length > PAGE + 1) {
+      const children = node.children.splice(PAGE);
+      const rest = { name: `${count(children.length)} smaller nodes`, rows: rowsIn(children), parent: node.at, at: nodes.length, children, isRest: true };
+      for (const loss of losses) {
+        loss.push(children.reduce((sum, child) => sum + loss[child.at] * child.rows, 0) / rest.rows);
+      }
+      for (const child of children) child.parent = rest.at;
+      nodes.push(rest);
+      node.children.push(rest);
+    }
+    return node.children;
+  }
+
+  function tilesOf(focus) {
+    const tiles = [{ node: focus, parent: "", size: 1, level: 0 }];
+    for (const { node, size, level } of tiles) {
+      if (level === 2 || node.isRest && level || size < 0.004) continue;
+      const children = childrenOf(node);
+      if (tiles.length + children.length > MOST_TILES) continue;
+      // In a DAG, or with label sets, children may hold more rows than their parent.
+      const scale = (size * (1 - 1e-9)) / Math.max(node.rows, rowsIn(children));
+      tiles.push(...children.map((child) => ({ node: child, parent: `n${node.at}`, size: child.rows * scale, level: level + 1 })));
+    }
+    return tiles;
+  }
+
+  const view = element("div");
+  let focus = nodes[0], classifier = 0;
+
+  function zoom(node) {
+    focus = node;
+    const tiles = tilesOf(focus), loss = losses[classifier], path = [];
+    for (let above = focus; above; above = nodes[above.parent]) path.unshift(above);
+    const trace = {
+      type: "treemap", branchvalues: "total", pathbar: { visible: false }, tiling: { pad: 2 },
+      ids: tiles.map((tile) => `n${tile.node.at}`), parents: tiles.map((tile) => tile.parent),
+      values: tiles.map((tile) => tile.size), textinfo: "label", textfont: { size: 12 },
+      labels: tiles.map(({ node, size }, at) => (tiles.some((tile) => tile.parent === `n${node.at}`)
+        ? label(node.name, at ? Math.max(12, Math.round(125 * Math.sqrt(size))) : 100)
+        : wrapped(node.name, Math.max(12, Math.round(110 * Math.sqrt(size))))) || " "),
+      hovertext: tiles.map(({ node }) => hover(
+        node.node && node.node !== node.name ? `${node.name} (${node.node})` : node.name,
+        `${plural(node.rows, "row")}, mean loss ${number(loss[node.at])}`,
+        `${percent((node.rows / nodes[0].rows) || 0)} of all rows`)),
+      marker: {
+        colors: tiles.map((tile) => loss[tile.node.at] ?? 0), cmin: 0, cmax: hottest,
+        colorscale: HEAT.map((colour, at) => [at / (HEAT.length - 1), colour]),
+        line: { color: "white", width: 1 }, pad: { t: 21, l: 3, r: 3, b: 3 }, showscale: true,
+        colorbar: { thickness: 10, outlinewidth: 0, title: { text: "mean loss (nats)", side: "right" } },
+      },
+    };
+    const layout = { margin: { l: 0, r: 0, t: 4, b: 0 }, uniformtext: { minsize: 9, mode: "hide" } };
+    const old = view.querySelector(".js-plotly-plot");
+    if (old) Plotly.purge(old);
+    view.replaceChildren(
+      element("nav", path.map((above) => button("button.link", above.name, () => zoom(above)))),
+      chart(500, [trace], layout, (plot) => plot.on("plotly_treemapclick", ({ points }) => {
+        const clicked = nodes[points[0].id.slice(1)];
+        const next = clicked === focus || !clicked.children.length ? nodes[clicked.parent] : clicked;
+        setTimeout(() => zoom(next ?? focus));
+        return false;
+      })));
+  }
+
+  return {
+    content: () => [
+      note("Area is the number of rows labelled in a subtree, and colour their mean loss. Click to zoom.",
+        leftOut > 0 && ` The ${count(leftOut)} nodes with the fewest rows and least loss are counted only in their ancestors; per_node has them all.`),
+      switched(classifiers, nameOf, (chosen) => {
+        classifier = chosen;
+        queueMicrotask(() => zoom(focus));
+        return null;
+      }),
+      view,
+    ],
+    link(id, text) {
+      const node = nodes.find((each) => each.node === id);
+      return !node ? text : button("button.link", text, () => {
+        zoom(node);
+        view.closest("section").scrollIntoView({ behavior: "smooth" });
+      });
+    },
+  };
+}

@@ -1,0 +1,206 @@
+// The sections of the report. One that has nothing to show returns false.
+
+const map = taxonomyMap();
+const finding = (kind, badge, ...text) =>
+  element("div.finding", element(`span.badge.${kind}`, badge), element("p", text));
+const named = (name, id) => (id == null ? "(invalid)" : [name ?? id, name && name !== id ? element("small", id) : null]);
+const examples = ["Example ids", (row) => element("small", (row.examples ?? []).join(", "))];
+const rowCount = ["Rows", (row) => count(row.rows), true];
+const riskParts = [["Risk", (row) => number(row.risk), true], ["Share", (row) => percent(row.share), true]];
+const truthAndPrediction = [
+  ["Truth", (row) => named(row.label_name, row.label)],
+  ["Predicted", (row) => named(row.prediction_name, row.prediction)],
+];
+
+function verdict() {
+  const { gates } = tables, failed = gates.filter((gate) => !gate.passed);
+  const riskOf = (at) => measured(at, "calibrated_risk").value;
+  const best = classifiers.reduce((a, b) => ((riskOf(b) ?? Infinity) < (riskOf(a) ?? Infinity) ? b : a));
+  const headline = failed.length ? `Failed ${failed.length} of ${plural(gates.length, "gate")}`
+    : gates.length ? `Passed ${gates.length > 1 ? `all ${gates.length} gates` : "the gate"}`
+    : `${classifiers.length > 1 ? "Lowest risk" : "Calibrated risk"}: ${nameOf(best)}, ${number(riskOf(best))} nats`;
+  const role = (at) => [element("b", nameOf(at)), at === run.champion && " (the champion)"];
+  const section = element(`section.${failed.length ? "bad" : gates.length ? "good" : "plain"}`,
+    element("h1", headline),
+    note([
+      run.runId != null && `Run ${run.runId}`, plural(run.rows.used, "row"),
+      run.rows.rejected && `${count(run.rows.rejected)} rejected`, `${run.estimator} estimator`,
+      run.ownMarginals ? "weights from this table's labels" : "weights from frozen marginals", `hierspark ${run.version}`,
+    ].filter(Boolean).join(" · ")),
+    [...failed, ...gates.filter((gate) => gate.passed)].map((gate) =>
+      finding(gate.passed ? "good" : "bad", gate.passed ? "passed" : "failed",
+        element("b", nameOf(gate.classifier)), `: ${gate.gate} `,
+        element("small", `${gate.threshold == null ? "difference" : "measured"} ${number(gate.value)}`))),
+    where(tables.comparisons, { metric: "calibrated_risk" }).map((row) =>
+      finding({ better: "good", worse: "bad" }[row.verdict] ?? "plain", row.verdict, role(row.classifier),
+        row.verdict === "undecided" ? " cannot be told from " : ` is ${row.verdict} than `, role(row.versus), " ",
+        element("small", `risk ${signed(row.difference)} (${range(row)}), adjusted p ${pValue(row.adjusted_p_value)}`))),
+    run.cautions.map((text) => finding("caution", "caution", text)));
+  return Object.assign(section, { id: "verdict" });
+}
+
+function pValue(p) {
+  return p != null && p < 0.001 ? "< 0.001" : `= ${number(p)}`;
+}
+
+function metrics() {
+  const heading = (at) => (nameOf(at) === "baseline_constant" ? [tag(at), ` (${run.constantBaseline})`] : tag(at));
+  const all = unique(tables.metrics.map((row) => row.metric));
+  return [
+    note("With 95% intervals. Risk is the mean information, in nats, that a prediction misses or gets wrong, so lower is better. The baselines always answer the root, or the best single node."),
+    element("div.columns", [...TITLES].map(([metric, title]) => element("div", element("h3", title),
+      intervalChart(where(tables.metrics, { metric }), everyone.map(nameOf), (row) => everyone.indexOf(row.classifier), 25, 20)))),
+    table(everyone, [["Classifier", heading],
+      ...[...TITLES].map(([metric, title]) => [title, (at) => estimateText(measured(at, metric)), true])]),
+    element("details", element("summary", `All ${all.length} metrics`),
+      table(all, [["Metric", (metric) => metric],
+        ...everyone.map((at) => [tag(at), (metric) => estimate(measured(at, metric)), true])])),
+  ];
+}
+
+function misses() {
+  const kinds = [
+    ["accuracy", "exact", "#3f9d7a"], ["too_general_rate", "too general", "#8fb8de"],
+    ["too_specific_rate", "too specific", "#f3c266"], ["off_path_rate", "off the path", "#cf5548"],
+  ];
+  const bars = kinds.map(([metric, kind, color]) => {
+    const x = classifiers.map((at) => measured(at, metric).value);
+    return {
+      type: "bar", orientation: "h", x, y: classifiers, width: 0.6, marker: { color },
+      text: x.map((share) => (share > 0.08 ? percent(share) : "")), textposition: "inside", insidetextanchor: "middle",
+      hovertext: x.map((share, at) => hover(nameOf(at), `${kind}: ${percent(share)}`)),
+    };
+  });
+  const levels = tables.metrics.filter((row) => /^accuracy_level_\d+$/.test(row.metric));
+  const levelOf = (row) => Number(row.metric.split("_").at(-1));
+  const lines = classifiers.map((classifier) => {
+    const rows = where(levels, { classifier });
+    const trace = line(classifier, rows, levelOf, (row) => row.value, (row) => [`level ${levelOf(row)}: ${estimateText(row)}`]);
+    return { ...trace, error_y: whiskers(rows, colourOf(classifier)) };
+  });
+  const height = Math.max(170, 40 + 32 * classifiers.length);
+  return element("div.columns",
+    element("div", element("h3", "Where predictions land"),
+      element("div.legend", kinds.map(([, kind, colour]) => swatch(colour, kind))),
+      chart(height, bars, { barmode: "stack", xaxis: { tickformat: ".0%" }, yaxis: rowAxis(classifiers.map(nameOf)) })),
+    levels.length > 0 && element("div", element("h3", "Accuracy by level"), legend(classifiers),
+      chart(height, lines, { xaxis: { dtick: 1, showgrid: false }, yaxis: { tickformat: ".1~%" } })));
+}
+
+function costliest() {
+  const shown = unique([...tables.subtrees, ...tables.confusions].map((row) => row.classifier));
+  return shown.length > 0 && [
+    note("Risk is the part of the classifier's calibrated risk that comes from these rows."),
+    switched(shown, nameOf, (classifier) => {
+      const subtrees = where(tables.subtrees, { classifier }), confusions = where(tables.confusions, { classifier });
+      return [
+        subtrees.length > 0 && [element("h3", "Subtrees"), table(subtrees, [
+          ["Subtree", (row) => [map.link(row.node, row.name), element("small", row.path === row.name ? row.node : row.path)]],
+          rowCount, ["Mean loss", (row) => number(row.mean_loss), true], ...riskParts, examples])],
+        confusions.length > 0 && [element("h3", "Confusions"), table(confusions, [...truthAndPrediction, rowCount, ...riskParts, examples])],
+      ];
+    }),
+  ];
+}
+
+function changes() {
+  const pairs = where(tables.comparisons, { metric: "calibrated_risk" });
+  const change = ["Change in risk", (row) => signed(row.risk), true];
+  const title = (pair) => `${nameOf(pair.classifier)} against ${nameOf(pair.versus)}`;
+  return pairs.length > 0 && switched(pairs, title, ({ classifier, versus }) => {
+    const [subtrees, confusions] = ["subtree", "confusion"].map((kind) => where(tables.changes, { classifier, versus, kind }));
+    return [
+      note(`Paired differences: ${nameOf(classifier)} less ${nameOf(versus)}. A negative change in risk is an improvement.`),
+      table(where(tables.comparisons, { classifier, versus }), [
+        ["Metric", (row) => titleOf(row.metric)], ["Difference", (row) => signed(row.difference), true],
+        ["95% interval", range, true], ["Adjusted p", (row) => pValue(row.adjusted_p_value).replace("= ", ""), true],
+        ["Verdict", (row) => row.verdict]]),
+      element("div.columns",
+        subtrees.length > 0 && element("div", element("h3", "Subtrees"),
+          table(subtrees, [["Subtree", (row) => map.link(row.label, row.label_name)], change])),
+        confusions.length > 0 && element("div", element("h3", "Confusions"), table(confusions, [...truthAndPrediction, change]))),
+    ];
+  });
+}
+
+function slices() {
+  const CHARTED = 12, sliceOf = (row) => row.slice ?? "(null)";
+  const held = tables.slices.length / classifiers.length;
+  return held > 0 && [
+    note("Calibrated risk in each slice. Those most surely bad come first, by the lower end of the interval.",
+      run.sliceCount > held && ` These are the ${count(held)} largest of ${count(run.sliceCount)}; the slices table has them all.`),
+    switched(unique(tables.slices.map((row) => row.column)), String, (column) => [
+      switched(classifiers, nameOf, (classifier) => {
+        const rows = where(tables.slices, { column, classifier }).sort((a, b) => (b.low ?? 0) - (a.low ?? 0));
+        const first = rows.slice(0, CHARTED);
+        return [
+          intervalChart(first, first.map(sliceOf), (row) => first.indexOf(row), 26, 40),
+          table(rows, [[column, sliceOf], rowCount, ["Calibrated risk", estimateText, true],
+            ...["accuracy", "h_f1"].map((metric) => [titleOf(metric), (row) => number(row[metric]), true])]),
+        ];
+      }),
+    ]),
+  ];
+}
+
+function curve() {
+  const shown = unique(tables.curve.map((row) => row.classifier));
+  const traces = shown.map((classifier) =>
+    line(classifier, where(tables.curve, { classifier }), (row) => row.specificity, (row) => row.correctness, (row) => [
+      `confidence at least ${row.threshold}: ${percent(row.coverage)} of rows`,
+      `correctness ${percent(row.correctness)}, specificity ${percent(row.specificity)}`,
+      `calibrated risk ${number(row.calibrated_risk)}`]));
+  const axis = (text) => ({ title: { text, standoff: 10 }, tickformat: ".1~%" });
+  return shown.length > 0 && [
+    note("Each point answers the root below some confidence. Correctness is the share of answers on the true path; specificity is their information, against that of the labels."),
+    legend(shown), chart(300, traces, { xaxis: axis("specificity"), yaxis: axis("correctness") }),
+  ];
+}
+
+function trend() {
+  const runs = [];
+  for (const row of tables.trend) runs[row.run] = row;
+  const ticks = runs.filter((_, at) => (runs.length - 1 - at) % Math.ceil(runs.length / 8) === 0);
+  const describe = (row) => [
+    `${row.run_id}, ${row.time}`, estimateText(row),
+    [row.passed === false && "failed a gate", !row.comparable && "not comparable"].filter(Boolean).join(", ")];
+  const traces = (metric) => classifiers.flatMap((classifier) => [true, false].map((comparable) => {
+    const rows = where(tables.trend, { classifier, metric, comparable }), color = colourOf(classifier);
+    const trace = line(classifier, rows, (row) => row.run, (row) => row.value, describe);
+    return comparable ? { ...trace, error_y: whiskers(rows, color) }
+      : { ...trace, mode: "markers", marker: { color, size: 8, symbol: "circle-open" } };
+  }));
+  return runs.length > 1 && [
+    note(`The last ${runs.length} runs.`,
+      runs.some((row) => !row.comparable) && " Hollow points were weighed by other marginals, and are not comparable.",
+      run.ownMarginals && " Each run is weighed by its own labels, so its risk grows with its size."),
+    switched(unique(tables.trend.map((row) => row.metric)), titleOf, (metric) => [
+      legend(classifiers),
+      chart(280, traces(metric), {
+        xaxis: { tickvals: ticks.map((row) => row.run), ticktext: ticks.map((row) => label(row.run_id, 20)), showgrid: false },
+      })]),
+  ];
+}
+
+function bounds() {
+  const keys = Object.keys(run.tables.bounds).filter((key) => key !== "classifier");
+  return tables.bounds.length > 0 && element("section", element("details",
+    element("summary", "Bounds on the estimators"),
+    note("The worst cases of Dekel (2009). They depend on beta, the marginal of the rarest prediction, and are loose when it is small."),
+    table(keys, [["Bound", String], ...tables.bounds.map((row) => [tag(row.classifier), (key) => number(row[key]), true])])));
+}
+
+const section = (id, title, content) =>
+  content && Object.assign(element("section", element("h2", title), content), { id });
+
+document.querySelector("main").replaceWith(element("main",
+  verdict(),
+  section("metrics", "Metrics", metrics()),
+  section("misses", "How predictions miss", misses()),
+  section("map", "Where the loss is", map.content()),
+  section("costliest", "What costs most", costliest()),
+  section("changes", "What changed between classifiers", changes()),
+  section("slices", "Slices", slices()),
+  section("curve", "Specificity against correctness", curve()),
+  section("trend", "Trend", trend()),
+  bounds()));

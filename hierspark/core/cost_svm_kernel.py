@@ -147,7 +147,10 @@ def _margins(
             found += overlap[other] == 0
             overlap[other] += x * weights.values[k]
     for other in neighbours[:found]:
-        part, shared = slice(pool.start[other], pool.start[other] + pool.count[other]), overlap[other]
+        part, shared = (
+            slice(pool.start[other], pool.start[other] + pool.count[other]),
+            overlap[other],
+        )
         slot, beta = pool.slot[part], pool.beta[part]
         for k in range(len(slot)):
             z[slot[k]] += shared * beta[k]
@@ -230,6 +233,10 @@ def _record(
     else:  # it fits where it was
         for k in range(end - first):
             to, at = pool.start[i] + k, first + k
-            pool.slot[to], pool.alpha[to], pool.beta[to] = pool.slot[at], pool.alpha[at], pool.beta[at]
+            pool.slot[to], pool.alpha[to], pool.beta[to] = (
+                pool.slot[at],
+                pool.alpha[at],
+                pool.beta[at],
+            )
     pool.count[i] = end - first
     return moved

@@ -55,7 +55,9 @@ class FlatCalibration:
             return value, pull + np.tensordot(weight[:, None] * errors, design)
 
         theta = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-6).x.tolist()
-        return FlatCalibration(tuple(theta[: len(self.of_scale)]), tuple(theta[len(self.of_scale) :]))
+        return FlatCalibration(
+            tuple(theta[: len(self.of_scale)]), tuple(theta[len(self.of_scale) :])
+        )
 
 
 def _shortlist(margins: Iterable[np.ndarray], truth: np.ndarray) -> list[np.ndarray]:

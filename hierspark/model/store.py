@@ -10,6 +10,7 @@ import pyarrow as pa
 from hierspark.errors import InputError
 from hierspark.model.classifier import Featuriser, Model
 from hierspark.model.descent import DescentScorer
+from hierspark.model.flat import FlatScorer
 from hierspark.model.scorer import Scorer
 from hierspark.model.text import Analyzer, TextFeaturiser
 from hierspark.model.vectors import VectorFeaturiser
@@ -18,7 +19,10 @@ from hierspark.storage.nodes import NODES, Nodes
 from hierspark.storage.record import FORMAT_VERSION, read_record
 
 _DESCRIPTION, _WEIGHTS, _VOCABULARY, _SCALING = "model.json", "weights", "vocabulary", "scaling"
-_SCORERS: tuple[type[Scorer], ...] = (DescentScorer,)
+_SCORERS: tuple[type[Scorer], ...] = (
+    DescentScorer,
+    FlatScorer,
+)
 
 
 def write_model(model: Model, folder: Location) -> None:

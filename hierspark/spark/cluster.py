@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from pyspark import cloudpickle
-from pyspark.errors import PySparkException
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -111,6 +111,21 @@ class Cluster:
             return self._save_to_scratch(frame)
         self._cleanup.callback(cached.unpersist)
         return cached.drop(token)
+
+    def checkpoint(self, frame: DataFrame) -> DataFrame:
+        """`frame`, computed now and cut from its lineage, as each round of a long loop must be."""
+        if self.scratch is not None:
+            return self._save_to_scratch(frame)
+        try:
+            kept = frame.localCheckpoint()
+        except (AnalysisException, NotImplementedError):
+            raise InputError(
+                "This Spark cannot keep working data between rounds of training. "
+                "Set scratch (--scratch) to a folder that all executors share."
+            ) from None
+        if context(self.spark):  # Connect frees it with the DataFrame
+            self._cleanup.callback(kept._jdf.logicalPlan().rdd().unpersist, False)
+        return kept
 
     def _save_to_scratch(self, frame: DataFrame) -> DataFrame:
         if self.scratch is None:

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from scipy import sparse
 
 from hierspark.core.census import Census
 from hierspark.core.costs import path_cells
@@ -22,7 +23,7 @@ from hierspark.taxonomy.comparison import require_same
 def join_costs(
     cluster: Cluster, rows: DataFrame, census: Census, options: TrainOptions
 ) -> DataFrame:
-    """`rows`, which have `label` and `id`, with the `costs` and `indices` of their path cells."""
+    """`rows`, which have `label` and `id`, with the `costs` and `indices` that training reads."""
     assert options.costs_from is not None
     source, folder = f"--costs-from {options.costs_from}", locate(cluster.spark, options.costs_from)
     record, nodes = read_record(folder, needs=COSTS), Nodes.read(folder)
@@ -31,6 +32,12 @@ def join_costs(
         raise InputError(
             f"{source} holds figure2 costs. There every ancestor of the truth costs 0, so the "
             "best classifier always answers the root. Build it with --cost-kind calibrated."
+        )
+    all_labels = options.learner == "cost-svm"
+    if all_labels and record["layout"] == "path":
+        raise InputError(
+            f"{source} has the path layout, but --learner cost-svm reads the cost of every label. "
+            "Build it with --layout dense or label, or drop --costs-from to use exact costs."
         )
 
     stored = cluster.spark.read.parquet(columns.escape_glob((folder / COSTS).uri))
@@ -43,7 +50,7 @@ def join_costs(
         *([F.col("indices").alias("stored_indices")] if record["layout"] == "path" else []),
     )
     by_spelling, by_node = (
-        F.broadcast(arrow.to_frame(cluster.spark, t)) for t in _cells(census, nodes)
+        F.broadcast(arrow.to_frame(cluster.spark, t)) for t in _cells(census, nodes, all_labels)
     )
     expected = rows.join(by_spelling, "label")
     with cluster.stage("Matching rows to their costs"):
@@ -58,26 +65,32 @@ def join_costs(
         else (lambda cell: cell)
     )
     costs = F.transform("stored_cells", lambda cell: F.col("stored_costs")[position(cell)])
-    cut = stored.join(by_node, "stored_label").select(key, costs.alias("costs"), "indices")
+    cells = stored.crossJoin(by_node) if all_labels else stored.join(by_node, "stored_label")
+    cut = cells.select(key, costs.alias("costs"), "indices")
     return expected.join(cut, key).select(*rows.columns, "costs", "indices")
 
 
-def _cells(census: Census, nodes: Nodes) -> tuple[pa.Table, pa.Table]:
-    """Each spelling's label as the matrix numbers it, and each label's cells in both numberings."""
+def _cells(census: Census, nodes: Nodes, all_labels: bool) -> tuple[pa.Table, pa.Table]:
+    """Each spelling's label as the matrix numbers it, and each label's cells in both numberings.
+
+    With `all_labels` there is one row of cells, which serves every label.
+    """
     taxonomy, relabelling = census.marginals.taxonomy, nodes.relabelling
     labels = np.flatnonzero(census.marginals.direct_count)
-    cells = path_cells(taxonomy, taxonomy.closure(labels))
+    if all_labels:
+        cells, place, key = sparse.csr_matrix(census.marginals.direct_count), relabelling.label, {}
+    else:
+        cells, place = path_cells(taxonomy, taxonomy.closure(labels)), relabelling.node
+        key = {"stored_label": relabelling.label[labels]}
     return (
         pa.table(
             {"label": census.codes.spellings, "stored_label": relabelling.label[census.codes.nodes]}
         ),
         pa.table(
             {
-                "stored_label": relabelling.label[labels],
+                **key,
                 "indices": pa.ListArray.from_arrays(cells.indptr, cells.indices),
-                "stored_cells": pa.ListArray.from_arrays(
-                    cells.indptr, relabelling.node[cells.indices]
-                ),
+                "stored_cells": pa.ListArray.from_arrays(cells.indptr, place[cells.indices]),
             }
         ),
     )

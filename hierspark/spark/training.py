@@ -14,6 +14,7 @@ from hierspark.model.descent import DescentScorer
 from hierspark.model.estimator_bank import make_estimator
 from hierspark.options.training import TrainOptions
 from hierspark.spark.cluster import Cluster
+from hierspark.spark.cost_svm import cost_svm
 from hierspark.spark.labels import census_of
 from hierspark.spark.per_node import base_defaults, fit_bank
 from hierspark.spark.training_rows import TrainingRows, prepare_rows
@@ -62,5 +63,6 @@ def _one_vs_rest(_: TrainingRows, options: TrainOptions) -> Learner:
 
 
 _LEARNERS: dict[str, Callable[[TrainingRows, TrainOptions], Learner]] = {
-    "one-vs-rest": _one_vs_rest
+    "cost-svm": cost_svm,
+    "one-vs-rest": _one_vs_rest,
 }

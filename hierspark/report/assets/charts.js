@@ -1,4 +1,4 @@
-// Plotly reads some tags in its labels, so users' text reaches it only through these three.
+// Plotly reads some tags in its labels, so users' text reaches it only through `inert`.
 const inert = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 function label(text, longest = 24) {
   const letters = [...text], half = longest >> 1;
@@ -20,7 +20,7 @@ function chart(height, traces, layout = {}, onDrawn = () => {}) {
     hoverlabel: { bgcolor: "white", bordercolor: "#c5ccd6", align: "left", font: { color: "#1c2530" } },
     ...layout, xaxis: { ...axis, ...layout.xaxis }, yaxis: { ...axis, ...layout.yaxis },
   };
-  queueMicrotask(() => Plotly
+  queueMicrotask(() => holder.isConnected && Plotly
     .newPlot(holder, traces.map((trace) => ({ hoverinfo: "text", ...trace })), whole, { displayModeBar: false, responsive: true })
     .then(onDrawn));
   return holder;

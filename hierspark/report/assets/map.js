@@ -3,6 +3,21 @@
 const MOST_TILES = 500, PAGE = 150;
 const HEAT = ["#eef3f6", "#fde9b8", "#f8b56c", "#e2673f", "#9c1f35"];
 
+// Plotly would shrink a long name until it is illegible, so each is cut to its drawn tile.
+function fittedLabels(plot, tiles) {
+  const boxes = new Map([...plot.querySelectorAll("g.slice")].map((slice) => [slice.__data__.data.id, slice.__data__]));
+  const parents = new Set(tiles.map((tile) => tile.parent));
+  return tiles.map(({ node }) => {
+    const { x0, x1, y0, y1 } = boxes.get(`n${node.at}`) ?? {};
+    const letters = Math.floor((x1 - x0 - 8) / 5.9), height = Math.floor((y1 - y0 - 6) / 14.5);
+    if (!(letters >= 6 && height >= 1)) return " ";
+    const cut = (text) => ([...text].length > letters ? `${[...text].slice(0, letters - 1).join("")}…` : text);
+    const lines = node.name.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S+`, "gu")) ?? [];
+    const last = parents.has(`n${node.at}`) ? 0 : height - 1;
+    return [...lines.slice(0, last), lines.slice(last).join(" ")].map(cut).map(inert).join("<br>").replace(/<br>$/, "") || " ";
+  });
+}
+
 function taxonomyMap() {
   const { nodes: columns, losses, leftOut } = read("map-data");
   const nodes = records(columns).map((node, at) => ({ ...node, at, children: [] }));
@@ -53,10 +68,8 @@ function taxonomyMap() {
     const trace = {
       type: "treemap", branchvalues: "total", pathbar: { visible: false }, tiling: { pad: 2 },
       ids: tiles.map((tile) => `n${tile.node.at}`), parents: tiles.map((tile) => tile.parent),
-      values: tiles.map((tile) => tile.size), textinfo: "label", textfont: { size: 12 },
-      labels: tiles.map(({ node, size }, at) => (tiles.some((tile) => tile.parent === `n${node.at}`)
-        ? label(node.name, at ? Math.max(12, Math.round(125 * Math.sqrt(size))) : 100)
-        : wrapped(node.name, Math.max(12, Math.round(110 * Math.sqrt(size))))) || " "),
+      values: tiles.map((tile) => tile.size), textinfo: "label", textfont: { size: 11 },
+      labels: tiles.map(() => " "),
       hovertext: tiles.map(({ node }) => hover(
         node.node && node.node !== node.name ? `${node.name} (${node.node})` : node.name,
         `${plural(node.rows, "row")}, mean loss ${number(loss[node.at])}`,
@@ -68,17 +81,20 @@ function taxonomyMap() {
         colorbar: { thickness: 10, outlinewidth: 0, title: { text: "mean loss (nats)", side: "right" } },
       },
     };
-    const layout = { margin: { l: 0, r: 0, t: 4, b: 0 }, uniformtext: { minsize: 9, mode: "hide" } };
+    const layout = { margin: { l: 0, r: 0, t: 4, b: 0 } };
     const old = view.querySelector(".js-plotly-plot");
     if (old) Plotly.purge(old);
     view.replaceChildren(
       element("nav", path.map((above) => button("button.link", above.name, () => zoom(above)))),
-      chart(500, [trace], layout, (plot) => plot.on("plotly_treemapclick", ({ points }) => {
-        const clicked = nodes[points[0].id.slice(1)];
-        const next = clicked === focus || !clicked.children.length ? nodes[clicked.parent] : clicked;
-        setTimeout(() => zoom(next ?? focus));
-        return false;
-      })));
+      chart(500, [trace], layout, (plot) => {
+        plot.on("plotly_treemapclick", ({ points }) => {
+          const clicked = nodes[points[0].id.slice(1)];
+          const next = clicked === focus || !clicked.children.length ? nodes[clicked.parent] : clicked;
+          setTimeout(() => zoom(next ?? focus));
+          return false;
+        });
+        Plotly.restyle(plot, { labels: [fittedLabels(plot, tiles)] });
+      }));
   }
 
   return {

@@ -1,0 +1,115 @@
+import shutil
+import sys
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support.findings import made_up_findings, made_up_history
+
+from hierspark.report.html import notebook_view, render_report
+
+MARKUP = '</script><b>x</b>&lt;"%{x}$y<!--<img src=x>'
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"]
+        )
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page, and fails the test on any error in it or request from it."""
+    page, path, problems = browser.new_page(offline=True), tmp_path / "report.html", []
+    page.on("pageerror", problems.append)
+    page.on("console", lambda said: said.type == "error" and problems.append(said.text))
+    page.on("request", lambda sent: sent.url != path.as_uri() and problems.append(sent.url))
+
+    def visit(html):
+        path.write_text(html, "utf-8")
+        page.goto(path.as_uri())
+        return page
+
+    yield visit
+    page.close()
+    assert problems == []
+
+
+def point_at(page, target):
+    """Move the mouse there. Plotly's labels let events through to what lies below them."""
+    target.scroll_into_view_if_needed()
+    box = target.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=2)
+
+
+def click_tile(page, text):
+    point_at(page, page.locator("#map .slicetext", has_text=text).first)
+    page.mouse.down()
+    page.mouse.up()
+
+
+@pytest.mark.portable
+def test_markup_is_text_everywhere_and_the_map_zooms(visit):
+    findings = made_up_findings(MARKUP)
+    page = visit(render_report(findings, made_up_history(findings, MARKUP)))
+    expect(page.locator("h1")).to_have_text("Failed 2 of 2 gates")
+    for section in ("verdict", "metrics", "misses", "costliest", "changes", "slices", "trend"):
+        expect(page.locator(f"#{section}")).to_contain_text(f"model 1{MARKUP}")
+    expect(page.locator("#costliest")).to_contain_text(f"id{MARKUP}")
+    expect(page.locator("#metrics details")).to_contain_text("novel")
+    expect(page.locator("#slices .ytick").first).to_contain_text("slice 0</script><b>")
+    expect(page.locator("#trend .xtick").first).to_contain_text("run 0</scr")
+    expect(page.locator("#map .slicetext").first).to_have_text(f"node 0{MARKUP}")
+    point_at(page, page.locator("#curve .point").last)
+    expect(page.locator("#curve .hovertext")).to_contain_text(MARKUP)
+    point_at(page, page.locator("#map .slicetext", has_text="node 1<").first)
+    expect(page.locator("#map .hovertext")).to_contain_text(f"node 1{MARKUP}")
+    assert page.locator("img, svg a, b b, tspan[style*=bold]").count() == 0
+
+    path = page.locator("#map nav button")
+    click_tile(page, "node 1<")
+    expect(path).to_have_text([f"node 0{MARKUP}", f"node 1{MARKUP}"])
+    expect(page.locator("#map .slice")).to_have_count(13)
+    page.locator("#map .switch button").last.click()
+    colour = page.locator("#map .js-plotly-plot").evaluate("map => map.data[0].marker.colors[0]")
+    assert colour == pytest.approx(findings.per_node.mean_loss.iloc[40 + 1], abs=1e-4)
+    page.locator("#costliest button.link").click()
+    expect(path.last).to_have_text(f"node 2{MARKUP}")
+    path.first.click()
+    expect(path).to_have_count(1)
+
+
+def test_a_flat_taxonomy_of_50000_nodes_is_shown_a_page_at_a_time(visit):
+    page = visit(render_report(made_up_findings("", size=50_000, fanout=50_000), None))
+    click_tile(page, "49,849 smaller nodes")
+    expect(page.locator("#map .slicetext", has_text="49,699 smaller nodes")).to_have_count(1)
+    expect(page.locator("#map .slice")).to_have_count(152)
+
+
+def test_a_notebook_shows_the_report_without_its_empty_sections(visit):
+    findings = made_up_findings(MARKUP, classifiers=1, slices=0)
+    empty = ("gates", "subtrees", "confusions", "curve")
+    findings = replace(findings, **{name: getattr(findings, name)[:0] for name in empty})
+    view = notebook_view(render_report(findings, None))
+    frame = visit(f'<meta charset="utf-8">{view}').frame_locator("iframe")
+    expect(frame.locator("h1")).to_have_text(f"Calibrated risk: model 0{MARKUP}, 0.500 nats")
+    expect(frame.locator("h2")).to_have_text(
+        ["Metrics", "How predictions miss", "Where the loss is"]
+    )
+    expect(frame.locator("#map .slice")).to_have_count(13)
+
+
+def test_without_plotly_the_tables_remain(visit, monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly", None)
+    page = visit(render_report(made_up_findings(classifiers=9, slices=1000), None))
+    expect(page.locator("#map")).to_contain_text("pip install plotly")
+    expect(page.locator("#metrics")).to_contain_text("0.500 (0.400 to 0.600)")
+    page.locator("#slices select").select_option("model 8")
+    expect(page.locator("#slices tbody tr")).to_have_count(6000 // 9)
+    expect(page.locator("#slices")).to_contain_text("largest of 1,000")

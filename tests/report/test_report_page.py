@@ -1,0 +1,51 @@
+import json
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from support.findings import made_up_findings, made_up_history
+
+from hierspark.report.html import render_report
+
+pytestmark = pytest.mark.portable
+
+
+def embedded(report, name):
+    return json.loads(re.search(f'id="{name}-data">(.*?)</script>', report)[1])
+
+
+def test_a_large_report_fits_and_keeps_the_nodes_that_matter():
+    findings = made_up_findings(" long näme <&>" * 30, 50_000, 8, classifiers=5, slices=1000)
+    report = render_report(findings, made_up_history(findings))
+    drawn = embedded(report, "map")
+    assert len(report.encode()) < 10_000_000
+    assert len(drawn["nodes"]["node"]) + drawn["leftOut"] == 50_000
+    assert drawn["nodes"]["rows"][:500] == findings.per_node.support.tolist()[:500]
+    assert min(drawn["nodes"]["parent"][1:]) == 0
+    assert len(set(embedded(report, "contents")["tables"]["slices"]["slice"])) == 1000
+
+
+@pytest.mark.parametrize(("own", "expected"), [(False, {1, 2}), (True, {0, 1, 2})])
+def test_runs_with_other_frozen_marginals_are_not_comparable(own, expected):
+    findings = made_up_findings()
+    findings = replace(findings, facts=findings.facts | {"own_marginals": own})
+    report = render_report(findings, made_up_history(findings))
+    trend = embedded(report, "contents")["tables"]["trend"]
+    runs = zip(trend["run"], trend["comparable"], strict=True)
+    assert {run for run, comparable in runs if comparable} == expected
+
+
+def test_the_assets_are_read_from_the_zip(tmp_path):
+    root, archive = Path(__file__).parents[2], tmp_path / "hierspark.zip"
+    subprocess.run([sys.executable, root / "scripts" / "package", archive], check=True)
+    program = (
+        f"import sys; sys.path[:0] = {[str(archive), str(root / 'tests')]}\n"
+        "from hierspark.report import html\n"
+        "from support.findings import made_up_findings\n"
+        "print(html.__file__, 'taxonomyMap' in html.render_report(made_up_findings(), None))"
+    )
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert said == f"{archive / 'hierspark' / 'report' / 'html.py'} True\n"

@@ -1,0 +1,86 @@
+"""Made-up findings of any size, with chosen text, that need no Spark."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from hierspark.assessment.findings import Findings
+
+METRICS = ["calibrated_risk", "accuracy", "h_f1", "too_general_rate", "accuracy_level_1", "novel"]
+ESTIMATE = {"value": 0.5, "low": 0.4, "high": 0.6, "rows": 10}
+
+
+def crossed(**values):
+    """A row for each combination of the lists; other values, and tuples, are constants."""
+    axes = [value if isinstance(value, list) else [value] for value in values.values()]
+    return pd.DataFrame(list(product(*axes)), columns=list(values))
+
+
+def made_up_findings(text="", size=40, fanout=3, classifiers=2, slices=3):
+    """Every name ends in `text`. Each node has one row, and the last has a second parent."""
+    names = [f"model {k}{text}" for k in range(classifiers)]
+    ids, titles = ([f"{kind}{at}{text}" for at in range(size)] for kind in ("n", "node "))
+    parents, support = [[] for _ in ids], np.ones(size, int)
+    for at in range(size - 1, 0, -1):
+        parents[at].append(ids[(at - 1) // fanout])
+        support[(at - 1) // fanout] += support[at]
+    parents[-1].append(ids[1])
+    support[1] += 1
+    loss = np.random.default_rng(0).random((classifiers, size))
+    per_node = pd.concat(
+        pd.DataFrame({"node": ids, "support": support, "mean_loss": each}).assign(
+            classifier=name, subtree_risk=each * support / size
+        )
+        for name, each in zip(names, loss, strict=True)
+    )
+    pair = {"classifier": names[1:], "versus": names[0]}
+    cost = {"rows": 2, "risk": 0.1, "share": 0.2, "examples": (f"id{text}",)}
+    mistake = {
+        "label": f"{ids[1]} | {ids[2]}",
+        "label_name": titles[1],
+        "prediction": [ids[2], None],
+        "prediction_name": titles[2],
+    }
+    test = {"difference": 0.1, "low": 0.05, "high": 0.15, "adjusted_p_value": 0.01}
+    point = {"coverage": 1.0, "correctness": 0.9, "specificity": 0.8, "calibrated_risk": 0.5}
+    values = [f"slice {at}{text}" for at in range(slices)]
+    return Findings(
+        metrics=crossed(classifier=[*names, "baseline_root"], metric=METRICS, **ESTIMATE),
+        comparisons=crossed(**pair, metric="calibrated_risk", **test, verdict="worse"),
+        gates=crossed(
+            gate=f"gate{text}", classifier=names, metric="novel", value=np.nan, passed=False
+        ).assign(threshold=1.0),
+        slices=crossed(classifier=names, column=f"by{text}", slice=values, metric=METRICS).assign(
+            **ESTIMATE
+        ),
+        per_node=per_node,
+        subtrees=crossed(classifier=names, node=ids[2], name=titles[2], path=text, **cost),
+        confusions=crossed(classifier=names, **mistake, **cost),
+        changes=crossed(**pair, kind=["subtree", "confusion"], **mistake, risk=0.1),
+        curve=crossed(classifier=names, threshold=[0.0, 0.5], **point),
+        bounds=crossed(classifier=names, beta=0.01, rarest_node=ids[-1], theorem_3_bias=np.inf),
+        nodes=pd.DataFrame({"node": ids, "name": titles, "parents": parents}),
+        cautions=[f"caution{text}"],
+        facts={
+            "classifiers": names,
+            "champion": names[0],
+            "run_id": f"run 2{text}",
+            "estimator": "exact",
+            "own_marginals": False,
+            "constant_baseline": ids[0],
+            "rows": {"read": size, "used": size, "rejected": 0},
+            "marginals_fingerprint": "new",
+        },
+    )
+
+
+def made_up_history(findings, text=""):
+    """Three runs, of which the first had other marginals."""
+    now = pd.Timestamp("2024-01-01", tz="UTC")
+    return pd.concat(
+        findings.metrics.assign(
+            run_id=f"run {at}{text}", time=now, passed=True, marginals_fingerprint=fingerprint
+        )
+        for at, fingerprint in enumerate(["old", "new", "new"])
+    )

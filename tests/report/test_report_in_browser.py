@@ -49,7 +49,7 @@ def point_at(page, target):
 
 
 def click_tile(page, text):
-    point_at(page, page.locator("#map .slicetext", has_text=text).first)
+    point_at(page, page.locator("#map text.slicetext", has_text=text).first)
     page.mouse.down()
     page.mouse.up()
 
@@ -65,10 +65,10 @@ def test_markup_is_text_everywhere_and_the_map_zooms(visit):
     expect(page.locator("#metrics details")).to_contain_text("novel")
     expect(page.locator("#slices .ytick").first).to_contain_text("slice 0</script><b>")
     expect(page.locator("#trend .xtick").first).to_contain_text("run 0</scr")
-    expect(page.locator("#map .slicetext").first).to_have_text(f"node 0{MARKUP}")
+    expect(page.locator("#map text.slicetext").first).to_have_text(f"node 0{MARKUP}")
     point_at(page, page.locator("#curve .point").last)
     expect(page.locator("#curve .hovertext")).to_contain_text(MARKUP)
-    point_at(page, page.locator("#map .slicetext", has_text="node 1<").first)
+    point_at(page, page.locator("#map text.slicetext", has_text="node 1<").first)
     expect(page.locator("#map .hovertext")).to_contain_text(f"node 1{MARKUP}")
     assert page.locator("img, svg a, b b, tspan[style*=bold]").count() == 0
 
@@ -88,7 +88,7 @@ def test_markup_is_text_everywhere_and_the_map_zooms(visit):
 def test_a_flat_taxonomy_of_50000_nodes_is_shown_a_page_at_a_time(visit):
     page = visit(render_report(made_up_findings("", size=50_000, fanout=50_000), None))
     click_tile(page, "49,849 smaller nodes")
-    expect(page.locator("#map .slicetext", has_text="49,699 smaller nodes")).to_have_count(1)
+    expect(page.locator("#map text.slicetext", has_text="49,699 smaller nodes")).to_have_count(1)
     expect(page.locator("#map .slice")).to_have_count(152)
 
 

@@ -7,7 +7,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from hierspark.errors import HiersparkError, HiersparkWarning, InputError
+    from hierspark.model.store import load_model
     from hierspark.pipeline.api import cost_matrix, evaluate, label_marginals, long_costs
+    from hierspark.pipeline.decoding import decode_scores
     from hierspark.pipeline.history import read_history
     from hierspark.storage.costs import load_costs
     from hierspark.taxonomy import Taxonomy
@@ -18,9 +20,11 @@ __all__ = [
     "InputError",
     "Taxonomy",
     "cost_matrix",
+    "decode_scores",
     "evaluate",
     "label_marginals",
     "load_costs",
+    "load_model",
     "long_costs",
     "read_history",
 ]
@@ -28,7 +32,9 @@ __all__ = [
 # Imported at first use, so that what needs no Spark does not load it.
 _HOMES = {
     "errors": ("HiersparkError", "HiersparkWarning", "InputError"),
+    "model.store": ("load_model",),
     "pipeline.api": ("cost_matrix", "evaluate", "label_marginals", "long_costs"),
+    "pipeline.decoding": ("decode_scores",),
     "pipeline.history": ("read_history",),
     "storage.costs": ("load_costs",),
     "taxonomy": ("Taxonomy",),

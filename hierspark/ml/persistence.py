@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import json
 import os
+import pickle
 import time
+import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
+from pyspark import cloudpickle
 from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import SparkSession
 
-from hierspark.errors import InputError
+from hierspark.errors import HiersparkWarning, InputError
 from hierspark.ml.params import OptionParams
 from hierspark.spark import arrow
 from hierspark.spark.locations import locate
@@ -25,10 +28,13 @@ from hierspark.storage.staging import staged
 from hierspark.taxonomy import Taxonomy
 
 _METADATA = "metadata"  # where Spark looks for the class of a nested stage
+_PICKLE = "object.pickle"
 
 
 class Persistent(OptionParams, MLWritable, MLReadable):
     """A stage that saves its Params. One that holds more overrides the two ``_state`` methods."""
+
+    _opens_jobs: ClassVar[bool] = False  # whether a job's output, which has no Params, will do
 
     def write(self) -> MLWriter:
         """A writer, for ``.overwrite().save(path)``."""
@@ -78,6 +84,9 @@ class _Reader(MLReader):
     def load(self, path: str | os.PathLike[str]) -> Persistent:
         spark, stage = self.sparkSession, self._kind()
         folder = locate(spark, path)
+        if stage._opens_jobs and not (folder / _METADATA).exists():
+            stage._read_state(folder)
+            return stage
         read_record(folder, needs=_METADATA)
         metadata = json.loads((folder / _METADATA / "part-00000.json").read())
         if metadata["class"] != _class_name(self._kind):
@@ -94,7 +103,7 @@ def _class_name(kind: type) -> str:
 
 
 def _stored(value: Any, folder: Location) -> Any:
-    """`value` as JSON. A taxonomy or a small DataFrame goes to `folder`, and leaves a note."""
+    """`value` as JSON. A taxonomy, DataFrame or classifier goes to `folder`, leaving a note."""
     if isinstance(value, Taxonomy):
         child, parent = value.edges.nonzero()
         edges = {
@@ -107,12 +116,23 @@ def _stored(value: Any, folder: Location) -> Any:
     if hasattr(value, "sparkSession"):
         folder.write_table(arrow.collect(value))
         return {"stored": "table"}
+    if hasattr(value, "get_params"):
+        (folder / _PICKLE).write(cloudpickle.dumps(value))
+        return {"stored": "pickle"}
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _restored(value: Any, folder: Location, spark: SparkSession) -> Any:
     if not (isinstance(value, dict) and "stored" in value):
         return value
+    if value["stored"] == "pickle":
+        warnings.warn(
+            f"{folder} holds a pickled scikit-learn classifier, and loading a pickle can run any "
+            "code. Load it only if you trust where it came from.",
+            HiersparkWarning,
+            stacklevel=2,
+        )
+        return pickle.loads((folder / _PICKLE).read())
     table = folder.read_table()
     if value["stored"] == "table":
         return arrow.to_frame(spark, table)

@@ -1,17 +1,21 @@
-"""A trained classifier: from columns of features to predictions."""
+"""A trained classifier: from features to predictions, and the reasons for them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 
-from hierspark.core import decoding
+from hierspark.core.correctness import CorrectnessCurve
 from hierspark.core.marginals import Marginals
-from hierspark.model.scorer import EVERYTHING, Scorer, Search
+from hierspark.errors import InputError
+from hierspark.model.answers import Answers, decoder_for
+from hierspark.model.plain_rows import text_columns, vector_column
+from hierspark.model.scorer import Scorer
 from hierspark.model.text import TextFeaturiser
 from hierspark.model.vectors import VectorFeaturiser
 from hierspark.options.prediction import DecodeOptions
@@ -20,14 +24,21 @@ from hierspark.taxonomy import Taxonomy
 Featuriser = TextFeaturiser | VectorFeaturiser
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
-    """The featuriser of `columns`, the scorer, and a `summary` of its training."""
+    """The featuriser of `columns`, the scorer, and a `summary` of its training.
+
+    The `curve` of thresholds exists where training held out rows.
+    """
 
     columns: tuple[str, ...]
     featuriser: Featuriser
     scorer: Scorer
     summary: dict[str, Any]
+    curve: CorrectnessCurve | None = None
+
+    def __repr__(self) -> str:
+        return f"<Model: from {', '.join(self.columns)} to {len(self.taxonomy):,} nodes>"
 
     @property
     def marginals(self) -> Marginals:
@@ -39,25 +50,66 @@ class Model:
         """The taxonomy that the model predicts in."""
         return self.marginals.taxonomy
 
-    def predict_columns(
-        self, columns: Sequence[pa.Array], options: DecodeOptions
-    ) -> dict[str, pa.Array]:
-        """The prediction, path and confidence of each row, and what else `options` ask for."""
-        most_likely = options.decode == "most-likely"
-        search = EVERYTHING if options.scores else Search()
-        scores = self.scorer.scores(self.featuriser.transform(columns), search)
-        if most_likely:
-            nodes = decoding.most_likely(scores, self.taxonomy, self.marginals.direct_count > 0)
-        else:
-            nodes = decoding.least_risk(scores)
+    @property
+    def reads_text(self) -> bool:
+        """False for a model of vectors."""
+        return isinstance(self.featuriser, TextFeaturiser)
 
-        distinct, inverse = np.unique(nodes, return_inverse=True)
-        predicted = {
-            "prediction": pa.array(self.taxonomy.ids[distinct], pa.string()).take(inverse),
-            "path": pa.array(map(self.taxonomy.path, distinct), pa.string()).take(inverse),
-            "confidence": pa.array(scores[np.arange(len(nodes)), nodes].A1, pa.float64()),
-        }
-        if options.scores:
-            offsets = np.arange(len(nodes) + 1, dtype=np.int32) * len(self.taxonomy)
-            predicted["scores"] = pa.ListArray.from_arrays(offsets, scores.toarray().ravel())
-        return predicted
+    def answers(self, options: DecodeOptions) -> Answers:
+        """The model with a way of decoding, for batches of Arrow columns."""
+        decode = DecodeOptions.of(options.values(DecodeOptions))
+        decoder = decoder_for(decode, self.marginals, self.curve)
+        return Answers(self.featuriser.transform, self.scorer.scores, decoder, decode)
+
+    def predict(self, rows: Any, **options: Any) -> pd.DataFrame:
+        """The prediction, path and confidence of each row, with no Spark.
+
+        `rows` are strings, tuples for several text columns, a NumPy array, a SciPy matrix, or a
+        pandas DataFrame with the model's columns. `options` are the decoding flags of ``predict``.
+        """
+        predicted = self.answers(DecodeOptions.of(options)).to_pandas(self._inputs(rows))
+        is_pandas = isinstance(rows, pd.Series | pd.DataFrame)
+        return predicted.set_index(rows.index) if is_pandas else predicted
+
+    def top_features(self, node: str, count: int = 10) -> pd.DataFrame:
+        """The features that most favour `node` given its parent, and their `weight`."""
+        weights = self.scorer.node_weights(np.array([self.taxonomy.index(node)]))
+        return self._largest(weights, count, "weight")
+
+    def explain(self, row: Any, count: int = 10, **options: Any) -> pd.DataFrame:
+        """For each `node` on the way to one row's prediction, the features that add most to it."""
+        is_rows = sparse.issparse(row) or isinstance(row, pd.DataFrame)
+        rows = row if is_rows else [row]
+        predicted = self.predict(rows, **options).prediction
+        if len(predicted) != 1:
+            raise InputError(f"explain takes one row, not {len(predicted):,}.")
+        path = self.taxonomy.ancestors(self.taxonomy.index(predicted.iloc[0]))
+        features = self.featuriser.transform(self._inputs(rows))
+        added = self.scorer.node_weights(path).multiply(features).tocsr()
+        tables = [
+            self._largest(added[at], count, "contribution").assign(node=self.taxonomy.ids[node])
+            for at, node in enumerate(path)
+        ]
+        table = pd.concat([each for each in tables if len(each)] or tables, ignore_index=True)
+        return table[["node", *table.columns[:-1]]]
+
+    def _inputs(self, rows: Any) -> list[pa.Array]:
+        if self.reads_text:
+            return text_columns(rows, self.columns)
+        if isinstance(rows, pd.DataFrame) and self.columns[0] in rows:
+            rows = rows[self.columns[0]]
+        return [vector_column(rows)]
+
+    def _largest(self, row: sparse.csr_matrix, count: int, name: str) -> pd.DataFrame:
+        """The largest positive values of `row`, by term, or for vectors by position."""
+        if count < 1:
+            raise InputError(f"The number of features must be at least 1, not {count}.")
+        at = np.lexsort((row.indices, -row.data))[: min(count, (row.data > 0).sum())]
+        features, values = row.indices[at], row.data[at].astype(float)
+        if not isinstance(self.featuriser, TextFeaturiser):
+            return pd.DataFrame({"feature": features, name: values})
+        terms = self.featuriser.vocabulary.take(features).to_pandas()
+        column = np.array(self.columns, object)[terms.field]
+        return pd.DataFrame(
+            {"feature": terms.term, "kind": terms.kind, "column": column, name: values}
+        )

@@ -1,12 +1,14 @@
 """The stored model: JSON and Parquet. Only a scikit-learn base is pickled."""
 
 import json
+import os
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from hierspark.core.correctness import CorrectnessCurve
 from hierspark.errors import InputError
 from hierspark.model.classifier import Featuriser, Model
 from hierspark.model.descent import DescentScorer
@@ -14,7 +16,7 @@ from hierspark.model.flat import FlatScorer
 from hierspark.model.scorer import Scorer
 from hierspark.model.text import Analyzer, TextFeaturiser
 from hierspark.model.vectors import VectorFeaturiser
-from hierspark.storage.location import Location
+from hierspark.storage.location import ArrowLocation, Location
 from hierspark.storage.nodes import NODES, Nodes
 from hierspark.storage.record import FORMAT_VERSION, read_record
 
@@ -36,8 +38,14 @@ def write_model(model: Model, folder: Location) -> None:
         "features": _write_featuriser(model.featuriser, folder),
         "scorer": {"kind": model.scorer.kind, "settings": settings},
         "summary": model.summary,
+        "correctness": asdict(model.curve) if model.curve else None,
     }
     (folder / _DESCRIPTION).write(json.dumps(description, indent=2).encode())
+
+
+def load_model(output: str | os.PathLike[str]) -> Model:
+    """The ``--output`` of ``train``, or a saved ``HierarchicalClassifierModel``, with no Spark."""
+    return read_model(ArrowLocation.of(output))
 
 
 def read_model(folder: Location) -> Model:
@@ -50,8 +58,11 @@ def read_model(folder: Location) -> Model:
         scorer = {each.kind: each for each in _SCORERS}[about["kind"]].restore(
             marginals, featuriser.size, about["settings"], (folder / _WEIGHTS).read_table()
         )
-        return Model(tuple(description["columns"]), featuriser, scorer, description["summary"])
-    except (OSError, ValueError, KeyError) as error:
+        fitted = description.get("correctness")
+        curve = CorrectnessCurve(**fitted) if fitted else None
+        columns = tuple(description["columns"])
+        return Model(columns, featuriser, scorer, description["summary"], curve)
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Train it again.") from None
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from hierspark.errors import InputError
-from hierspark.options.base import Options, option
+from hierspark.options.base import Options, flag, option
 from hierspark.options.evaluation import EvaluateOptions
-from hierspark.options.prediction import PredictOptions
+from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.options.steps import (
     CostOptions,
     MarginalsOptions,
@@ -74,11 +74,26 @@ class TrainJob(TrainOptions, Job):
 
 @dataclass(frozen=True, kw_only=True)
 class PredictJob(PredictOptions, Job):
-    """Classify rows with a trained model."""
+    """Classify rows with a trained model, or from the scores of any other."""
 
     name = "predict"
 
-    model: str = option(None, "The output of train.", "DIR", required=True)
+    model: str | None = option(None, "The output of train, or a saved MLlib Model.", "DIR")
+
+    def check(self) -> None:
+        super().check()
+        if bool(self.model) == bool(self.scores_col):
+            raise InputError(
+                "--model is required, or else --scores-col to decode another model's scores. "
+                "Give exactly one of them."
+            )
+        unused = ("scores_kind", "marginals") if self.model else ("text_col", "features_col")
+        for name in unused:
+            if getattr(self, name):
+                source = "--model" if self.model else "--scores-col"
+                raise InputError(f"{flag(name)} has no meaning with {source}. Drop it.")
+        if self.scores_col:
+            self.check_scores()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +101,24 @@ class EvaluateJob(EvaluateOptions, Job):
     """Score, compare, gate and explain classifiers' predictions."""
 
     name = "evaluate"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossValidateJob(EvaluateOptions, DecodeOptions, TrainOptions, Job):
+    """Evaluate a way of training, by predicting each fold with a model of the others."""
+
+    name = "cross-validate"
+
+    folds: int = option(5, "The number of folds.", "K", least=2, most=1000)
+    prediction_col: tuple[str, ...] = option(
+        (), "A column of another classifier's predictions, to compare with.", "NAME"
+    )
+    weight_col: str | None = option(None, "Weigh rows, in training and in the means.", "NAME")
+
+    def check(self) -> None:
+        super().check()
+        if "prediction" in self.joined:
+            raise InputError("The model's own name is 'prediction'. Give --predictions another.")
 
 
 STEPS: tuple[type[Job], ...] = (MarginalsJob, CostMatrixJob, TrainJob, PredictJob, EvaluateJob)
@@ -123,5 +156,5 @@ class DemoJob(OutputOptions):
     seed: int = option(0, "The seed of everything random.", "N")
 
 
-_ALL: tuple[type[OutputOptions], ...] = (*STEPS, RunJob, DemoJob)
+_ALL: tuple[type[OutputOptions], ...] = (*STEPS, CrossValidateJob, RunJob, DemoJob)
 JOBS = {job.name: job for job in _ALL}

@@ -1,9 +1,10 @@
 """The options of prediction."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from hierspark.options.base import Options, option
+from hierspark.errors import InputError
+from hierspark.options.base import Options, flag, option
 from hierspark.options.steps import FeatureOptions
 
 
@@ -11,12 +12,72 @@ from hierspark.options.steps import FeatureOptions
 class DecodeOptions(Options):
     """How probabilities become an answer."""
 
-    decode: Literal["min-risk", "most-likely"] = option(
-        "min-risk", "The node of least expected loss, or the most probable label."
+    decode: Literal["min-risk", "most-likely", "top-down"] = option(
+        "min-risk",
+        "The node of least expected loss, the most probable label, or the best child at each step.",
     )
+    threshold: float | None = option(
+        None, "Back off to the deepest ancestor at least this probable.", "P", least=0, most=1
+    )
+    correctness: float | None = option(
+        None,
+        "Be as specific as possible while this share of predictions is the truth or above it.",
+        "P",
+        least=0,
+        most=1,
+    )
+    min_mass: float | None = option(
+        None, "Back off from nodes with less than this share of the rows.", "P", least=0, most=1
+    )
+    leaves_only: bool = option(False, "Always answer with a leaf.")
+    top_k: int | None = option(None, "Add the most probable labels.", "K", least=1, most=2**31 - 1)
     scores: bool = option(False, "Add P(subtree) for every node, in index order.")
+
+    def check(self) -> None:
+        super().check()
+        if self.threshold is not None and self.correctness is not None:
+            raise InputError("--correctness chooses the threshold, so drop it or --threshold.")
+        for name in ("threshold", "correctness", "min_mass"):
+            if self.leaves_only and getattr(self, name) is not None:
+                raise InputError(
+                    f"{flag(name)} backs off to an ancestor, which --leaves-only forbids. "
+                    "Drop one of them."
+                )
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(DecodeOptions, FeatureOptions):
+class ScoresOptions(DecodeOptions):
+    """How another model's probabilities are decoded."""
+
+    scores_col: str | None = option(
+        None, "Decode this column of arrays or vectors, in index order, with no model.", "NAME"
+    )
+    scores_kind: Literal["subtree", "label"] | None = option(
+        None, "Whether --scores-col holds P(subtree), or each label's own probability."
+    )
+    marginals: Any = option(
+        None, "For --scores-col: take the training counts from another job's output.", "DIR"
+    )
+
+    def check_scores(self) -> None:
+        """Refuse what scores alone cannot honour."""
+        if self.scores_kind is None:
+            raise InputError(
+                "Say what the scores are: --scores-kind subtree for P(the label is this node or "
+                "below it), or --scores-kind label for P(the label is this very node)."
+            )
+        if self.correctness is not None:
+            raise InputError("--correctness needs a model's held-out rows. Set --threshold.")
+        needs_counts = {
+            "--min-mass": self.min_mass is not None,
+            "--leaves-only with min-risk": self.leaves_only and self.decode == "min-risk",
+            "Decoding has no counts of its own, so it": str(self.marginals) == "self",
+        }
+        for what in filter(needs_counts.get, needs_counts):
+            if self.marginals is None or str(self.marginals) == "self":
+                raise InputError(f"{what} needs --marginals DIR: the output of the marginals job.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(ScoresOptions, FeatureOptions):
     """What is predicted. The feature columns default to those that the model was trained on."""

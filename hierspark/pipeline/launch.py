@@ -7,6 +7,7 @@ from pyspark.sql import SparkSession
 
 from hierspark.errors import InputError
 from hierspark.options.jobs import Job, PredictJob, RunJob
+from hierspark.pipeline.cross_validate import cross_validate
 from hierspark.pipeline.output import open_output
 from hierspark.pipeline.run import run, step_jobs
 from hierspark.pipeline.steps import STEP_FUNCTIONS, Outcome
@@ -17,7 +18,11 @@ from hierspark.spark.sources import TABLE, read_sources
 from hierspark.storage.location import ArrowLocation, Location
 from hierspark.taxonomy import Taxonomy
 
-_FUNCTIONS: dict[str, Callable[..., Outcome]] = {**STEP_FUNCTIONS, "run": run}
+_FUNCTIONS: dict[str, Callable[..., Outcome]] = {
+    **STEP_FUNCTIONS,
+    "run": run,
+    "cross-validate": cross_validate,
+}
 _NAMING_INPUTS = ("input", "test_input", "marginals", "costs_from", "model", "scratch", "history")
 
 
@@ -36,7 +41,7 @@ def launch(job: Job) -> Outcome:
 def _read_taxonomy(job: Job) -> Taxonomy | None:
     if job.taxonomy is not None:
         return Taxonomy.read(job.taxonomy, names=job.names)
-    if isinstance(job, PredictJob):
+    if isinstance(job, PredictJob) and job.model:
         return None
     raise InputError("--taxonomy is required: a child,parent CSV file.")
 

@@ -16,7 +16,7 @@ from hierspark.report.training import summarise_training
 from hierspark.spark.costs import cost_table
 from hierspark.spark.labels import census_of, label_of, rejected_rows
 from hierspark.spark.locations import locate
-from hierspark.spark.prediction import prediction_table
+from hierspark.spark.prediction import Predictor
 from hierspark.spark.training import train as fit_model
 from hierspark.storage.costs import COSTS
 from hierspark.storage.nodes import NODES, Nodes
@@ -71,19 +71,31 @@ def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) 
 def predict(
     job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy | None, out: Output
 ) -> Outcome:
-    """Apply a stored model."""
-    model = read_model(locate(out.cluster.spark, job.model))
-    if taxonomy is not None:
-        require_same(taxonomy, model.taxonomy, f"--model {job.model}")
-    table = prediction_table(out.cluster, rows, model, job)
+    """Apply a stored model, or decode a column of scores."""
+    if job.model:
+        model = read_model(locate(out.cluster.spark, job.model))
+        if taxonomy is not None:
+            require_same(taxonomy, model.taxonomy, f"--model {job.model}")
+        predictor = Predictor.of_model(rows, model, job)
+    else:
+        assert taxonomy is not None
+        predictor = Predictor.of_scores(rows, taxonomy, job)
+    table, decoder = predictor.table(out.cluster, job), predictor.answers.decoder
     with out.cluster.stage("Predicting"):
         count = out.write_rows("predictions", table)
     if not count:
         raise InputError("The input has no rows. Check --input and --where.")
-    nodes = Nodes.plain(model.marginals)
-    out.write(NODES, nodes.table())
-    out.finish(rows={"read": count, "used": count, "rejected": 0}, **nodes.facts())
-    return Outcome(f"Predicted {count:,} rows, by {job.decode} decoding.")
+    nodes = Nodes.plain(decoder.marginals)
+    if job.model or job.marginals:
+        out.write(NODES, nodes.table())
+        facts = nodes.facts()
+    else:  # there are no real counts to show
+        out.write(NODES, nodes.table().select(["index", "node", "name", "parents", "depth"]))
+        facts = {"taxonomy_fingerprint": nodes.given.taxonomy.fingerprint}
+    counts = {"read": count, "used": count, "rejected": 0}
+    out.finish(rows=counts, threshold=decoder.threshold, **facts)
+    at = "" if decoder.threshold is None else f" at a threshold of {decoder.threshold:.4g}"
+    return Outcome(f"Predicted {count:,} rows, by {job.decode} decoding{at}.")
 
 
 def evaluate(job: jobs.EvaluateJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:

@@ -7,18 +7,20 @@ from pyspark.sql import DataFrame
 
 from hierspark.core.calibration import Calibration
 from hierspark.core.census import Census
+from hierspark.core.correctness import CorrectnessCurve
 from hierspark.core.one_vs_rest import OneVsRest
 from hierspark.errors import HiersparkWarning
 from hierspark.model.classifier import Model
 from hierspark.model.descent import DescentScorer
 from hierspark.model.estimator_bank import make_estimator
+from hierspark.model.scorer import Search
 from hierspark.options.training import TrainOptions
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.cost_svm import cost_svm
 from hierspark.spark.labels import census_of
 from hierspark.spark.per_node import base_defaults, fit_bank
 from hierspark.spark.training_rows import TrainingRows, prepare_rows
-from hierspark.spark.tuning import Fitted, Learner, fit_tuned
+from hierspark.spark.tuning import Fitted, Learner, Trial, fit_tuned
 from hierspark.taxonomy import Taxonomy
 
 
@@ -31,7 +33,7 @@ def train(
         make_estimator(options.base, options.base_param)  # fails now, and not after featurising
     census = census_of(cluster, frame, taxonomy, options)
     rows, featuriser = prepare_rows(cluster, frame, census, options)
-    fitted, _ = fit_tuned(rows, _LEARNERS[options.learner](rows, options), options)
+    fitted, trial = fit_tuned(rows, _LEARNERS[options.learner](rows, options), options)
     summary = {
         "learner": options.learner,
         "rows": census.rows["used"],
@@ -45,7 +47,13 @@ def train(
             HiersparkWarning,
             stacklevel=2,
         )
-    return Model(options.feature_names, featuriser, fitted.scorer, summary), census
+    curve = _correctness(trial) if trial else None
+    return Model(options.feature_names, featuriser, fitted.scorer, summary, curve), census
+
+
+def _correctness(trial: Trial) -> CorrectnessCurve:
+    scores = trial.scorer.scores(trial.held_out.features, Search())
+    return CorrectnessCurve.fit(trial.scorer.marginals, scores, trial.held_out.labels)
 
 
 def _one_vs_rest(_: TrainingRows, options: TrainOptions) -> Learner:

@@ -62,9 +62,7 @@ def test_decoding_a_partial_search_finds_the_best_of_all_nodes(case):
     marginals, scorer, rows = case
     taxonomy, scores = marginals.taxonomy, literal_scores(scorer, rows)
     own = scores - scores @ taxonomy.edges
-    likely = decoding.most_likely(
-        scorer.scores(rows, Search()), taxonomy, marginals.direct_count > 0
-    )
+    likely = decoding.Decoder(marginals, "most-likely").decode(scorer.scores(rows, Search()))
     assert_array_equal(likely, own.argmax(axis=1))
 
     closure = taxonomy.closure(np.arange(len(taxonomy)))

@@ -1,0 +1,87 @@
+"""``cross-validate``: predict each fold with a model of the others, and evaluate them together."""
+
+from dataclasses import replace
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from hierspark.errors import InputError
+from hierspark.options.jobs import CrossValidateJob
+from hierspark.options.prediction import DecodeOptions, PredictOptions
+from hierspark.options.steps import RowOptions
+from hierspark.pipeline.evaluation import evaluate_rows, record_evaluation, write_evaluation
+from hierspark.pipeline.output import Output
+from hierspark.pipeline.steps import Outcome
+from hierspark.report.progress import log
+from hierspark.spark import arrow, columns
+from hierspark.spark.evaluation import measure
+from hierspark.spark.prediction import Predictor
+from hierspark.spark.training import train
+from hierspark.spark.writers import write_with_spark
+from hierspark.taxonomy import Taxonomy
+
+_FOLD = "fold"
+
+
+def cross_validate(
+    job: CrossValidateJob, rows: DataFrame, taxonomy: Taxonomy, out: Output
+) -> Outcome:
+    """Write the out-of-fold ``predictions/``, and all that ``evaluate`` writes of them."""
+    spark, has_id = out.cluster.spark, job.id_col != "id" or bool(columns.lookup(rows, "id"))
+    evaluation = replace(
+        job,
+        prediction_col=("prediction", *job.prediction_col),
+        confidence_col=("confidence", *job.confidence_col),
+    )
+    # Whatever the evaluation would refuse is refused now, and not after training.
+    root = {"prediction": F.lit(taxonomy.ids[0]), "confidence": F.lit(1.0), _FOLD: F.lit(0)}
+    measure(out.cluster, rows.withColumns(root), taxonomy, evaluation)
+    predict = PredictOptions.of(
+        job.values(DecodeOptions) | job.values(RowOptions) | {"keep_col": _passed_on(job, rows)}
+    )
+    fold = _fold_of(rows, job, has_id)
+    if arrow.collect(rows.select(fold).distinct()).num_rows < job.folds:
+        raise InputError(f"There are too few distinct rows for {job.folds} folds. Lower --folds.")
+
+    folders = [out.staging.scratch / f"fold-{number}" for number in range(job.folds)]
+    for number, folder in enumerate(folders):
+        log.info(f"[{number + 1}/{job.folds}] fold {number}")
+        with out.cluster.briefly() as cluster:
+            model, _ = train(cluster, rows.where(fold != number), taxonomy, job)
+            table = Predictor.of_model(rows.where(fold == number), model, predict)
+            predicted = table.table(cluster, predict).frame().withColumn(_FOLD, F.lit(number))
+            with cluster.stage("Predicting"):
+                write_with_spark(predicted, folder)
+    out.write("predictions", spark.read.parquet(*(columns.escape_glob(f.uri) for f in folders)))
+
+    predicted = out.read("predictions")
+    if has_id:
+        predicted = predicted.withColumns({job.id_col: F.col("id"), job.label_col: F.col("label")})
+    result = evaluate_rows(out.cluster, predicted, taxonomy, evaluation)
+    write_evaluation(result, out)
+    out.once_published.append(lambda: record_evaluation(result))
+    return Outcome(f"Cross-validated in {job.folds} folds.\n{result!r}", result.passed)
+
+
+def _fold_of(rows: DataFrame, job: CrossValidateJob, has_id: bool) -> Column:
+    """By a seeded hash of the id, or else of the row. Equal ones share a fold."""
+    if has_id:
+        key = [columns.spelled(rows, job.id_col, "id_col")]
+    else:
+        key = [
+            F.to_json(columns.quoted(field.name))  # Spark refuses to hash a map
+            if "map<" in field.dataType.simpleString()
+            else columns.quoted(field.name)
+            for field in rows.schema
+        ]
+    return F.pmod(F.xxhash64(F.lit(_FOLD), F.lit(job.seed).cast("long"), *key), F.lit(job.folds))
+
+
+def _passed_on(job: CrossValidateJob, rows: DataFrame) -> tuple[str, ...]:
+    """The kept columns, and those of the input that the evaluation reads."""
+    read = (*job.slice_col, *job.prediction_col, *job.confidence_col, job.weight_col)
+    names = [name for name in read if name and name not in (job.id_col, job.label_col, _FOLD)]
+    is_kept = _FOLD in job.keep_col or not columns.lookup(rows, job.id_col)
+    if is_kept and columns.lookup(rows, _FOLD):
+        raise InputError(f"The input's column {_FOLD!r} is also an output column. Rename it.")
+    return (*job.keep_col, *names)

@@ -1,9 +1,9 @@
 """The metrics as plain functions on arrays, with no Spark.
 
 Each takes ``(y_true, y_pred, taxonomy, *, sample_weight=None, marginals=None, **options)``. Labels
-may be ids, names or paths. `marginals` is the output folder of a job, or the labels of a reference
-sample such as the training rows; without it, edges are weighed by `y_true`. An undefined value is
-NaN.
+may be ids, names or paths, or collections of them. `marginals` is the output folder of a job, or
+the labels of a reference sample such as the training rows; without it, edges are weighed by
+`y_true`. An undefined value is NaN.
 
 >>> from hierspark import Taxonomy
 >>> taxonomy = Taxonomy.from_edges([("jazz", "music"), ("rock", "music"), ("golf", "sport")])
@@ -30,7 +30,7 @@ from hierspark.storage.location import ArrowLocation
 from hierspark.storage.nodes import Nodes
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.comparison import require_same
-from hierspark.taxonomy.spelling import spell
+from hierspark.taxonomy.spelling import MEMBER_SEPARATOR, spell
 
 __all__ = [
     "accuracy",
@@ -96,7 +96,13 @@ tree_distance = _one("tree_distance", "The mean number of edges between predicti
 
 
 def _spelled(values: Iterable[Any]) -> pa.Array:
-    return pa.array([None if value is pd.NA else spell(value) for value in values], pa.string())
+    return pa.array(map(_text, values), pa.string())
+
+
+def _text(label: Any) -> str | None:
+    if isinstance(label, list | tuple | set | frozenset | np.ndarray):
+        return MEMBER_SEPARATOR.join(_text(member) or "" for member in label)
+    return None if label is pd.NA else spell(label)
 
 
 def _count(labels: pa.Array, predictions: pa.Array, sample_weight: ArrayLike | None) -> pa.Table:
@@ -116,4 +122,5 @@ def _reference(marginals: Any, taxonomy: Taxonomy) -> Nodes:
         require_same(taxonomy, nodes.given.taxonomy, str(marginals))
         return nodes
     labels, counts = pc.value_counts(_spelled(marginals)).flatten()
-    return Nodes.plain(take_census(labels, counts.to_numpy(), taxonomy, "error").marginals)
+    table = pa.table({"label": labels, "rows": counts})
+    return Nodes.plain(take_census(lambda function: function(table), taxonomy, "error").marginals)

@@ -8,9 +8,8 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-import pyarrow.compute as pc
 
-from hierspark.assessment.cells import CellReader, Reduce
+from hierspark.assessment.cells import CellReader
 from hierspark.assessment.inventory import Inventory
 from hierspark.assessment.spread import Influences, Spread
 from hierspark.assessment.tally import Tally, tally
@@ -19,6 +18,7 @@ from hierspark.core.distribution import best_constant
 from hierspark.core.loss import EdgeWeights
 from hierspark.core.marginals import Marginals
 from hierspark.core.metrics import divide, metric_names
+from hierspark.core.reduction import Reduce
 from hierspark.errors import InputError
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.nodes import Nodes
@@ -80,16 +80,15 @@ def assess(
     """Assess the classifiers `names`, whose predictions are in the cells in that order."""
     slice_columns = len(options.slice_col)
     inventory = reduce(lambda table: Inventory.of(table, slice_columns))
-    spellings = inventory.labels["label"].combine_chunks()
-    census = take_census(
-        spellings, inventory.labels["rows"].to_numpy(), taxonomy, options.on_invalid
-    )
+    census = take_census(reduce, taxonomy, options.on_invalid)
+    if not census.mass.rows:
+        raise InputError("Every row has the weight 0. Check --weight-col.")
     weighing = weigh(census.marginals, reference, options)
     nodes, is_plug_in = weighing.nodes, options.estimator == "plug-in"
     weights = EdgeWeights.plug_in(nodes.marginals) if is_plug_in else weighing.edge_weights
 
     reader = CellReader(census.codes, nodes.relabelling, weights, len(names), [], inventory.slices)
-    constant = best_constant(weights, _label_mass(reader, inventory), reader.counted)
+    constant = best_constant(weights, nodes.relabelling.marginals(census.mass), reader.counted)
     reader = replace(reader, constants=[0, constant])
     metrics, comparisons = metric_names(taxonomy.depth.max()), _comparisons(names, options.champion)
     sums = reduce(lambda table: tally(reader.read(table), metrics, comparisons))
@@ -109,16 +108,6 @@ def assess(
         sums,
         spread,
     )
-
-
-def _label_mass(reader: CellReader, inventory: Inventory) -> Marginals:
-    labels, taxonomy = reader.usable(inventory.labels), reader.weights.taxonomy
-    if not pc.sum(labels["weight"]).as_py() > 0:
-        raise InputError("Every row has the weight 0. Check --weight-col.")
-    mass = np.bincount(
-        reader.label_nodes(labels["label"]), labels["weight"].to_numpy(), len(taxonomy)
-    )
-    return Marginals.from_counts(taxonomy, mass)
 
 
 def _comparisons(names: Sequence[str], champion: str | None) -> list[tuple[int, int]]:

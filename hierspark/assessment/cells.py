@@ -7,62 +7,23 @@ on the driver or many on executors, so an assessment sees it only through `Reduc
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from hierspark.core.census import LabelCodes
+from hierspark.core.census import LabelCodes, read_predictions
 from hierspark.core.interior import Relabelling
+from hierspark.core.label_sets import LabelSets, factorise
 from hierspark.core.loss import EdgeWeights
 from hierspark.core.metrics import Outcomes
-from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
+from hierspark.taxonomy.matching import LabelMatcher
 
-T = TypeVar("T")
 SUMS = ("rows", "weight", "squared_weight")
 CONFIDENCE_BINS = 20
-_DENSE_SPAN = 16
-
-
-class Reduce(Protocol):
-    """Applies a function to every part of the cells, and `merge`s the results.
-
-    All the cells of one spelling of a label are in the same part.
-    """
-
-    def __call__(self, function: Callable[[pa.Table], T]) -> T: ...
-
-
-def merge(first: Any, second: Any) -> Any:
-    """Add two results of the same shape. An object with its own ``merged`` decides for itself."""
-    if hasattr(first, "merged"):
-        return first.merged(second)
-    if is_dataclass(first) and not isinstance(first, type):
-        pairs = ((f.name, getattr(first, f.name), getattr(second, f.name)) for f in fields(first))
-        return replace(first, **{name: merge(a, b) for name, a, b in pairs})
-    if isinstance(first, list):
-        return [merge(a, b) for a, b in zip(first, second, strict=True)]
-    return first + second
-
-
-@dataclass(frozen=True)
-class Coded:
-    """A column of closed sets: the distinct `sets`, their `text`, and each cell's `code`."""
-
-    code: np.ndarray
-    sets: sparse.csr_matrix
-    text: np.ndarray
-    invalid: np.ndarray
-
-    @property
-    def texts(self) -> np.ndarray:
-        """Each cell's text."""
-        return self.text[self.code]
 
 
 @dataclass(frozen=True)
@@ -91,8 +52,8 @@ class Cells:
     """A table of cells, with nodes in place of text."""
 
     table: pa.Table
-    labels: Coded
-    predictions: list[Coded]
+    labels: LabelSets
+    predictions: list[LabelSets]
     pairs: list[Pairs]
     segment_rows: np.ndarray
 
@@ -122,44 +83,30 @@ class CellReader:
 
     def usable(self, table: pa.Table) -> pa.Table:
         """The cells whose label has a node."""
-        known = pc.is_in(table["label"], value_set=self.codes.spellings)
-        return table if pc.all(known).as_py() else table.filter(known)
+        labels = self.codes.read(table["label"])
+        return (
+            table.filter(pa.array(~labels.invalid[labels.code])) if labels.invalid.any() else table
+        )
 
-    def label_nodes(self, labels: pa.ChunkedArray) -> np.ndarray:
-        """The node of each usable label."""
-        return self.relabelling.label[self.codes.encode(labels)]
-
-    def predicted_nodes(self, predictions: pa.ChunkedArray) -> np.ndarray:
-        """The node of each prediction, or `NO_NODE`."""
-        encoded = pc.dictionary_encode(predictions.combine_chunks(), null_encoding="encode")
-        nodes = self._matcher.match(encoded.dictionary.to_pylist()).nodes
-        nodes = np.where(nodes == NO_NODE, NO_NODE, self.relabelling.node[nodes])
-        return nodes[encoded.indices.to_numpy()]
-
-    def labels(self, column: pa.ChunkedArray) -> Coded:
+    def labels(self, column: pa.ChunkedArray) -> LabelSets:
         """A column of usable labels."""
-        return self._coded(self.label_nodes(column))
+        return self.relabelling.labels(self.codes.encode(column))
 
-    def predictions(self, column: pa.ChunkedArray) -> Coded:
+    def predictions(self, column: pa.ChunkedArray) -> LabelSets:
         """A column of predictions. One that matches no node is the root, and marked invalid."""
-        return self._coded(self.predicted_nodes(column))
+        predicted = read_predictions(self._matcher, column)
+        return predicted.moved(self.relabelling.taxonomy, self.relabelling.node)
 
     @cached_property
     def _matcher(self) -> LabelMatcher:
         return LabelMatcher(self.relabelling.given)
 
-    def _coded(self, nodes: np.ndarray) -> Coded:
-        distinct, code = factorise(nodes)
-        invalid, valid = distinct == NO_NODE, np.maximum(distinct, 0)
-        taxonomy = self.weights.taxonomy
-        text = taxonomy.ids[valid]
-        text[invalid] = None
-        return Coded(code, taxonomy.closure(valid), text, invalid)
-
     def _read(self, table: pa.Table) -> Cells:
         labels = self.labels(table["label"])
         predictions = [self.predictions(table[f"prediction_{j}"]) for j in range(self.classifiers)]
-        predictions += [self._coded(np.full(table.num_rows, node)) for node in self.constants]
+        predictions += [
+            LabelSets.of(labels.taxonomy, np.full(table.num_rows, node)) for node in self.constants
+        ]
 
         segments, first = [np.zeros(table.num_rows, np.int32)], 1
         for j, values in enumerate(self.slices):
@@ -172,8 +119,8 @@ class CellReader:
 
     def _pairs(
         self,
-        labels: Coded,
-        predicted: Coded,
+        labels: LabelSets,
+        predicted: LabelSets,
         segments: list[np.ndarray],
         count: int,
         sums: list[np.ndarray],
@@ -192,8 +139,8 @@ class CellReader:
             )
 
         outcomes = Outcomes(
-            labels.sets[label],
-            predicted.sets[prediction],
+            labels.closed[label],
+            predicted.closed[prediction],
             predicted.invalid[prediction],
             self.weights,
             self.counted,
@@ -202,16 +149,3 @@ class CellReader:
         return Pairs(
             of_cell, label, prediction, outcomes, rows, by_segment(sums[1]), by_segment(sums[2])
         )
-
-
-def factorise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct integers and each value's position among them, without sorting."""
-    if len(values) and (span := np.ptp(values) + 1) <= _DENSE_SPAN * len(values):
-        # A look-up table is several times faster than hashing a million distinct keys.
-        offsets, is_present = values - values.min(), np.zeros(span, bool)
-        is_present[offsets] = True
-        distinct, position = np.flatnonzero(is_present), np.empty(span, np.int32)
-        position[distinct] = np.arange(len(distinct))
-        return distinct + values.min(), position[offsets]
-    encoded = pc.dictionary_encode(pa.array(values))
-    return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()

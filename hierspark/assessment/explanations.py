@@ -8,12 +8,17 @@ import heapq
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hierspark.assessment.assess import Assessment
 from hierspark.assessment.spread import node_f1
 from hierspark.assessment.tally import Confusions
+from hierspark.core.census import read_predictions
+from hierspark.core.label_sets import SHOWN_SEPARATOR
 from hierspark.core.metrics import divide
 from hierspark.taxonomy import Taxonomy
+from hierspark.taxonomy.matching import LabelMatcher
+from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 MOST_EXAMPLES = 5
 _SUBTREES, _CHANGES = 20, 100
@@ -61,7 +66,11 @@ def subtrees_table(found: Assessment, confusions: pd.DataFrame) -> pd.DataFrame:
     taxonomy, records = found.taxonomy, []
     for name, sums in zip(found.names, found.tally.classifiers, strict=False):
         shown = confusions[(confusions.classifier == name) & (confusions.examples.map(len) > 0)]
-        below = taxonomy.closure(pd.Index(taxonomy.ids).get_indexer(shown.label)).tocsc()
+        sets = pa.array(
+            [text.replace(SHOWN_SEPARATOR, MEMBER_SEPARATOR) for text in shown.label], pa.string()
+        )
+        labels = read_predictions(LabelMatcher(taxonomy), sets)
+        below = labels.closed[labels.code].tocsc()
         for node in _heaviest_parts(taxonomy, sums.subtree_loss):
             loss, held = sums.subtree_loss[node], sums.shared[node] + sums.missed[node]
             ids = [ids[0] for ids in shown.examples.iloc[below[:, node].indices[:MOST_EXAMPLES]]]
@@ -133,11 +142,20 @@ def _named(found: Assessment, confusions: Confusions) -> pd.DataFrame:
     columns = {}
     for side in ("label", "prediction"):
         columns[side] = pd.Series(table[side], dtype=object)
-        nodes = pd.Index(taxonomy.ids).get_indexer(columns[side])
-        names = np.where(nodes < 0, columns[side], taxonomy.names[nodes])
+        named = {
+            text: SHOWN_SEPARATOR.join(taxonomy.names[_nodes(taxonomy, text)])
+            for text in set(table[side]) - {None}
+        }
+        names = [named.get(text) for text in table[side]]
         columns[f"{side}_name"] = pd.Series(names, dtype=object)
     risk = np.array(table["loss"], float) / found.total_weight
     return pd.DataFrame({**columns, "rows": np.array(table["rows"], np.int64), "risk": risk})
+
+
+def _nodes(taxonomy: Taxonomy, text: str) -> list[int]:
+    """The nodes of a label or set as the tables show it."""
+    ids = [text] if text in taxonomy else text.split(SHOWN_SEPARATOR)
+    return [taxonomy.index(node) for node in ids if node in taxonomy] or [0]
 
 
 def _heaviest_parts(taxonomy: Taxonomy, loss: np.ndarray) -> list[int]:

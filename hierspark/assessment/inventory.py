@@ -1,4 +1,4 @@
-"""The pass that precedes all others: which labels and slices occur."""
+"""The pass that precedes all others: it checks the cells, and finds which slices occur."""
 
 from __future__ import annotations
 
@@ -14,9 +14,8 @@ MOST_SLICES = 1000
 
 @dataclass(frozen=True)
 class Inventory:
-    """The `rows` and `weight` of each spelling of a ``label``, and each slice column's values."""
+    """Each slice column's values."""
 
-    labels: pa.Table
     slices: list[pa.Array]
 
     @staticmethod
@@ -32,23 +31,12 @@ class Inventory:
                 raise InputError(
                     "A --confidence-col holds a value outside 0 to 1. Give probabilities."
                 )
-        slices = [cells[f"slice_{j}"] for j in range(slice_columns)]
-        return Inventory(_by_label(cells), [_distinct(values) for values in slices])
+        return Inventory([_distinct(cells[f"slice_{j}"]) for j in range(slice_columns)])
 
     def merged(self, other: Inventory) -> Inventory:
         """Of both parts."""
-        slices = [
-            _distinct(pa.chunked_array(both))
-            for both in zip(self.slices, other.slices, strict=True)
-        ]
-        return Inventory(_by_label(pa.concat_tables([self.labels, other.labels])), slices)
-
-
-def _by_label(cells: pa.Table) -> pa.Table:
-    sums = cells.group_by("label").aggregate([("rows", "sum"), ("weight", "sum")])
-    return pa.table(
-        {"label": sums["label"], "rows": sums["rows_sum"], "weight": sums["weight_sum"]}
-    )
+        pairs = zip(self.slices, other.slices, strict=True)
+        return Inventory([_distinct(pa.chunked_array(both)) for both in pairs])
 
 
 def _distinct(values: pa.ChunkedArray) -> pa.Array:

@@ -98,7 +98,7 @@ class Influences:
     def _effect_on_weights(self, name: str, sums: ClassifierTally, cells: Cells) -> np.ndarray:
         edges = metric(name).edges
         if self.own is None or edges is None:
-            return np.zeros(cells.labels.sets.shape[0])
+            return np.zeros(cells.labels.closed.shape[0])
         smoothed, real = self.own
         usage = np.dot(edges, [sums.shared, sums.missed, sums.wrong]) / sums.shared[0]
         usage[0] = 0
@@ -106,7 +106,7 @@ class Influences:
             [real.parents_count, real.count], np.array([smoothed.parents_count, smoothed.count])
         )
         mean = usage @ np.subtract(*np.nan_to_num(shares)) / real.rows
-        return effect_on_weights(smoothed, usage, cells.labels.sets) - mean
+        return effect_on_weights(smoothed, usage, cells.labels.closed) - mean
 
 
 def node_f1(sums: ClassifierTally, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

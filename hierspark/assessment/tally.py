@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from hierspark.assessment.cells import CONFIDENCE_BINS, Cells, Coded, Pairs, factorise
+from hierspark.assessment.cells import CONFIDENCE_BINS, Cells, Pairs
+from hierspark.core.label_sets import LabelSets, factorise
 from hierspark.core.metrics import metric
 
 MOST_CONFUSIONS = 10_000
@@ -143,7 +144,7 @@ def _change(cells: Cells, challenger: int, other: int) -> Confusions:
 
 
 def _largest(
-    labels: Coded,
+    labels: LabelSets,
     texts: np.ndarray,
     label: np.ndarray,
     prediction: np.ndarray,

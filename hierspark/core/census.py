@@ -1,42 +1,91 @@
-"""The census of a table's labels: each distinct spelling is matched to its node once."""
+"""The census of a table's labels: each distinct spelling is matched to its node once.
+
+Labels arrive as text. The members of a set are joined by `MEMBER_SEPARATOR`, so that Spark can
+group by a set as fast as by a single label.
+"""
+
+from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
+from hierspark.core.label_sets import LabelSets
 from hierspark.core.marginals import Marginals
+from hierspark.core.reduction import Reduce
 from hierspark.errors import HiersparkWarning, InputError, examples
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
+from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
+
+_MOST_SPELLINGS = 5_000_000
+
+
+def read_labels(
+    taxonomy: Taxonomy, labels: pa.Array, match: Callable[[pa.Array], np.ndarray]
+) -> LabelSets:
+    """`match` gives the node of each member, or `NO_NODE`, which makes its whole set invalid."""
+    spellings, code = _distinct(labels)
+    members, owner = _members(spellings)
+    nodes = match(members)
+    if len(members) == len(spellings):
+        sets = LabelSets.of(taxonomy, nodes)
+    else:
+        valid = ~np.isin(owner, owner[nodes == NO_NODE])
+        cells = np.ones(valid.sum(), bool), (owner[valid], nodes[valid])
+        sets = LabelSets.of(taxonomy, sparse.csr_matrix(cells, (len(spellings), len(taxonomy))))
+    return LabelSets(taxonomy, sets.distinct, sets.code[code])
+
+
+def read_predictions(matcher: LabelMatcher, predictions: pa.Array) -> LabelSets:
+    """Labels that no census has seen."""
+
+    def match(members: pa.Array) -> np.ndarray:
+        spellings, code = _distinct(members)
+        return matcher.match(spellings.to_pylist()).nodes[code]
+
+    return read_labels(matcher.taxonomy, predictions, match)
 
 
 @dataclass(frozen=True)
 class LabelCodes:
-    """The node of each spelling that occurs."""
+    """The node of each spelling of a single label that occurs and has one."""
 
+    taxonomy: Taxonomy
     spellings: pa.Array
     nodes: np.ndarray
 
-    def encode(self, labels: pa.Array) -> np.ndarray:
-        """The node index of each label."""
-        positions = pc.index_in(labels, value_set=self.spellings)
-        if positions.null_count:
+    def read(self, labels: pa.Array) -> LabelSets:
+        """Labels, of which some may be invalid."""
+        return read_labels(self.taxonomy, labels, self._match)
+
+    def encode(self, labels: pa.Array) -> LabelSets:
+        """Labels that the census found valid."""
+        sets = self.read(labels)
+        if sets.invalid.any():
             raise InputError(
                 "The input changed while it was being read. Save it as a table first, or wait "
                 "until it is complete."
             )
-        return self.nodes[positions.to_numpy()]
+        return sets
+
+    def _match(self, members: pa.Array) -> np.ndarray:
+        positions = pc.index_in(members, value_set=self.spellings).fill_null(-1).to_numpy()
+        return np.append(self.nodes, NO_NODE)[positions]
 
 
 @dataclass(frozen=True)
 class Census:
-    """A table's labels: their codes and marginals, and the spellings that match no node."""
+    """A table's labels. `mass` is their marginals under row weights, where it has any."""
 
     codes: LabelCodes
     marginals: Marginals
+    mass: Marginals
     unmatched: pa.Table
     rejected_rows: int
 
@@ -47,23 +96,22 @@ class Census:
         return {"read": used + self.rejected_rows, "used": used, "rejected": self.rejected_rows}
 
 
-def take_census(
-    spellings: pa.Array, rows: np.ndarray, taxonomy: Taxonomy, on_invalid: str
-) -> Census:
-    """From the distinct spellings and the number of rows with each."""
+def take_census(reduce: Reduce, taxonomy: Taxonomy, on_invalid: str) -> Census:
+    """From a table of ``label``, the ``rows`` that have it, and perhaps their ``weight``."""
+    spellings, rows = reduce(_Spellings.of_members).commonest_first()
     if not rows.sum():
         raise InputError("The input has no rows. Check --input and --where.")
-    order = np.lexsort((pc.rank(spellings).to_numpy(), -rows))  # messages cite the commonest
-    spellings, rows = spellings.take(order), rows[order]
     matcher = LabelMatcher(taxonomy)
     matches = matcher.match(spellings.to_pylist())
     known = matches.nodes != NO_NODE
-    stray = spellings.filter(pa.array(~known)).to_pylist()
-    rejected_rows = int(rows[~known].sum())
+    codes = LabelCodes(taxonomy, spellings.filter(pa.array(known)), matches.nodes[known])
+    marginals, mass, stray = reduce(lambda table: _count(codes, table))
+    unmatched, unmatched_rows = stray.commonest_first()
 
-    if stray:
-        problem = _describe(matcher, stray, rows[~known])
-        if not known.any():
+    if len(unmatched):
+        members = spellings.filter(pa.array(~known)).to_pylist()
+        problem = _describe(matcher, unmatched_rows.sum(), members, rows[~known])
+        if not marginals.rows:
             raise InputError(f"{problem}\nThat is every row. Check --label-col and --taxonomy.")
         if on_invalid == "error":
             raise InputError(
@@ -78,23 +126,73 @@ def take_census(
             HiersparkWarning,
             stacklevel=2,
         )
-
-    direct_count = np.zeros(len(taxonomy), np.int64)
-    np.add.at(direct_count, matches.nodes[known], rows[known])
-    reasons = [f"the label is {matcher.reason(spelling)}" for spelling in stray]
-    return Census(
-        LabelCodes(spellings.filter(pa.array(known)), matches.nodes[known]),
-        Marginals.from_counts(taxonomy, direct_count),
-        pa.table({"label": pa.array(stray, pa.string()), "reason": pa.array(reasons, pa.string())}),
-        rejected_rows,
-    )
+    reasons = pa.array([_reason(matcher, label) for label in unmatched.to_pylist()], pa.string())
+    rejected = pa.table({"label": unmatched, "reason": reasons})
+    return Census(codes, marginals, mass, rejected, int(unmatched_rows.sum()))
 
 
-def _describe(matcher: LabelMatcher, stray: list[str | None], rows: np.ndarray) -> str:
-    lines = [f"{rows.sum():,} row(s) have a label that is not a node of the taxonomy:"]
+@dataclass(frozen=True)
+class _Spellings:
+    """Distinct texts, and the rows with each."""
+
+    texts: pa.Array
+    rows: np.ndarray
+
+    @staticmethod
+    def of(texts: pa.Array, rows: np.ndarray) -> _Spellings:
+        distinct, code = _distinct(texts)
+        if len(distinct) > _MOST_SPELLINGS:
+            raise InputError(
+                f"The labels have over {_MOST_SPELLINGS:,} distinct values. Check --label-col."
+            )
+        return _Spellings(distinct, np.bincount(code, rows, len(distinct)).astype(np.int64))
+
+    @staticmethod
+    def of_members(table: pa.Table) -> _Spellings:
+        labels = _Spellings.of(table["label"], table["rows"].to_numpy())
+        members, owner = _members(labels.texts)
+        return _Spellings.of(members, labels.rows[owner])
+
+    def merged(self, other: _Spellings) -> _Spellings:
+        return _Spellings.of(
+            pa.concat_arrays([self.texts, other.texts]), np.append(self.rows, other.rows)
+        )
+
+    def commonest_first(self) -> tuple[pa.Array, np.ndarray]:
+        order = np.lexsort((pc.rank(self.texts).to_numpy(), -self.rows))
+        return self.texts.take(order), self.rows[order]
+
+
+def _count(codes: LabelCodes, table: pa.Table) -> list:
+    sets, rows = codes.read(table["label"]), table["rows"].to_numpy()
+    stray = sets.invalid[sets.code]
+    weights = table["weight"].to_numpy() if "weight" in table.column_names else rows
+    counts = [Marginals.from_sets(sets, each * ~stray) for each in (rows, weights)]
+    return [*counts, _Spellings.of(table["label"].filter(pa.array(stray)), rows[stray])]
+
+
+def _distinct(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    encoded = pc.dictionary_encode(texts.cast(pa.string()), null_encoding="encode")
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def _members(spellings: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """All members, and the spelling that each came from. A null has one, which is empty."""
+    lists = pc.split_pattern(spellings.fill_null(""), MEMBER_SEPARATOR)
+    return lists.flatten(), pc.list_parent_indices(lists).to_numpy()
+
+
+def _reason(matcher: LabelMatcher, label: str | None) -> str:
+    members = (label or "").split(MEMBER_SEPARATOR)
+    stray = members[int(np.argmax(matcher.match(members).nodes == NO_NODE))]
+    return f"the label {repr(stray) + ' ' if len(members) > 1 else ''}is {matcher.reason(stray)}"
+
+
+def _describe(matcher: LabelMatcher, total: int, stray: list[str], rows: np.ndarray) -> str:
+    lines = [f"{total:,} row(s) have a label that is not a node of the taxonomy:"]
     for label, count in zip(stray[:5], rows, strict=False):
-        shown = "null" if label is None else repr(label[:80])
-        nearest = matcher.nearest(label) if label else []
+        shown, nearest = (repr(label[:80]), matcher.nearest(label)) if label else ("null", [])
         hint = f"; nearest: {examples(nearest)}" if nearest else ""
         lines.append(f"  {shown} in {count:,} row(s): {matcher.reason(label)}{hint}")
     if len(stray) > 5:

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from hierspark.core.label_sets import LabelSets
 from hierspark.core.loss import EdgeWeights
 from hierspark.core.marginals import holds_all_parents
 from hierspark.options.steps import CostKind
@@ -26,31 +27,33 @@ class ExactCosts:
 
     def __init__(self, weights: EdgeWeights, kind: CostKind) -> None:
         self.weights, self.kind, self.taxonomy = weights, kind, weights.taxonomy
-        self._rows: dict[int, np.ndarray] = {}
+        self._rows: dict[str, np.ndarray] = {}
 
-    def dense(self, labels: np.ndarray) -> np.ndarray:
-        """One float32 row of all nodes for each label."""
+    def dense(self, labels: np.ndarray | LabelSets) -> np.ndarray:
+        """One float32 row of all nodes for each row's label or set."""
+        sets = self._as_sets(labels)
         if len(self._rows) * len(self.taxonomy) > _CACHED_CELLS:
             self._rows.clear()
-        distinct, inverse = np.unique(labels, return_inverse=True)
-        if new := [label for label in distinct.tolist() if label not in self._rows]:
-            information = self.weights.compare_all(self.taxonomy.closure(new), self._closure)
+        if new := [at for at, text in enumerate(sets.text) if text not in self._rows]:
+            information = self.weights.compare_all(sets.closed[new], self._closure)
             costs = information.cost(self.kind).astype(np.float32, order="C")
-            self._rows.update(zip(new, costs, strict=True))
-        return np.stack([self._rows[label] for label in distinct.tolist()])[inverse]
+            self._rows.update(zip(sets.text[new], costs, strict=True))
+        return np.stack([self._rows[text] for text in sets.text])[sets.code]
 
-    def path(self, labels: np.ndarray) -> sparse.csr_matrix:
-        """The `path_cells` of each label, with zero costs stored like any other."""
-        distinct, inverse = np.unique(labels, return_inverse=True)
-        closed = self.taxonomy.closure(distinct)
-        cells = path_cells(self.taxonomy, closed)
+    def path(self, labels: np.ndarray | LabelSets) -> sparse.csr_matrix:
+        """The `path_cells` of each row, with zero costs stored like any other."""
+        sets = self._as_sets(labels)
+        cells = path_cells(self.taxonomy, sets.closed)
         rows, nodes = cells.nonzero()
         costs = np.empty(cells.nnz, np.float32)
         for start in range(0, cells.nnz, _CELLS_AT_ONCE):
             part = slice(start, start + _CELLS_AT_ONCE)
-            predicted = self.taxonomy.closure(nodes[part])
-            costs[part] = self.weights.compare(closed[rows[part]], predicted).cost(self.kind)
-        return sparse.csr_matrix((costs, cells.indices, cells.indptr), cells.shape)[inverse]
+            truth, predicted = sets.closed[rows[part]], self.taxonomy.closure(nodes[part])
+            costs[part] = self.weights.compare(truth, predicted).cost(self.kind)
+        return sparse.csr_matrix((costs, cells.indices, cells.indptr), cells.shape)[sets.code]
+
+    def _as_sets(self, labels: np.ndarray | LabelSets) -> LabelSets:
+        return labels if isinstance(labels, LabelSets) else LabelSets.of(self.taxonomy, labels)
 
     @cached_property
     def _closure(self) -> sparse.csr_matrix:

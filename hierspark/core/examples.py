@@ -8,6 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from hierspark.core.label_sets import LabelSets
+from hierspark.taxonomy import Taxonomy
+
 _GOLDEN = 0x9E3779B1
 
 
@@ -16,6 +19,7 @@ class Examples:
     """Rows of features with their labels and weights.
 
     `costs` holds the cells of M(i, u) that the learner reads, where the rows bring their own.
+    `sets` holds the most specific labels where some rows have several; `labels` is then the first.
     `keys` are hashes of the features, which order and split rows however they are partitioned.
     """
 
@@ -24,6 +28,7 @@ class Examples:
     weights: np.ndarray
     keys: np.ndarray
     costs: sparse.csr_matrix | None = None
+    sets: sparse.csr_matrix | None = None
 
     @staticmethod
     def of(
@@ -59,9 +64,21 @@ class Examples:
                 )
         return Examples(**joined)
 
+    def label_sets(self, taxonomy: Taxonomy) -> LabelSets:
+        """The labels, of either kind."""
+        return LabelSets.of(taxonomy, self.labels if self.sets is None else self.sets)
+
+    def truth(self, taxonomy: Taxonomy) -> sparse.csr_matrix:
+        """Each row's labels with their ancestors."""
+        return taxonomy.closure(self.labels) if self.sets is None else taxonomy.close(self.sets)
+
     def canonical_order(self) -> np.ndarray:
         """By label and content, so that a model does not depend on the order in which rows came."""
-        ties = [] if self.costs is None else [row_hashes(self.costs)]
+        ties = [
+            row_hashes(part.astype(np.float32, copy=False))
+            for part in (self.costs, self.sets)
+            if part is not None
+        ]
         return np.lexsort([*ties, self.weights, self.keys, self.labels])
 
     def is_held_out(self, share: float, seed: int) -> np.ndarray:

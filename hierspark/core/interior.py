@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from hierspark.core.label_sets import LabelSets
 from hierspark.core.marginals import Marginals
 from hierspark.taxonomy import Taxonomy
 
@@ -60,6 +61,11 @@ class Relabelling:
         """Marginals over the given taxonomy, with their rows moved."""
         if self.taxonomy is self.given:
             return given
-        direct_count = np.zeros(len(self.taxonomy), given.direct_count.dtype)
-        direct_count[self.label] = given.direct_count
-        return Marginals.from_counts(self.taxonomy, direct_count)
+        counts = np.zeros((3, len(self.taxonomy)), given.count.dtype)
+        counts[:, self.label] = given.direct_count, given.direct_count, given.count
+        counts[1:, self.node] = given.count, given.parents_count
+        return Marginals(self.taxonomy, *counts)
+
+    def labels(self, given: LabelSets) -> LabelSets:
+        """True labels in the given taxonomy, moved."""
+        return given.moved(self.taxonomy, self.label)

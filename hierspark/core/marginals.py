@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import digamma
 
+from hierspark.core.label_sets import LabelSets
+from hierspark.errors import InputError
 from hierspark.taxonomy import Taxonomy
 
 
@@ -34,7 +36,7 @@ class Marginals:
 
     Attributes
     ----------
-    direct_count : rows labelled with the node itself
+    direct_count : rows that have the node as a most specific label
     count : rows that hold the node, that is, whose label is the node or lies below it
     parents_count : rows that hold all of the node's parents; for the root, all rows
     """
@@ -48,12 +50,32 @@ class Marginals:
     def from_counts(taxonomy: Taxonomy, direct_count: np.ndarray) -> Marginals:
         """From the number of rows that have each node as their one label."""
         labels = np.flatnonzero(direct_count)
-        closed = taxonomy.closure(labels)
-        count = closed.T @ direct_count[labels]
+        return Marginals.from_sets(LabelSets.of(taxonomy, labels), direct_count[labels])
+
+    @staticmethod
+    def from_sets(labels: LabelSets, rows: np.ndarray) -> Marginals:
+        """From `labels` that stand for `rows` rows each. A row counts once for a node."""
+        taxonomy, closed = labels.taxonomy, labels.closed
+        rows = np.bincount(labels.code, rows, closed.shape[0]).astype(rows.dtype)
+        count = closed.T @ rows
         parents_count = count[taxonomy.parent]
         if not taxonomy.is_tree:
-            parents_count[1:] = (holds_all_parents(taxonomy, closed).T @ direct_count[labels])[1:]
-        return Marginals(taxonomy, direct_count, count, parents_count)
+            parents_count[1:] = (holds_all_parents(taxonomy, closed).T @ rows)[1:]
+        return Marginals(taxonomy, labels.distinct.T @ rows, count, parents_count)
+
+    def merged(self, other: Marginals, sign: int = 1) -> Marginals:
+        """With the rows of `other` added, or for a `sign` of −1 taken away."""
+        return Marginals(
+            self.taxonomy,
+            self.direct_count + sign * other.direct_count,
+            self.count + sign * other.count,
+            self.parents_count + sign * other.parents_count,
+        )
+
+    @property
+    def is_single_path(self) -> bool:
+        """Whether the taxonomy is a tree, and every row has one most specific label in it."""
+        return self.taxonomy.is_tree and bool(self.direct_count.sum() == self.rows)
 
     @property
     def rows(self) -> float:
@@ -88,9 +110,15 @@ class Marginals:
         if not pseudo_count:
             return self
         extra = Marginals.from_counts(self.taxonomy, self.taxonomy.is_leaf * float(pseudo_count))
-        return replace(
-            self,
-            direct_count=self.direct_count + extra.direct_count,
-            count=self.count + extra.count,
-            parents_count=self.parents_count + extra.parents_count,
+        return self.merged(extra)
+
+
+def require_single_path(marginals: Marginals, what: str, alternative: str) -> None:
+    """Refuse label sets and DAGs, for `what` has no meaning there."""
+    if not marginals.is_single_path:
+        found = (
+            "some rows have several labels"
+            if marginals.taxonomy.is_tree
+            else "the taxonomy is a DAG"
         )
+        raise InputError(f"{what} needs single labels on a tree, but {found}. Use {alternative}.")

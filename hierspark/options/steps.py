@@ -15,7 +15,10 @@ class RowOptions(Options):
 
     where: str | None = option(None, "Use only the rows that meet this SQL condition.", "SQL")
     id_col: str = option("id", "The column that identifies a row.", "NAME")
-    label_col: str = option("label", "The column of true labels.", "NAME")
+    label_col: str = option("label", "The column of true labels: one, or an array.", "NAME")
+    label_separator: str | None = option(
+        None, "Split labels and predictions into sets at this text.", "TEXT"
+    )
     keep_col: tuple[str, ...] = option((), "A column to copy to row-level outputs.", "NAME")
     on_invalid: Literal["error", "skip"] = option(
         "error", "For a null or unknown true label: stop, or set the row aside in rejected/."
@@ -24,6 +27,13 @@ class RowOptions(Options):
     scratch: str | None = option(
         None, "A folder for working data that every executor can reach.", "DIR"
     )
+
+    def check(self) -> None:
+        super().check()
+        if self.label_separator == "":
+            raise InputError(
+                "--label-separator is empty. Give the text between labels, such as ';'."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +69,7 @@ class CostOptions(LossOptions):
     estimator: Literal["scan", "exact"] | None = option(
         None,
         "First-hit scans, or their mean in closed form. The default is scan, but exact with "
-        "--marginals, --smoothing or --layout label.",
+        "--marginals, --smoothing, --layout label, label sets or a DAG.",
     )
     permutations: int | None = option(None, "Scans to average (default: 8).", "N", least=1)
     cost_kind: CostKind = option(

@@ -1,4 +1,4 @@
-"""Counting outcomes in one aggregation, and reducing the counts wherever they fit."""
+"""Reducing a table of counts by label, on the driver if it fits there."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from hierspark.assessment.cells import Reduce, merge
+from hierspark.core.reduction import Reduce, merge
 from hierspark.spark import arrow
 from hierspark.spark.arrow import Columns, TaskTable
 from hierspark.spark.cluster import Cluster
@@ -23,23 +22,7 @@ _MERGING_TASKS = 8
 _RESULTS = arrow.schema_of(result=T.BinaryType())
 
 
-def count_cells(outcomes: DataFrame) -> DataFrame:
-    """The distinct outcomes with their ``rows``; a bad weight makes its cell's ``weight`` NaN."""
-    cells = outcomes.groupBy(*(name for name in outcomes.columns if name not in ("id", "weight")))
-    if "weight" not in outcomes.columns:
-        counted = cells.agg(F.count("*").alias("rows"))
-        return counted.withColumns(
-            dict.fromkeys(("weight", "squared_weight"), F.col("rows").cast("double"))
-        )
-    weight = F.when(F.col("weight") >= 0, F.col("weight")).otherwise(float("nan"))
-    return cells.agg(
-        F.count("*").alias("rows"),
-        F.sum(weight).alias("weight"),
-        F.sum(weight * weight).alias("squared_weight"),
-    )
-
-
-def reducer(cluster: Cluster, cells: DataFrame, classifiers: int) -> Reduce:
+def reducer(cluster: Cluster, cells: DataFrame, classifiers: int = 1) -> Reduce:
     """Few cells come to the driver. Many stay on the executors, and only their sums come."""
     most = MOST_CELLS_ON_DRIVER // classifiers
     table = arrow.collect(cells.limit(most + 1))

@@ -11,7 +11,7 @@ from pyspark.sql import types as T
 
 from hierspark.errors import InputError, examples
 from hierspark.options.base import flag
-from hierspark.taxonomy.spelling import fold
+from hierspark.taxonomy.spelling import MEMBER_SEPARATOR, fold
 
 
 def quoted(name: str) -> Column:
@@ -60,8 +60,29 @@ def scalar(frame: DataFrame, name: str, option: str) -> T.StructField:
 def spelled(frame: DataFrame, name: str, option: str) -> Column:
     """A column of labels or ids as text: 123.0 is "123", and NaN is null."""
     field = scalar(frame, name, option)
-    column = quoted(field.name)
-    if not isinstance(field.dataType, T.FractionalType):
+    return _as_text(quoted(field.name), field.dataType)
+
+
+def spelled_labels(frame: DataFrame, name: str, option: str, separator: str | None) -> Column:
+    """As `spelled`, but also for arrays and delimited strings, whose members are joined."""
+    field = require(frame, name, option)
+    if isinstance(kind := field.dataType, T.ArrayType) and isinstance(
+        kind.elementType, T.AtomicType | T.NullType
+    ):
+        members = F.transform(quoted(field.name), lambda member: _as_text(member, kind.elementType))
+        return F.array_join(members, MEMBER_SEPARATOR, "")
+    text = spelled(frame, name, option)
+    if separator is None:
+        return text
+    # Spaces around a separator, and separators at either end, are not part of any label.
+    between = rf"(?:\s*\Q{separator}\E\s*)+"
+    return F.regexp_replace(
+        F.regexp_replace(text, f"^{between}|{between}$", ""), between, MEMBER_SEPARATOR
+    )
+
+
+def _as_text(column: Column, kind: T.DataType) -> Column:
+    if not isinstance(kind, T.FractionalType):
         return column.cast("string")
     is_whole = (F.abs(column) < 1e18) & (column % 1 == 0)
     return F.when(is_whole, column.cast("long").cast("string")).when(

@@ -1,7 +1,5 @@
 """The executors' side of the cost matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +10,7 @@ import pyarrow as pa
 
 from hierspark.core.census import LabelCodes
 from hierspark.core.costs import ExactCosts
+from hierspark.core.label_sets import LabelSets
 from hierspark.core.marginals import Marginals
 from hierspark.core.rings import Rings
 from hierspark.core.scan import start_scan
@@ -31,6 +30,7 @@ class CostTask:
     weighing: Weighing
     kind: CostKind
     is_path: bool
+    as_sets: bool
     rounds: int
     seed: int
     blocks: int
@@ -46,31 +46,42 @@ class CostTask:
         block_of_row = table["0"].to_numpy() % self.blocks
         for block in np.unique(block_of_row).tolist():
             rows = table.filter(pa.array(block_of_row == block))
-            labels = self.codes.encode(rows["2"].combine_chunks())
-            costs_of = self._block_costs(labels, block)
-            done = 0
+            labels = self.weighing.nodes.relabelling.labels(self.codes.encode(rows["2"]))
+            costs_of, label_columns = self._block_costs(labels, block), self._columns(labels)
+            part = slice(0, 0)
             for batch in rows.to_batches(self.batch_rows):
                 _, ids, _, *kept = batch.columns
-                part = labels[done : done + len(ids)]
-                done += len(ids)
+                part = slice(part.stop, part.stop + len(ids))
                 costs = costs_of(part)
                 lists = arrow.sparse_lists(costs) if self.is_path else [arrow.dense_lists(costs)]
-                yield [ids, self._ids.take(part), pa.array(part, pa.int32()), *lists, *kept]
+                yield [
+                    ids,
+                    *(each.take(labels.code[part]) for each in label_columns),
+                    *lists,
+                    *kept,
+                ]
 
-    def _block_costs(self, labels: np.ndarray, block: int) -> Callable[[np.ndarray], Any]:
-        """A function that takes the block's labels, piece by piece, and gives their costs."""
+    def _block_costs(self, labels: LabelSets, block: int) -> Callable[[slice], Any]:
+        """A function that takes the block's rows, piece by piece, and gives their costs."""
         if not self.rounds:
-            return self._exact.path if self.is_path else self._exact.dense
-        if (np.bincount(labels, minlength=len(self.own.count)) > self.own.direct_count).any():
+            exact = self._exact.path if self.is_path else self._exact.dense
+            return lambda part: exact(labels.take(part))
+        if (np.bincount(labels.nodes, minlength=len(self.own.count)) > self.own.direct_count).any():
             raise InputError("The input changed while it was being read. Save it as a table first.")
-        rings = Rings.draw(self.own, labels, self.rounds, self.seed, block)
+        rings = Rings.draw(self.own, labels.nodes, self.rounds, self.seed, block)
         scan = start_scan(self.own.taxonomy, rings, self.kind)
-        return lambda part: (scan.path if self.is_path else scan.dense)(len(part))
+        return lambda part: (scan.path if self.is_path else scan.dense)(part.stop - part.start)
+
+    def _columns(self, labels: LabelSets) -> list[pa.Array]:
+        """``label`` and ``label_index`` for each distinct set."""
+        nodes = labels.distinct.indices
+        members = [pa.array(labels.taxonomy.ids[nodes], pa.string()), pa.array(nodes, pa.int32())]
+        return (
+            [pa.ListArray.from_arrays(labels.distinct.indptr, each) for each in members]
+            if self.as_sets
+            else members
+        )
 
     @cached_property
     def _exact(self) -> ExactCosts:
         return ExactCosts(self.weighing.edge_weights, self.kind)
-
-    @cached_property
-    def _ids(self) -> pa.Array:
-        return pa.array(self.own.taxonomy.ids, pa.string())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from hierspark.core.census import Census, LabelCodes
-from hierspark.core.costs import path_cells
-from hierspark.core.marginals import Marginals
+from hierspark.core.census import Census, take_census
+from hierspark.core.marginals import Marginals, require_single_path
 from hierspark.core.rings import block_count
 from hierspark.errors import HiersparkWarning
 from hierspark.options.steps import CostOptions
@@ -23,11 +22,12 @@ from hierspark.spark.arrow import TaskTable
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.cost_task import CostTask
 from hierspark.spark.ids import require_unique_ids
-from hierspark.spark.labels import census_of, label_of, usable_rows
+from hierspark.spark.labels import count_labels, holds_sets, label_of, usable_rows
 from hierspark.spark.marginals import read_reference
 from hierspark.spark.placement import partition_keys
 from hierspark.storage.weighing import Weighing, weigh
 from hierspark.taxonomy import Taxonomy
+from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 _CELLS_IN_A_BATCH = 2**21
 _HUGE_BYTES = 20e9
@@ -49,25 +49,26 @@ def cost_table(
     cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: CostOptions
 ) -> CostTable:
     """Count and check the rows of `frame`, and plan their costs."""
-    scans = options.closed_form_reason() is None
-    if scans:
-        taxonomy.require_tree("A scan (unlike --estimator exact)")
     reference = read_reference(cluster.spark, taxonomy, options)
-    keep = columns.kept(frame, options.keep_col, _OWN_COLUMNS)
+    keep, as_sets = columns.kept(frame, options.keep_col, _OWN_COLUMNS), holds_sets(frame, options)
     prepare = _label_rows if options.layout == "label" else _pinned_rows
     rows, count, census = prepare(cluster, frame, taxonomy, options)
+    scans = options.closed_form_reason() is None and taxonomy.is_tree and not as_sets
+    if options.estimator == "scan" or options.permutations:
+        require_single_path(census.marginals, "A scan", "--estimator exact, without --permutations")
+        scans = True
 
     weighing = weigh(census.marginals, reference, options)
-    relabelling = weighing.nodes.relabelling
-    own = relabelling.marginals(census.marginals)
+    own = weighing.nodes.relabelling.marginals(census.marginals)
     cells, blocks = _announce_size(own, count, options.layout), block_count(count, options.rounds)
     task = cluster.share(
         CostTask(
-            codes=LabelCodes(census.codes.spellings, relabelling.label[census.codes.nodes]),
+            codes=census.codes,
             own=own,
             weighing=weighing,
             kind=options.cost_kind,
             is_path=options.layout == "path",
+            as_sets=as_sets,
             rounds=options.rounds if scans else 0,
             seed=options.seed,
             blocks=blocks,
@@ -76,8 +77,8 @@ def cost_table(
     )
     schema = arrow.schema_of(
         id=rows.schema["id"].dataType,
-        label=T.StringType(),
-        label_index=T.IntegerType(),
+        label=T.ArrayType(T.StringType()) if as_sets else T.StringType(),
+        label_index=T.ArrayType(T.IntegerType()) if as_sets else T.IntegerType(),
         costs=T.ArrayType(T.FloatType()),
     )
     if options.layout == "path":
@@ -101,7 +102,7 @@ def _pinned_rows(
         *(columns.quoted(field.name).alias(f"kept_{at}") for at, field in enumerate(keep)),
     )
     rows = cluster.pin(rows)
-    census = census_of(cluster, rows, taxonomy, replace(options, label_col="label"))
+    census = take_census(count_labels(cluster, rows, F.col("label")), taxonomy, options.on_invalid)
     rows = usable_rows(rows, F.col("label"), census)
     with cluster.stage("Checking ids"):
         require_unique_ids(rows, columns.spelled(rows, "id", "id_col"), options.id_col)
@@ -111,12 +112,25 @@ def _pinned_rows(
 def _label_rows(
     cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: CostOptions
 ) -> tuple[DataFrame, int, Census]:
-    """(id, label) for each distinct label, whose id is its node's."""
-    census = census_of(cluster, frame, taxonomy, options)
-    nodes, first = np.unique(census.codes.nodes, return_index=True)
-    ids = pa.array(taxonomy.ids[nodes], pa.string())
-    labels = pa.table({"id": ids, "label": census.codes.spellings.take(first)})
-    return arrow.to_frame(cluster.spark, labels), len(nodes), census
+    """(id, label) for each distinct label or set, whose id is that of its nodes."""
+    counts = count_labels(cluster, frame, label_of(frame, options))
+    census = take_census(counts, taxonomy, options.on_invalid)
+    codes = census.codes
+    # Through the census's own spellings, since the ids themselves may never occur.
+    spelling_of = dict(zip(codes.nodes.tolist(), codes.spellings.to_pylist(), strict=True))
+
+    def distinct(table: pa.Table) -> tuple[tuple[str, str], ...]:
+        sets = codes.read(table["label"])
+        rows = zip(sets.text, sets.distinct.tolil().rows, strict=True)
+        return tuple(
+            (text, MEMBER_SEPARATOR.join(map(spelling_of.__getitem__, nodes)))
+            for text, nodes in rows
+            if text
+        )
+
+    labels = dict(counts(distinct))
+    table = pa.table({"id": list(labels), "label": list(labels.values())})
+    return arrow.to_frame(cluster.spark, table), len(labels), census
 
 
 def _deal(rows: DataFrame, blocks: int, seed: int) -> DataFrame:
@@ -130,12 +144,14 @@ def _deal(rows: DataFrame, blocks: int, seed: int) -> DataFrame:
 
 def _announce_size(own: Marginals, rows: int, layout: str) -> int:
     """Say how large the matrix will be, and return its number of cells."""
-    taxonomy, labels = own.taxonomy, np.flatnonzero(own.direct_count)
-    path = int(own.direct_count[labels] @ path_cells(taxonomy, taxonomy.closure(labels)).getnnz(1))
+    nodes, labels = (
+        len(own.taxonomy),
+        rows if layout == "label" else np.count_nonzero(own.direct_count),
+    )
     cells = {
-        "dense": int(own.rows) * len(taxonomy),
-        "path": path,
-        "label": len(labels) * len(taxonomy),
+        "dense": int(own.rows) * nodes,
+        "path": int(own.parents_count.sum()),
+        "label": int(labels) * nodes,
     }
     sizes = {name: count * (8 if name == "path" else 4) for name, count in cells.items()}
     log.info(

@@ -7,14 +7,15 @@ from hierspark.assessment import estimates, explanations, reliability
 from hierspark.assessment.assess import Assessment, assess
 from hierspark.assessment.findings import Findings
 from hierspark.assessment.gates import check_names, gates_table
+from hierspark.core.marginals import require_single_path
 from hierspark.core.metrics import metric_names
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark import scanned_risk
-from hierspark.spark.cells import count_cells, reducer
+from hierspark.spark.cells import reducer
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.examples import example_ids
 from hierspark.spark.marginals import read_reference
-from hierspark.spark.outcomes import ID_COUNTS, OutcomeRows, classifier_names, gather
+from hierspark.spark.outcomes import ID_COUNTS, OutcomeRows, classifier_names, count_cells, gather
 from hierspark.taxonomy import Taxonomy
 
 
@@ -25,13 +26,16 @@ def measure(
     names = classifier_names(frame, options)
     known = [*metric_names(taxonomy.depth.max()), *estimates.OTHER_METRICS, *ID_COUNTS]
     check_names(options, names, known)
-    if options.estimator in ("scan", "landing-strip"):
-        taxonomy.require_tree(f"--estimator {options.estimator} (unlike exact)")
     reference = read_reference(cluster.spark, taxonomy, options)
     with cluster.stage("Scoring predictions"):
         outcomes = gather(frame, names, options)
         reduce = reducer(cluster, count_cells(outcomes.frame), len(names))
-        return assess(reduce, names, taxonomy, reference, options), outcomes
+        found = assess(reduce, names, taxonomy, reference, options)
+    if options.estimator in ("scan", "landing-strip"):
+        require_single_path(
+            found.census.marginals, f"--estimator {options.estimator}", "--estimator exact"
+        )
+    return found, outcomes
 
 
 def conclude(cluster: Cluster, found: Assessment, outcomes: OutcomeRows) -> Findings:

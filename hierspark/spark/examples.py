@@ -7,7 +7,9 @@ from pyspark.sql import functions as F
 
 from hierspark.assessment.assess import Assessment
 from hierspark.assessment.explanations import MOST_EXAMPLES
+from hierspark.core.label_sets import SHOWN_SEPARATOR
 from hierspark.spark import arrow
+from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 _FIRST_ROWS = 50_000
 _ALWAYS_SHOWN = 15
@@ -32,12 +34,10 @@ def example_ids(
         leading = confusions.groupby("classifier").head(_ALWAYS_SHOWN).index
         if lacking := [keys[at] for at in leading if not examples[keys[at]]]:
             codes = found.census.codes
-            wanted = pd.Series(found.reader.labels(pa.chunked_array([codes.spellings])).texts).isin(
-                [key[1] for key in lacking]
-            )
-            rows = outcomes.where(
-                F.col("label").isin(codes.spellings.filter(pa.array(wanted.to_numpy())).to_pylist())
-            )
+            shown = {node for key in lacking for node in key[1].split(SHOWN_SEPARATOR)}
+            is_shown = [node in shown for node in found.reader.labels(codes.spellings).texts]
+            wanted = F.array(*map(F.lit, codes.spellings.filter(pa.array(is_shown)).to_pylist()))
+            rows = outcomes.where(F.arrays_overlap(F.split("label", MEMBER_SEPARATOR), wanted))
             for j, name in enumerate(found.names):
                 if any(key[0] == name for key in lacking):
                     firsts = rows.groupBy("label", f"prediction_{j}").agg(F.min("id").alias("id"))

@@ -2,39 +2,43 @@
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from hierspark.core.census import Census, take_census
-from hierspark.errors import InputError
+from hierspark.core.reduction import Reduce
 from hierspark.options.steps import RowOptions
 from hierspark.spark import columns
-from hierspark.spark.arrow import collect, to_frame
+from hierspark.spark.arrow import to_frame
+from hierspark.spark.cells import reducer
 from hierspark.spark.cluster import Cluster
 from hierspark.taxonomy import Taxonomy
 
-_MOST_STRAY_SPELLINGS = 1_000_000
 _SPELLING, _REASON = "hierspark_spelling", "hierspark_reason"
 
 
 def label_of(frame: DataFrame, options: RowOptions) -> Column:
     """The true labels, as text."""
-    return columns.spelled(frame, options.label_col, "label_col")
+    return columns.spelled_labels(frame, options.label_col, "label_col", options.label_separator)
+
+
+def holds_sets(frame: DataFrame, options: RowOptions) -> bool:
+    """Whether the labels come as sets, so that they are given back as arrays."""
+    field = columns.require(frame, options.label_col, "label_col")
+    return isinstance(field.dataType, T.ArrayType) or options.label_separator is not None
+
+
+def count_labels(cluster: Cluster, frame: DataFrame, label: Column) -> Reduce:
+    """The rows with each spelling, from one aggregation."""
+    with cluster.stage("Counting labels"):
+        return reducer(cluster, frame.groupBy(label.alias("label")).agg(F.count("*").alias("rows")))
 
 
 def census_of(
     cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: RowOptions
 ) -> Census:
-    """Count the labels of `frame` in one aggregation."""
-    most = 4 * len(taxonomy) + _MOST_STRAY_SPELLINGS
-    counts = frame.groupBy(label_of(frame, options).alias("label")).count()
-    with cluster.stage("Counting labels"):
-        table = collect(counts.limit(most))
-    if table.num_rows == most:
-        raise InputError(
-            f"The label column has over {most:,} distinct values, for a taxonomy of "
-            f"{len(taxonomy):,} nodes. Check --label-col."
-        )
-    spellings = table["label"].combine_chunks()
-    return take_census(spellings, table["count"].to_numpy(), taxonomy, options.on_invalid)
+    """Count and match the labels of `frame`."""
+    counts = count_labels(cluster, frame, label_of(frame, options))
+    return take_census(counts, taxonomy, options.on_invalid)
 
 
 def usable_rows(frame: DataFrame, label: Column, census: Census) -> DataFrame:

@@ -64,7 +64,11 @@ def gather(frame: DataFrame, names: list[str], options: EvaluateOptions) -> Outc
 
 
 def _classifier(frame: DataFrame, column: str, j: int, options: EvaluateOptions) -> list[Column]:
-    chosen = [columns.spelled(frame, column, "prediction_col").alias(f"prediction_{j}")]
+    chosen = [
+        columns.spelled_labels(frame, column, "prediction_col", options.label_separator).alias(
+            f"prediction_{j}"
+        )
+    ]
     if j < len(options.confidence_col):
         confidence = F.nanvl(
             columns.numbers(frame, options.confidence_col[j], "confidence_col"), F.lit(0.0)
@@ -103,3 +107,19 @@ def _count_unmatched(rows: DataFrame, theirs: DataFrame) -> dict[str, int]:
         (F.count("*") - F.count("ours")).alias("extra_ids"),
     )
     return dict(arrow.collect(counts).to_pylist()[0])
+
+
+def count_cells(outcomes: DataFrame) -> DataFrame:
+    """The distinct outcomes with their ``rows``; a bad weight makes its cell's ``weight`` NaN."""
+    cells = outcomes.groupBy(*(name for name in outcomes.columns if name not in ("id", "weight")))
+    if "weight" not in outcomes.columns:
+        counted = cells.agg(F.count("*").alias("rows"))
+        return counted.withColumns(
+            dict.fromkeys(("weight", "squared_weight"), F.col("rows").cast("double"))
+        )
+    weight = F.when(F.col("weight") >= 0, F.col("weight")).otherwise(float("nan"))
+    return cells.agg(
+        F.count("*").alias("rows"),
+        F.sum(weight).alias("weight"),
+        F.sum(weight * weight).alias("squared_weight"),
+    )

@@ -20,6 +20,7 @@ from hierspark.core.landing_strip import land
 from hierspark.core.metrics import METRICS
 from hierspark.core.rings import Rings, block_count
 from hierspark.core.scan import start_scan
+from hierspark.errors import InputError
 from hierspark.spark import arrow
 from hierspark.spark.arrow import Columns, TaskTable
 from hierspark.spark.cluster import Cluster
@@ -136,5 +137,10 @@ def _in_order(batches: Iterator[Columns], reader: CellReader) -> Iterator[tuple[
     """A whole partition, if it has rows, as (hashes, weights, labels, predictions)."""
     if parts := [pa.table(list(batch), list(map(str, range(len(batch))))) for batch in batches]:
         hashes, weight, labels, *predictions = pa.concat_tables(parts).sort_by("0").columns
-        nodes = np.array([np.maximum(reader.predicted_nodes(each), 0) for each in predictions]).T
-        yield hashes.to_numpy(), weight.to_numpy(), reader.label_nodes(labels), nodes
+        predicted = [reader.predictions(each) for each in predictions]
+        if any(each.has_sets for each in predicted):
+            raise InputError(
+                "Scans cannot score a prediction of several labels. Use --estimator exact."
+            )
+        nodes = np.array([each.nodes for each in predicted]).T
+        yield hashes.to_numpy(), weight.to_numpy(), reader.labels(labels).nodes, nodes

@@ -15,6 +15,7 @@ from scipy import sparse
 from hierspark.core.census import Census, LabelCodes
 from hierspark.core.costs import path_cells
 from hierspark.core.examples import Examples
+from hierspark.core.label_sets import LabelSets
 from hierspark.core.marginals import Marginals
 from hierspark.errors import InputError
 from hierspark.model.classifier import Featuriser
@@ -80,12 +81,13 @@ class TrainingRows:
         held = Examples.concatenate(
             collect_parcels(self.map(lambda batches: ((0, each) for each in side(batches, True))))
         )
-        taxonomy = self.marginals.taxonomy
-        counts = self.marginals.direct_count - np.bincount(held.labels, minlength=len(taxonomy))
+        counts = Marginals.from_sets(
+            held.label_sets(self.marginals.taxonomy), np.ones(len(held), int)
+        )
         rest = replace(
             self,
             read=lambda batches: side(read(batches), False),
-            marginals=Marginals.from_counts(taxonomy, counts),
+            marginals=self.marginals.merged(counts, sign=-1),
         )
         return rest, held.take(held.canonical_order())
 
@@ -111,7 +113,14 @@ def prepare_rows(
     fitted = fit_features(cluster, frame.select(named), int(marginals.rows), options)
     featuriser, all_costs = fitted.featuriser, options.learner == "cost-svm"
     reader = cluster.share(
-        _Reader(source.columns, census.codes, featuriser, marginals.taxonomy, all_costs)
+        _Reader(
+            source.columns,
+            census.codes,
+            featuriser,
+            marginals.taxonomy,
+            all_costs,
+            not marginals.is_single_path,
+        )
     )
     batch_rows = math.ceil(_ENTRIES_IN_A_BATCH / (1 + fitted.entries_per_row))
 
@@ -144,6 +153,7 @@ class _Reader:
     featuriser: Featuriser
     taxonomy: Taxonomy
     all_costs: bool
+    has_sets: bool
 
     def examples(self, batch: Columns) -> Examples:
         given = dict(zip(self.names, batch, strict=True))
@@ -162,9 +172,10 @@ class _Reader:
             costs = arrow.sparse_rows(given["costs"], given["indices"], len(self.taxonomy))
         if "own_costs" in given:
             costs = self._own_costs(given["own_costs"], labels)
-        return Examples.of(features, labels, weights, costs)
+        examples = Examples.of(features, labels.nodes, weights, costs)
+        return replace(examples, sets=labels.distinct[labels.code]) if self.has_sets else examples
 
-    def _own_costs(self, lists: pa.Array, labels: np.ndarray) -> sparse.csr_matrix:
+    def _own_costs(self, lists: pa.Array, labels: LabelSets) -> sparse.csr_matrix:
         values = lists.flatten().to_numpy(zero_copy_only=False)
         if (
             lists.value_lengths().fill_null(0).to_numpy() != len(self.taxonomy)
@@ -176,4 +187,4 @@ class _Reader:
         costs = values.reshape(len(labels), -1)
         if self.all_costs:
             return sparse.csr_matrix(costs)
-        return path_cells(self.taxonomy, self.taxonomy.closure(labels)).multiply(costs).tocsr()
+        return path_cells(self.taxonomy, labels.closed)[labels.code].multiply(costs).tocsr()

@@ -78,7 +78,7 @@ def _run_trials(
         rest, held = rows.hold_out(min(_HELD_OUT_SHARE, most / rows.marginals.rows), options.seed)
     if not _LEAST_HELD_OUT / 2 <= len(held) < rest.marginals.rows or not held.weights.any():
         return []  # the rows are mostly copies of a few
-    truth = rest.marginals.taxonomy.closure(held.labels)
+    truth = held.truth(rest.marginals.taxonomy)
 
     def attempt(c: float | None) -> Trial:
         with rows.cluster.stage(f"Trying C = {c:.3g}" if c else "Fitting, to calibrate"):

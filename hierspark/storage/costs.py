@@ -25,7 +25,7 @@ class CostMatrix:
     Attributes
     ----------
     ids, labels : (rows,) each row's id and label; in the label layout the ids are the labels
-    label_index : (rows,) the label's position in `nodes`
+    label_index : (rows,) the label's position in `nodes`; for label sets, both hold arrays
     nodes : (d,) the node ids in index order
     costs : (rows, d) float32; in the path layout (rows, widest row), padded with NaN
     indices : in the path layout the node of each cell, padded with −1; otherwise None

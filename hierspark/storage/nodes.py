@@ -81,17 +81,14 @@ class Nodes:
         added = table["added"].to_numpy().copy()
         root_added, added[0] = bool(added[0]), False
         taxonomy = _taxonomy(table.filter(pa.array(~added)), root_added)
-        if not added.any():
-            counts = (table[name].to_numpy() for name in _COUNTS)
-            return replace(Nodes.plain(Marginals(taxonomy, *counts)), smoothing=smoothing)
-
+        own = table.filter(pa.array(~added))
+        order = np.argsort([taxonomy.index(node) for node in own["node"].to_pylist()])
+        given = Marginals(taxonomy, *(own[name].to_numpy()[order] for name in _COUNTS))
         # The rows of an added leaf go back to the node above it.
-        direct_count, has_leaf = np.zeros(len(taxonomy), np.int64), np.zeros(len(taxonomy), bool)
-        for row in table.select(["node", "parents", "direct_count"]).to_pylist():
-            node = taxonomy.index(row["node"] if row["node"] in taxonomy else row["parents"][0])
-            direct_count[node] += row["direct_count"]
-            has_leaf[node] |= row["node"] not in taxonomy
-        given = Marginals.from_counts(taxonomy, direct_count)
+        has_leaf = np.zeros(len(taxonomy), bool)
+        for leaf in table.filter(pa.array(added)).to_pylist():
+            node = taxonomy.index(leaf["parents"][0])
+            given.direct_count[node], has_leaf[node] = leaf["direct_count"], True
         return Nodes(given, Relabelling.to_leaves(taxonomy, has_leaf), smoothing)
 
     @staticmethod

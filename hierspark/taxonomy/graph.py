@@ -195,6 +195,10 @@ class Taxonomy:
         shape = (len(offsets) - 1, len(self))
         return sparse.csr_matrix((np.ones(len(members), bool), members, offsets), shape)
 
+    def close(self, sets: sparse.csr_matrix) -> sparse.csr_matrix:
+        """Each row of a sparse boolean matrix of nodes, with all their ancestors."""
+        return _reachable(sets, self.edges)
+
     def lowest_common_ancestor(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """On a tree, the deepest node above or at both; arrays are paired by broadcasting."""
         self.require_tree("A unique lowest common ancestor")

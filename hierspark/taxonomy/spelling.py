@@ -3,6 +3,8 @@
 import unicodedata
 from numbers import Real
 
+MEMBER_SEPARATOR = "\x1f"  # between the members of a label set
+
 
 def spell(value: object) -> str | None:
     """The text of a label: 123.0 is ``"123"``, and a null or NaN is None."""

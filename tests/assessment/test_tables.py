@@ -15,8 +15,8 @@ from support.corpora import MUSIC, indices, marginals_of
 from hierspark import InputError
 from hierspark.assessment import estimates, explanations, reliability
 from hierspark.assessment.assess import assess
-from hierspark.assessment.cells import merge
 from hierspark.assessment.gates import check_names, gates_table
+from hierspark.core.reduction import merge
 from hierspark.metrics import all_metrics
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.nodes import Nodes

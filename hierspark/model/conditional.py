@@ -1,0 +1,126 @@
+"""The scorer for label sets and DAGs: P(v) = P(v | its parents) × the least of their P's."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse, special
+
+from hierspark.core.branches import runs
+from hierspark.core.conditionals import Conditionals, Families
+from hierspark.core.examples import Examples
+from hierspark.core.marginals import Marginals
+from hierspark.core.odds import Odds
+from hierspark.model.descent import Bank, restore_bank
+from hierspark.model.scorer import Search
+
+_MOST_CALIBRATION_ENTRIES = 500_000
+
+
+@dataclass(frozen=True)
+class ConditionalScorer:
+    """A `Scorer` whose `bank` has a classifier for each node of the marginals' `Families`."""
+
+    kind: ClassVar[str] = "conditional"
+
+    marginals: Marginals
+    bank: Bank
+    calibration: Odds
+
+    def scores(self, features: sparse.csr_matrix, search: Search) -> sparse.csr_matrix:
+        taxonomy, families, margins = (
+            self.marginals.taxonomy,
+            self._families,
+            self.bank.margins(features),
+        )
+        (scale, offset), shape = self._terms, (features.shape[0], len(taxonomy))
+        roots = np.ones(shape[0], np.float32), np.zeros(shape[0], int), np.arange(shape[0] + 1)
+        scores = sparse.csr_matrix(roots, shape)
+        # A level's families wait only for nodes of the levels above.
+        for level in self._levels:
+            opened = scores > max(search.floor, 0)
+            row, at = replace(families, parents=families.parents[level]).held_by(opened).nonzero()
+            if not len(row):
+                break
+            problem, bounds = runs(families.offsets, level[at])
+            conditional = special.expit(margins(row, level[at]) * scale[problem] + offset[problem])
+            p = np.repeat(self._least_parent(scores, row, level[at]), np.diff(bounds)) * conditional
+            places = np.repeat(row, np.diff(bounds)), families.node[problem]
+            scores += sparse.csr_matrix((p.astype(np.float32), places), shape)
+        scores.sort_indices()
+        return scores
+
+    def at_temperature(self, temperature: float) -> ConditionalScorer:
+        return self.with_calibration(Odds.at(temperature))
+
+    def calibrated(self, held_out: Examples) -> ConditionalScorer:
+        truth = held_out.truth(self.marginals.taxonomy)
+        row, family = self._families.held_by(truth).nonzero()
+        step = 1 + np.diff(self._families.offsets)[family].sum() // _MOST_CALIBRATION_ENTRIES
+        row, family = row[row % step == 0], family[row % step == 0]
+        problem, bounds = runs(self._families.offsets, family)
+        asked = ~self._problems.is_certain[problem]
+        if not asked.any():
+            return self
+        margins = self.bank.margins(held_out.features)(row, family)[asked]
+        row, problem = np.repeat(row, np.diff(bounds))[asked], problem[asked]
+        nodes, weights = (
+            self._families.node[problem],
+            held_out.weights[row] / held_out.weights.mean(),
+        )
+        entries = nodes, self.bank.bias[problem], margins, truth[row, nodes].A1, weights
+        return self.with_calibration(self.calibration.fitted(self.marginals, *entries))
+
+    def with_calibration(self, calibration: Odds) -> ConditionalScorer:
+        return replace(self, calibration=calibration)
+
+    def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
+        problems = self._families.node, np.arange(len(self._families.node))
+        scaled = sparse.csr_matrix(
+            (self._terms[0], problems), (len(self.marginals.taxonomy), len(problems[1]))
+        )
+        return scaled[nodes] @ self.bank.weights
+
+    def stored(self) -> tuple[dict[str, Any], pa.Table]:
+        return asdict(self.calibration), pa.table(
+            {"index": self._families.node, **self.bank.columns()}
+        )
+
+    @classmethod
+    def restore(
+        cls, marginals: Marginals, features: int, settings: dict[str, Any], table: pa.Table
+    ) -> ConditionalScorer:
+        return cls(
+            marginals,
+            restore_bank(Families.of(marginals).offsets, features, table),
+            Odds(**settings),
+        )
+
+    @cached_property
+    def _problems(self) -> Conditionals:
+        return Conditionals(self.marginals, by_cost=False)
+
+    @property
+    def _families(self) -> Families:
+        return self._problems.families
+
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
+        scale, offset = self.calibration.terms(self.marginals, self._families.node, self.bank.bias)
+        return scale, np.where(self._problems.is_certain, np.inf, offset)
+
+    @cached_property
+    def _levels(self) -> list[np.ndarray]:
+        depth = self.marginals.taxonomy.depth[self._families.node[self._families.offsets[:-1]]]
+        return [np.flatnonzero(depth == level) for level in np.unique(depth)]
+
+    def _least_parent(
+        self, scores: sparse.csr_matrix, row: np.ndarray, family: np.ndarray
+    ) -> np.ndarray:
+        entry, bounds = runs(self._families.parents.indptr, family)
+        found = scores[np.repeat(row, np.diff(bounds)), self._families.parents.indices[entry]].A1
+        return np.minimum.reduceat(found, bounds[:-1])

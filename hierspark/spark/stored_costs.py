@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 from scipy import sparse
 
 from hierspark.core.census import Census
@@ -14,6 +15,7 @@ from hierspark.spark import arrow, columns
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.ids import require_unique_ids
 from hierspark.spark.locations import locate
+from hierspark.spark.stored_set_costs import join_set_costs
 from hierspark.storage.costs import COSTS
 from hierspark.storage.nodes import Nodes
 from hierspark.storage.record import read_record
@@ -21,7 +23,7 @@ from hierspark.taxonomy.comparison import require_same
 
 
 def join_costs(
-    cluster: Cluster, rows: DataFrame, census: Census, options: TrainOptions
+    cluster: Cluster, rows: DataFrame, census: Census, options: TrainOptions, as_sets: bool
 ) -> DataFrame:
     """`rows`, which have `label` and `id`, with the `costs` and `indices` that training reads."""
     assert options.costs_from is not None
@@ -42,6 +44,13 @@ def join_costs(
 
     stored = cluster.spark.read.parquet(columns.escape_glob((folder / COSTS).uri))
     by_label = record["layout"] == "label"
+    if as_sets or isinstance(stored.schema["label"].dataType, T.ArrayType):
+        if by_label:
+            raise InputError(
+                f"{source} has a row for each label set, which training cannot join. Build it with "
+                "--layout path, or drop --costs-from: exact costs are the same."
+            )
+        return join_set_costs(cluster, rows, stored, census, nodes.relabelling, all_labels, source)
     key = "stored_label" if by_label else "id"
     stored = stored.select(
         columns.spelled(stored, "id", "id_col").alias("id"),

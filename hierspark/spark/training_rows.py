@@ -24,7 +24,7 @@ from hierspark.spark import arrow, columns
 from hierspark.spark.arrow import Columns
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.features import feature_columns, fit_features
-from hierspark.spark.labels import label_of, usable_rows
+from hierspark.spark.labels import holds_sets, label_of, usable_rows
 from hierspark.spark.parcels import Keyed, collect_parcels, opened, to_parcels
 from hierspark.spark.stored_costs import join_costs
 from hierspark.taxonomy import Taxonomy
@@ -108,7 +108,7 @@ def prepare_rows(
         chosen.append(columns.spelled(frame, options.id_col, "id_col").alias("id"))
     source = frame.select(chosen)
     if options.costs_from:
-        source = join_costs(cluster, source, census, options).drop("id")
+        source = join_costs(cluster, source, census, options, holds_sets(frame, options)).drop("id")
 
     fitted = fit_features(cluster, frame.select(named), int(marginals.rows), options)
     featuriser, all_costs = fitted.featuriser, options.learner == "cost-svm"

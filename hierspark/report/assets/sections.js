@@ -49,7 +49,7 @@ function metrics() {
   return [
     note("With 95% intervals. Risk is the mean information, in nats, that a prediction misses or gets wrong, so lower is better. The baselines always answer the root, or the best single node."),
     element("div.columns", [...TITLES].map(([metric, title]) => element("div", element("h3", title),
-      intervalChart(where(tables.metrics, { metric }), everyone.map(nameOf), (row) => everyone.indexOf(row.classifier), 25, 20)))),
+      intervalChart(classifiers.map((at) => measured(at, metric)), classifiers.map(nameOf), (row) => row.classifier, 25, 20)))),
     table(everyone, [["Classifier", heading],
       ...[...TITLES].map(([metric, title]) => [title, (at) => estimateText(measured(at, metric)), true])]),
     element("details", element("summary", `All ${all.length} metrics`),

@@ -23,11 +23,12 @@ LEAST_EDGE_COST = 1.0
 class OneVsRest:
     """The `Problems` of a tree with single labels; a family is numbered as its parent.
 
-    With `users_costs` the examples' costs are the user's own. They then give the signs too, and
-    have no floor.
+    Without `by_cost` all rows weigh alike. With `users_costs` the examples' costs are the user's
+    own: they give the signs too, and have no floor.
     """
 
     marginals: Marginals
+    by_cost: bool = True
     users_costs: bool = False
 
     @cached_property
@@ -56,6 +57,9 @@ class OneVsRest:
         is_stop = nodes == parent
         ends = np.where(is_stop, parent + 1, self.marginals.taxonomy.subtree_end[nodes])
         takes = (nodes <= family.labels[:, None]) & (family.labels[:, None] < ends)
+
+        if not self.by_cost:
+            return np.where(takes, family.weights[:, None], -family.weights[:, None])
 
         # The closed form leaves the row itself out. A stop is an edge to an imagined leaf.
         others, count = harmonic(self.marginals.count[parent] - 1), self.branches.count[group]

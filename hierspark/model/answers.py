@@ -23,10 +23,21 @@ _LABEL = pa.struct({"node": pa.string(), "probability": pa.float64()})
 
 
 @dataclass(frozen=True)
+class Choices:
+    """The `scores` searched, and each row's `nodes` between `bounds`, with their `confidence`."""
+
+    scores: sparse.csr_matrix
+    bounds: np.ndarray
+    nodes: np.ndarray
+    confidence: np.ndarray
+
+
+@dataclass(frozen=True)
 class Answers:
     """Decodes batches of input columns, which `read` turns into what `score` takes.
 
-    `is_dense` says that scoring holds a number for every node, however narrow the search.
+    `is_dense` says that scoring holds a number for every node, however narrow the search. With
+    `as_sets`, the first three columns are arrays, with an entry for each most specific label.
     """
 
     read: Callable[[Sequence[pa.Array]], sparse.csr_matrix]
@@ -34,11 +45,14 @@ class Answers:
     decoder: Decoder
     options: DecodeOptions
     is_dense: bool = False
+    as_sets: bool = False
 
     @property
     def schema(self) -> pa.Schema:
         """What `columns` gives."""
         types = {"prediction": pa.string(), "path": pa.string(), "confidence": pa.float64()}
+        if self.as_sets:
+            types = {name: pa.list_(kind) for name, kind in types.items()}
         if self.options.top_k:
             types["top_k"] = pa.list_(_LABEL)
         if self.options.scores:
@@ -55,21 +69,24 @@ class Answers:
     def columns(self, inputs: Sequence[pa.Array]) -> list[pa.Array]:
         """The prediction, path and confidence of each row, and what else the options ask for."""
         taxonomy, k, rows = self.decoder.marginals.taxonomy, self.options.top_k, self.read(inputs)
-        scores = self.score(rows, Search(width=k or 1))
-        nodes, confidence = self._decode(rows, scores)
-        distinct, inverse = np.unique(nodes, return_inverse=True)
+        chosen = self.choose(rows)
+        distinct, inverse = np.unique(chosen.nodes, return_inverse=True)
         columns = [
             pa.array(taxonomy.ids[distinct], pa.string()).take(inverse),
             pa.array(map(taxonomy.path, distinct), pa.string()).take(inverse),
-            pa.array(confidence, pa.float64()),
+            pa.array(chosen.confidence, pa.float64()),
         ]
+        if self.as_sets:
+            columns = [
+                pa.ListArray.from_arrays(chosen.bounds.astype(np.int32), each) for each in columns
+            ]
         if k:
-            bounds, labels, own = self.decoder.top_labels(scores, k)
+            bounds, labels, own = self.decoder.top_labels(chosen.scores, k)
             parts = [pa.array(taxonomy.ids[labels], pa.string()), pa.array(own)]
             pairs = pa.StructArray.from_arrays(parts, fields=list(_LABEL))
             columns.append(pa.ListArray.from_arrays(bounds.astype(np.int32), pairs))
         if self.options.scores:  # a search of its own, so that asking changes no prediction
-            bounds = np.arange(len(nodes) + 1, dtype=np.int32) * len(taxonomy)
+            bounds = np.arange(rows.shape[0] + 1, dtype=np.int32) * len(taxonomy)
             everything = self.score(rows, EVERYTHING).toarray()
             columns.append(pa.ListArray.from_arrays(bounds, everything.ravel()))
         return columns
@@ -83,8 +100,9 @@ class Answers:
         ]
         return pa.Table.from_batches(batches, schema).to_pandas()
 
-    def _decode(self, rows: sparse.csr_matrix, scores: sparse.csr_matrix) -> tuple[np.ndarray, ...]:
+    def choose(self, rows: sparse.csr_matrix) -> Choices:
         """Each row's node and its probability. Where that lay beyond the search, search wider."""
+        scores = self.score(rows, Search(width=self.options.top_k or 1))
         nodes = self.decoder.decode(scores)
         confidence = probability(scores, nodes)
         for search in _WIDER:
@@ -94,7 +112,7 @@ class Answers:
                 wider = self.score(rows[at], search)
                 nodes[at] = self.decoder.decode(wider)
                 confidence[at] = probability(wider, nodes[at])
-        return nodes, np.nan_to_num(confidence)
+        return Choices(scores, np.arange(len(nodes) + 1), nodes, np.nan_to_num(confidence))
 
     @property
     def _dense_rows(self) -> int:
@@ -113,9 +131,9 @@ def decoder_for(
                 "too few distinct rows, or --temperature left nothing to tune. Train it again, or "
                 "set --threshold."
             )
-        threshold = curve.threshold(options.decode, options.correctness)
+        threshold = curve.threshold(options.rule, options.correctness)
     decoder = Decoder(
-        marginals, options.decode, threshold, options.leaves_only, options.min_mass or 0.0
+        marginals, options.rule, threshold, options.leaves_only, options.min_mass or 0.0
     )
     if not decoder.is_label.any():
         raise InputError("No training row is labelled with a leaf, so drop --leaves-only.")

@@ -11,11 +11,13 @@ import pyarrow as pa
 from scipy import sparse
 
 from hierspark.core.correctness import CorrectnessCurve
+from hierspark.core.decoding import Decoder
 from hierspark.core.marginals import Marginals
 from hierspark.errors import InputError
 from hierspark.model.answers import Answers, decoder_for
 from hierspark.model.plain_rows import text_columns, vector_column
 from hierspark.model.scorer import Scorer
+from hierspark.model.set_answers import SetAnswers, set_decoder_for
 from hierspark.model.text import TextFeaturiser
 from hierspark.model.vectors import VectorFeaturiser
 from hierspark.options.prediction import DecodeOptions
@@ -36,6 +38,7 @@ class Model:
     scorer: Scorer
     summary: dict[str, Any]
     curve: CorrectnessCurve | None = None
+    predicts_sets: bool = False
 
     def __repr__(self) -> str:
         return f"<Model: from {', '.join(self.columns)} to {len(self.taxonomy):,} nodes>"
@@ -57,9 +60,21 @@ class Model:
 
     def answers(self, options: DecodeOptions) -> Answers:
         """The model with a way of decoding, for batches of Arrow columns."""
-        decode = DecodeOptions.of(options.values(DecodeOptions))
-        decoder = decoder_for(decode, self.marginals, self.curve)
-        return Answers(self.featuriser.transform, self.scorer.scores, decoder, decode)
+        is_wu = self.summary["learner"] in ("binarized", "split")
+        rule = options.decode or ("top-down" if is_wu else "min-risk")
+        decode = DecodeOptions.of(options.values(DecodeOptions) | {"decode": rule})
+        parts, marginals = (self.featuriser.transform, self.scorer.scores), self.marginals
+        if marginals.is_single_path:
+            return Answers(
+                *parts,
+                decoder_for(decode, marginals, self.curve),
+                decode,
+                as_sets=self.predicts_sets,
+            )
+        decoder = set_decoder_for(decode, marginals)
+        return SetAnswers(
+            *parts, Decoder(marginals), decode, as_sets=self.predicts_sets, set_decoder=decoder
+        )
 
     def predict(self, rows: Any, **options: Any) -> pd.DataFrame:
         """The prediction, path and confidence of each row, with no Spark.
@@ -83,7 +98,8 @@ class Model:
         predicted = self.predict(rows, **options).prediction
         if len(predicted) != 1:
             raise InputError(f"explain takes one row, not {len(predicted):,}.")
-        path = self.taxonomy.ancestors(self.taxonomy.index(predicted.iloc[0]))
+        nodes = [self.taxonomy.index(node) for node in np.atleast_1d(predicted.iloc[0])]
+        path = np.unique(self.taxonomy.closure(nodes).indices)
         features = self.featuriser.transform(self._inputs(rows))
         added = self.scorer.node_weights(path).multiply(features).tocsr()
         tables = [

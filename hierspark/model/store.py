@@ -11,6 +11,7 @@ import pyarrow as pa
 from hierspark.core.correctness import CorrectnessCurve
 from hierspark.errors import InputError
 from hierspark.model.classifier import Featuriser, Model
+from hierspark.model.conditional import ConditionalScorer
 from hierspark.model.descent import DescentScorer
 from hierspark.model.flat import FlatScorer
 from hierspark.model.scorer import Scorer
@@ -22,6 +23,7 @@ from hierspark.storage.record import FORMAT_VERSION, read_record
 
 _DESCRIPTION, _WEIGHTS, _VOCABULARY, _SCALING = "model.json", "weights", "vocabulary", "scaling"
 _SCORERS: tuple[type[Scorer], ...] = (
+    ConditionalScorer,
     DescentScorer,
     FlatScorer,
 )
@@ -37,6 +39,7 @@ def write_model(model: Model, folder: Location) -> None:
         "columns": model.columns,
         "features": _write_featuriser(model.featuriser, folder),
         "scorer": {"kind": model.scorer.kind, "settings": settings},
+        "predicts_sets": model.predicts_sets,
         "summary": model.summary,
         "correctness": asdict(model.curve) if model.curve else None,
     }
@@ -61,7 +64,9 @@ def read_model(folder: Location) -> Model:
         fitted = description.get("correctness")
         curve = CorrectnessCurve(**fitted) if fitted else None
         columns = tuple(description["columns"])
-        return Model(columns, featuriser, scorer, description["summary"], curve)
+        return Model(
+            columns, featuriser, scorer, description["summary"], curve, description["predicts_sets"]
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Train it again.") from None
 

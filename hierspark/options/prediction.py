@@ -12,9 +12,10 @@ from hierspark.options.steps import FeatureOptions
 class DecodeOptions(Options):
     """How probabilities become an answer."""
 
-    decode: Literal["min-risk", "most-likely", "top-down"] = option(
-        "min-risk",
-        "The node of least expected loss, the most probable label, or the best child at each step.",
+    decode: Literal["min-risk", "most-likely", "top-down"] | None = option(
+        None,
+        "The node of least expected loss, the most probable label, or the best child at each step "
+        "(default: min-risk, but top-down for the binarized and split learners).",
     )
     threshold: float | None = option(
         None, "Back off to the deepest ancestor at least this probable.", "P", least=0, most=1
@@ -32,6 +33,11 @@ class DecodeOptions(Options):
     leaves_only: bool = option(False, "Always answer with a leaf.")
     top_k: int | None = option(None, "Add the most probable labels.", "K", least=1, most=2**31 - 1)
     scores: bool = option(False, "Add P(subtree) for every node, in index order.")
+
+    @property
+    def rule(self) -> str:
+        """`decode`, where no model has supplied a default."""
+        return self.decode or "min-risk"
 
     def check(self) -> None:
         super().check()
@@ -70,7 +76,7 @@ class ScoresOptions(DecodeOptions):
             raise InputError("--correctness needs a model's held-out rows. Set --threshold.")
         needs_counts = {
             "--min-mass": self.min_mass is not None,
-            "--leaves-only with min-risk": self.leaves_only and self.decode == "min-risk",
+            "--leaves-only with min-risk": self.leaves_only and self.rule == "min-risk",
             "Decoding has no counts of its own, so it": str(self.marginals) == "self",
         }
         for what in filter(needs_counts.get, needs_counts):

@@ -16,7 +16,7 @@ _TEXT_ONLY = ("word_ngrams", "char_ngrams", "max_features")
 class TrainOptions(FeatureOptions):
     """What is learned."""
 
-    learner: Literal["one-vs-rest", "cost-svm"] = option("one-vs-rest", "The learner.")
+    learner: Literal["one-vs-rest", "cost-svm", "binarized"] = option("one-vs-rest", "The learner.")
     base: Any = option(
         None,
         "Each node's classifier: svm (the default), logistic, naive-bayes, or the import path of "
@@ -57,6 +57,11 @@ class TrainOptions(FeatureOptions):
         """False for a scikit-learn classifier."""
         return self.base is None or (isinstance(self.base, str) and self.base in BUILT_IN_BASES)
 
+    @property
+    def reads_costs(self) -> bool:
+        """False for the learners of Wu, Zhang and Honavar."""
+        return self.learner in ("one-vs-rest", "cost-svm")
+
     def ngrams(self, name: str, default: tuple[int, int]) -> tuple[int, int] | None:
         """The range that the option `name` gives, or None for no such n-grams."""
         text = getattr(self, name)
@@ -74,12 +79,15 @@ class TrainOptions(FeatureOptions):
         if not any([self.ngrams(name, (1, 1)) for name in ("word_ngrams", "char_ngrams")]):  # noqa: C419
             raise InputError("--word-ngrams and --char-ngrams cannot both be none.")
         is_svm = self.learner == "cost-svm"
+        no_costs = not self.reads_costs and f"--learner {self.learner} uses no costs"
         unusable = {
+            "costs_from": no_costs,
             "base": is_svm and "--learner cost-svm has no base classifier",
             "regulariser": not is_svm and "only --learner cost-svm has a choice of regulariser",
             "base_param": self.has_built_in_base and "only a scikit-learn --base has parameters",
             "c": not self.has_built_in_base and "a scikit-learn --base takes --base-param",
-            "costs_col": self.costs_from and "the costs already come from --costs-from",
+            "costs_col": (self.costs_from and "the costs already come from --costs-from")
+            or no_costs,
             **dict.fromkeys(_TEXT_ONLY, not self.text_col and "there is no --text-col"),
         }
         for name, reason in unusable.items():

@@ -42,7 +42,7 @@ def run(job: RunJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcom
 def step_jobs(job: RunJob, folder: str) -> list[Job]:
     """Each step's options: the run's, then the links between steps, then the step's section."""
     links: dict[str, dict[str, Any]] = {
-        "train": {"costs_from": f"{folder}/cost-matrix"},
+        "train": {"costs_from": f"{folder}/cost-matrix"} if _trains_on_matrix(job) else {},
         "predict": {"model": f"{folder}/train", "input": job.test_input or job.input},
         "evaluate": {
             "input": f"{folder}/predict/predictions",
@@ -67,6 +67,11 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
     wanted = {*evaluate.slice_col, *evaluate.prediction_col, evaluate.weight_col} - _PREDICTED
     steps[-2] = replace(predict, keep_col=(*predict.keep_col, *sorted(map(str, wanted))))
     return steps
+
+
+def _trains_on_matrix(job: RunJob) -> bool:
+    section = (job.steps or {}).get("train", {})
+    return "costs_col" not in section and section.get("learner") not in ("binarized", "split")
 
 
 def _split(job: RunJob, rows: DataFrame) -> tuple[DataFrame, DataFrame]:

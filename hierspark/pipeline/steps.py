@@ -95,7 +95,7 @@ def predict(
     counts = {"read": count, "used": count, "rejected": 0}
     out.finish(rows=counts, threshold=decoder.threshold, **facts)
     at = "" if decoder.threshold is None else f" at a threshold of {decoder.threshold:.4g}"
-    return Outcome(f"Predicted {count:,} rows, by {job.decode} decoding{at}.")
+    return Outcome(f"Predicted {count:,} rows, by {predictor.answers.options.rule} decoding{at}.")
 
 
 def evaluate(job: jobs.EvaluateJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from hierspark.assessment.cells import CONFIDENCE_BINS
 from hierspark.errors import InputError
@@ -70,14 +71,20 @@ def _classifier(frame: DataFrame, column: str, j: int, options: EvaluateOptions)
         )
     ]
     if j < len(options.confidence_col):
-        confidence = F.nanvl(
-            columns.numbers(frame, options.confidence_col[j], "confidence_col"), F.lit(0.0)
-        )
+        confidence = F.nanvl(_confidence(frame, options.confidence_col[j]), F.lit(0.0))
         # The allowance keeps 0.35 as a float32 in the bin of 0.35.
         bins = F.floor(F.coalesce(confidence, F.lit(0.0)) * CONFIDENCE_BINS + 1e-5)
         is_bad = (confidence < 0) | (confidence > 1 + 1e-6)
         chosen.append(F.when(is_bad, -1).otherwise(bins).alias(f"confidence_{j}"))
     return chosen
+
+
+def _confidence(frame: DataFrame, name: str) -> Column:
+    """A set is as sure as its least sure member."""
+    field = columns.require(frame, name, "confidence_col")
+    if isinstance(field.dataType, T.ArrayType):
+        return F.array_min(columns.quoted(field.name)).cast("double")
+    return columns.numbers(frame, name, "confidence_col")
 
 
 def _read_joined(

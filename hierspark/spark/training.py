@@ -7,17 +7,21 @@ from pyspark.sql import DataFrame
 
 from hierspark.core.calibration import Calibration
 from hierspark.core.census import Census
+from hierspark.core.conditionals import Conditionals
 from hierspark.core.correctness import CorrectnessCurve
+from hierspark.core.marginals import require_single_path
+from hierspark.core.odds import Odds
 from hierspark.core.one_vs_rest import OneVsRest
 from hierspark.errors import HiersparkWarning
 from hierspark.model.classifier import Model
+from hierspark.model.conditional import ConditionalScorer
 from hierspark.model.descent import DescentScorer
 from hierspark.model.estimator_bank import make_estimator
 from hierspark.model.scorer import Search
 from hierspark.options.training import TrainOptions
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.cost_svm import cost_svm
-from hierspark.spark.labels import census_of
+from hierspark.spark.labels import census_of, holds_sets
 from hierspark.spark.per_node import base_defaults, fit_bank
 from hierspark.spark.training_rows import TrainingRows, prepare_rows
 from hierspark.spark.tuning import Fitted, Learner, Trial, fit_tuned
@@ -28,10 +32,11 @@ def train(
     cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: TrainOptions
 ) -> tuple[Model, Census]:
     """Fit a model to the labelled rows of `frame`."""
-    taxonomy.require_tree("Training")
     if not options.has_built_in_base:
         make_estimator(options.base, options.base_param)  # fails now, and not after featurising
     census = census_of(cluster, frame, taxonomy, options)
+    if options.learner == "cost-svm":
+        require_single_path(census.marginals, "--learner cost-svm", "--learner one-vs-rest")
     rows, featuriser = prepare_rows(cluster, frame, census, options)
     fitted, trial = fit_tuned(rows, _LEARNERS[options.learner](rows, options), options)
     summary = {
@@ -47,8 +52,9 @@ def train(
             HiersparkWarning,
             stacklevel=2,
         )
-    curve = _correctness(trial) if trial else None
-    return Model(options.feature_names, featuriser, fitted.scorer, summary, curve), census
+    curve = _correctness(trial) if trial and census.marginals.is_single_path else None
+    as_sets = holds_sets(frame, options)
+    return Model(options.feature_names, featuriser, fitted.scorer, summary, curve, as_sets), census
 
 
 def _correctness(trial: Trial) -> CorrectnessCurve:
@@ -56,21 +62,31 @@ def _correctness(trial: Trial) -> CorrectnessCurve:
     return CorrectnessCurve.fit(trial.scorer.marginals, scores, trial.held_out.labels)
 
 
-def _one_vs_rest(_: TrainingRows, options: TrainOptions) -> Learner:
-    defaults = base_defaults(options)
+def _per_node(all_rows: TrainingRows, options: TrainOptions) -> Learner:
+    """One-vs-rest, or with equal weights, binarized. Siblings compete where they exclude others."""
+    defaults, weighing = base_defaults(options), (options.reads_costs, bool(options.costs_col))
 
-    def fit(rows: TrainingRows, c: float | None) -> Fitted:
-        problems = OneVsRest(rows.marginals, users_costs=bool(options.costs_col))
+    def fit_exclusive(rows: TrainingRows, c: float | None) -> Fitted:
+        problems = OneVsRest(rows.marginals, *weighing)
         bank, summary = fit_bank(rows, problems, options, c)
         scorer = DescentScorer(rows.marginals, bank, Calibration.at(defaults.temperature))
         return Fitted(
             scorer, {"only_children": int((~problems.branches.is_trained).sum()), **summary}
         )
 
-    return Learner(fit, defaults.c)
+    def fit_independent(rows: TrainingRows, c: float | None) -> Fitted:
+        problems = Conditionals(rows.marginals, *weighing)
+        bank, summary = fit_bank(rows, problems, options, c)
+        scorer = ConditionalScorer(rows.marginals, bank, Odds.at(defaults.temperature))
+        return Fitted(scorer, {"only_children": int(problems.is_certain.sum()), **summary})
+
+    return Learner(
+        fit_exclusive if all_rows.marginals.is_single_path else fit_independent, defaults.c
+    )
 
 
 _LEARNERS: dict[str, Callable[[TrainingRows, TrainOptions], Learner]] = {
     "cost-svm": cost_svm,
-    "one-vs-rest": _one_vs_rest,
+    "one-vs-rest": _per_node,
+    "binarized": _per_node,
 }

@@ -1,4 +1,4 @@
-"""Label sets on a DAG against single labels on a tree, for the same rows: the two WordNet corpora."""
+"""Label sets on a DAG against single labels on a tree, on the same WordNet rows."""
 
 from functools import partial
 from pathlib import Path

@@ -118,8 +118,8 @@ def task_errors() -> Iterator[None]:
             raise (InputError if found[1] == "InputError" else HiersparkError)(found[2]) from None
         if "MALFORMED_RECORD" in str(error):
             raise InputError(
-                "A row of a CSV or JSON input does not fit its columns. Check the file's quotes and "
-                "separators, or save it as Parquet."
+                "A row of a CSV or JSON input does not fit its columns. Check the file's quotes "
+                "and separators, or save it as Parquet."
             ) from None
         raise
 

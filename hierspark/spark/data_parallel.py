@@ -37,7 +37,7 @@ def fit_data_parallel(
 
     work = f"Training {len(group)} classifiers on {family_rows:,} rows, data-parallel"
     with rows.cluster.briefly() as cluster, cluster.stage(work):
-        selected = cluster.pin(rows.map(select, in_pieces=True))
+        selected = cluster.pin(rows.map(select, in_pieces=cluster.spark.version.startswith("3.")))
         return fit_from_sums(base, partial(_total, cluster, selected), seed)
 
 

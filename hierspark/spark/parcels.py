@@ -21,8 +21,9 @@ def to_parcels(
 ) -> DataFrame:
     """(key, parcel) for each keyed object that `task` makes from a partition's batches.
 
-    Spark may send 10,000 cells to Python at once, whatever their size. So a partition of unbounded
-    size needs its parcels `in_pieces`, of which only the last has the key; it cannot be shuffled.
+    Spark 3 sends 10,000 cells to Python at once, whatever their size. There a partition of
+    unbounded size needs its parcels `in_pieces`, of which only the last has the key. Pieces must
+    stay in order, so they may be cached but not shuffled.
     """
 
     def pack(batches: Iterator[Columns]) -> Iterator[Columns]:

@@ -49,10 +49,12 @@ def test_a_pipeline_is_fitted_saved_and_shared_with_the_jobs(spark, cli, shop, t
 
 
 @pytest.mark.portable
-def test_cross_validator_with_vectors_and_a_scikit_learn_base(spark, shop, tmp_path):
+def test_cross_validator_with_vectors_and_a_scikit_learn_base(spark, shop, tmp_path, monkeypatch):
     labels, taxonomy = ["010", "011", "020", "030"], Taxonomy.read(shop.taxonomy)
     rows = [(at, labels[at % 4], Vectors.sparse(4, {at % 4: 1})) for at in range(60)]
     frame = spark.createDataFrame(rows, ["id", "label", "features"])
+    for method in ("cache", "persist"):  # CrossValidator caches, which our Connect session refuses
+        monkeypatch.setattr(type(frame), method, lambda self, *_: self)
     classifier = HierarchicalClassifier(taxonomy=taxonomy, base=LogisticRegression(C=50))
     CrossValidator(
         estimator=classifier,

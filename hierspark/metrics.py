@@ -22,6 +22,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from hierspark.assessment.assess import assess
+from hierspark.assessment.distances import read_distances, require_distances
 from hierspark.assessment.estimates import metrics_table
 from hierspark.core.census import take_census
 from hierspark.errors import InputError
@@ -41,6 +42,7 @@ __all__ = [
     "h_precision",
     "h_recall",
     "macro_f1",
+    "structured_distance",
     "tree_distance",
 ]
 
@@ -55,17 +57,29 @@ def all_metrics(
     smoothing: float = 0.0,
     interior_labels: str = "node",
     estimator: str = "exact",
+    node_distances: str | os.PathLike[str] | None = None,
+    dummy: str = "root",
 ) -> pd.DataFrame:
     """Every metric of the ``evaluate`` job, indexed by name: value, low, high and rows."""
     if estimator not in ("exact", "plug-in"):
         raise InputError("On arrays the estimator is 'exact' or 'plug-in'. Others need evaluate().")
     options = EvaluateOptions.of(
-        {"smoothing": smoothing, "interior_labels": interior_labels, "estimator": estimator}
+        {
+            "smoothing": smoothing,
+            "interior_labels": interior_labels,
+            "estimator": estimator,
+            "dummy": dummy,
+        }
     )
     cells = _count(_spelled(y_true), _spelled(y_pred), sample_weight)
     reference = None if marginals is None else _reference(marginals, taxonomy)
+    distances = (
+        read_distances(ArrowLocation.of(node_distances), taxonomy) if node_distances else None
+    )
     table = metrics_table(
-        assess(lambda function: function(cells), ["y_pred"], taxonomy, reference, options)
+        assess(
+            lambda function: function(cells), ["y_pred"], taxonomy, reference, options, distances
+        )
     )
     return table[table.pop("classifier") == "y_pred"].set_index("metric")
 
@@ -93,6 +107,14 @@ h_recall = _one("h_recall", "The share of true nodes, ancestors included, that a
 h_f1 = _one("h_f1", "The harmonic mean of `h_precision` and `h_recall`.")
 macro_f1 = _one("macro_f1", "The mean F1 of the nodes that are ever true or predicted.")
 tree_distance = _one("tree_distance", "The mean number of edges between prediction and truth.")
+
+
+def structured_distance(
+    y_true: Iterable[Any], y_pred: Iterable[Any], taxonomy: Taxonomy, **options: Any
+) -> float:
+    """The mean cost of matching the most specific labels. Takes the options of `all_metrics`."""
+    require_distances(taxonomy, EvaluateOptions(node_distances=options.get("node_distances")))
+    return float(all_metrics(y_true, y_pred, taxonomy, **options).value["structured_distance"])
 
 
 def _spelled(values: Iterable[Any]) -> pa.Array:

@@ -10,6 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from hierspark.assessment.cells import CellReader
+from hierspark.assessment.distances import choose_distance
 from hierspark.assessment.inventory import Inventory
 from hierspark.assessment.spread import Influences, Spread
 from hierspark.assessment.tally import Tally, tally
@@ -19,6 +20,7 @@ from hierspark.core.loss import EdgeWeights
 from hierspark.core.marginals import Marginals
 from hierspark.core.metrics import divide, metric_names
 from hierspark.core.reduction import Reduce
+from hierspark.core.structured_distance import ListedDistance
 from hierspark.errors import InputError
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.nodes import Nodes
@@ -76,6 +78,7 @@ def assess(
     taxonomy: Taxonomy,
     reference: Nodes | None,
     options: EvaluateOptions,
+    distances: ListedDistance | None = None,
 ) -> Assessment:
     """Assess the classifiers `names`, whose predictions are in the cells in that order."""
     slice_columns = len(options.slice_col)
@@ -87,7 +90,10 @@ def assess(
     nodes, is_plug_in = weighing.nodes, options.estimator == "plug-in"
     weights = EdgeWeights.plug_in(nodes.marginals) if is_plug_in else weighing.edge_weights
 
-    reader = CellReader(census.codes, nodes.relabelling, weights, len(names), [], inventory.slices)
+    distance = choose_distance(nodes.given, distances, options)
+    reader = CellReader(
+        census.codes, nodes.relabelling, weights, len(names), [], inventory.slices, distance
+    )
     constant = best_constant(weights, nodes.relabelling.marginals(census.mass), reader.counted)
     reader = replace(reader, constants=[0, constant])
     metrics, comparisons = metric_names(taxonomy.depth.max()), _comparisons(names, options.champion)

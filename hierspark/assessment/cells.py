@@ -20,6 +20,7 @@ from hierspark.core.interior import Relabelling
 from hierspark.core.label_sets import LabelSets, factorise
 from hierspark.core.loss import EdgeWeights
 from hierspark.core.metrics import Outcomes
+from hierspark.core.structured_distance import StructuredDistance
 from hierspark.taxonomy.matching import LabelMatcher
 
 SUMS = ("rows", "weight", "squared_weight")
@@ -68,6 +69,7 @@ class CellReader:
     classifiers: int
     constants: list[int]
     slices: list[pa.Array]
+    distance: StructuredDistance | None
     _last: tuple[pa.Table, Cells] | None = field(default=None, repr=False)
 
     @cached_property
@@ -100,6 +102,12 @@ class CellReader:
     @cached_property
     def _matcher(self) -> LabelMatcher:
         return LabelMatcher(self.relabelling.given)
+
+    def _given(self, sets: LabelSets, code: np.ndarray) -> LabelSets:
+        """Some of the distinct `sets`, back in the taxonomy without added leaves."""
+        moves, node_of = self.relabelling, np.empty(len(sets.taxonomy), np.int32)
+        node_of[moves.node] = node_of[moves.label] = np.arange(len(moves.given))
+        return LabelSets(sets.taxonomy, sets.distinct, code).moved(moves.given, node_of)
 
     def _read(self, table: pa.Table) -> Cells:
         labels = self.labels(table["label"])
@@ -144,6 +152,10 @@ class CellReader:
             predicted.invalid[prediction],
             self.weights,
             self.counted,
+            self.distance
+            and self.distance.between(
+                self._given(labels, label), self._given(predicted, prediction)
+            ),
         )
         rows = np.bincount(of_cell, sums[0], len(distinct))
         return Pairs(

@@ -26,7 +26,7 @@ _LARGEST_PART = 0.1
 
 
 def per_node_table(found: Assessment) -> pd.DataFrame:
-    """Each node's precision and recall over closed sets, and the loss in and at it."""
+    """Each node's precision, recall and accuracy over closed sets, and the loss in and at it."""
     taxonomy, tables = found.taxonomy, []
     for name, sums in zip(found.names, found.tally.classifiers, strict=False):
         held = sums.shared + sums.missed
@@ -40,6 +40,7 @@ def per_node_table(found: Assessment) -> pd.DataFrame:
             "predicted": sums.answers.round().astype(np.int64),
             "precision": divide(sums.shared, sums.shared + sums.wrong),
             "recall": divide(sums.shared, held),
+            "accuracy": np.maximum(1 - (sums.missed + sums.wrong) / found.total_weight, 0),
             "f1": node_f1(sums, np.ones(len(taxonomy)))[0],
             "mean_loss": divide(sums.subtree_loss, held),
             "subtree_risk": sums.subtree_loss / found.total_weight,

@@ -25,6 +25,7 @@ class Outcomes:
     """Predictions beside their truths, row by row, as closed sets.
 
     `counted` is 1 for the nodes that set metrics count: all but the root and any added leaves.
+    `distance` is the structured distance, where it is defined.
     """
 
     truth: sparse.csr_matrix
@@ -32,6 +33,7 @@ class Outcomes:
     invalid: np.ndarray
     weights: EdgeWeights
     counted: np.ndarray
+    distance: np.ndarray | None = None
 
     @cached_property
     def difference(self) -> Difference:
@@ -117,6 +119,10 @@ def _overlap(missed: float, wrong: float) -> Metric:
     return Metric(ratio, higher_is_better=True)
 
 
+def _structured_distance(o: Outcomes) -> Ratio:
+    return (np.zeros(len(o.invalid)), 0.0) if o.distance is None else (o.distance, 1.0)
+
+
 def _level_accuracy(level: int) -> Metric:
     return Metric(lambda o: o.at_level(level), higher_is_better=True, proportion=True)
 
@@ -131,6 +137,7 @@ METRICS: dict[str, Metric] = {
     "h_recall": _overlap(missed=1, wrong=0),
     "h_f1": _overlap(missed=0.5, wrong=0.5),
     "tree_distance": Metric(lambda o: (o.nodes.cost(), 1.0), most=np.inf),
+    "structured_distance": Metric(_structured_distance, most=np.inf),
     "too_general_rate": _share(lambda o: (o.nodes.missed > 0) & (o.nodes.wrong == 0)),
     "too_specific_rate": _share(lambda o: (o.nodes.missed == 0) & (o.nodes.wrong > 0)),
     "off_path_rate": _share(lambda o: (o.nodes.missed > 0) & (o.nodes.wrong > 0)),

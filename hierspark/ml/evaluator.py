@@ -8,6 +8,7 @@ from typing import Literal
 from pyspark.ml.evaluation import Evaluator
 from pyspark.sql import DataFrame
 
+from hierspark.assessment.distances import require_distances
 from hierspark.assessment.estimates import metrics_table
 from hierspark.core.metrics import metric, metric_names
 from hierspark.errors import HiersparkWarning, InputError
@@ -31,6 +32,7 @@ class _OneMetric(Options):
 @params_from(
     EvaluateOptions,
     *("label_col", "weight_col", "marginals", "smoothing", "interior_labels", "on_invalid"),
+    *("node_distances", "dummy"),
 )
 class HierarchicalEvaluator(Persistent, Evaluator):
     """One metric of one column of predictions, as for ``CrossValidator``; NaN if undefined.
@@ -47,6 +49,8 @@ class HierarchicalEvaluator(Persistent, Evaluator):
 
     def _evaluate(self, dataset: DataFrame) -> float:
         name, options = self._metric_name(), EvaluateOptions.of(self._options(EvaluateOptions))
+        if name == "structured_distance":
+            require_distances(self._taxonomy(), options)
         with closing(Cluster(dataset.sparkSession)) as cluster:
             found, _ = measure(cluster, dataset, self._taxonomy(), options)
         table = metrics_table(found)

@@ -69,6 +69,14 @@ class EvaluateOptions(LossOptions):
     landing_rows: int = option(
         1_000_000, "The most rows that the landing strip reads.", "N", least=2, most=5e6
     )
+    node_distances: str | None = option(
+        None,
+        "For structured_distance: a first,second,distance CSV file, in place of level weights.",
+        "FILE",
+    )
+    dummy: Literal["root", "farthest"] = option(
+        "root", "For structured_distance: where the label that pads the smaller set stands."
+    )
     gate: tuple[str, ...] = option((), "Exit with 3 unless this holds.", "'[CLASSIFIER:]METRIC<=X'")
     champion: str | None = option(
         None, "Exit with 3 if another classifier's risk is significantly above this one's.", "NAME"

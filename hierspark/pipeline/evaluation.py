@@ -46,7 +46,7 @@ class Evaluation(Findings):
         """Write what the ``evaluate`` job writes: the tables, the report and ``run.json``."""
         where = {"output": output, "overwrite": overwrite, "output_tables": output_tables}
         job = EvaluateJob.of(self._options.values(EvaluateOptions) | where | {"input": "DataFrame"})
-        sources = [job.marginals, job.history, *job.joined.values()]
+        sources = [job.marginals, job.history, job.node_distances, *job.joined.values()]
         paths = [str(each) for each in sources if isinstance(each, str | os.PathLike)]
         inputs = [
             locate(self._spark, path)

@@ -5,6 +5,7 @@ from pyspark.sql import DataFrame
 
 from hierspark.assessment import estimates, explanations, reliability
 from hierspark.assessment.assess import Assessment, assess
+from hierspark.assessment.distances import distance_facts, read_distances, require_distances
 from hierspark.assessment.findings import Findings
 from hierspark.assessment.gates import check_names, gates_table
 from hierspark.core.marginals import require_single_path
@@ -14,6 +15,7 @@ from hierspark.spark import scanned_risk
 from hierspark.spark.cells import reducer
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.examples import example_ids
+from hierspark.spark.locations import locate
 from hierspark.spark.marginals import read_reference
 from hierspark.spark.outcomes import ID_COUNTS, OutcomeRows, classifier_names, count_cells, gather
 from hierspark.taxonomy import Taxonomy
@@ -26,11 +28,15 @@ def measure(
     names = classifier_names(frame, options)
     known = [*metric_names(taxonomy.depth.max()), *estimates.OTHER_METRICS, *ID_COUNTS]
     check_names(options, names, known)
+    if any(gate.metric == "structured_distance" for gate in options.gates):
+        require_distances(taxonomy, options)
+    file = options.node_distances
+    distances = read_distances(locate(cluster.spark, file), taxonomy) if file else None
     reference = read_reference(cluster.spark, taxonomy, options)
     with cluster.stage("Scoring predictions"):
         outcomes = gather(frame, names, options)
         reduce = reducer(cluster, count_cells(outcomes.frame), len(names))
-        found = assess(reduce, names, taxonomy, reference, options)
+        found = assess(reduce, names, taxonomy, reference, options, distances)
     if options.estimator in ("scan", "landing-strip"):
         require_single_path(
             found.census.marginals, f"--estimator {options.estimator}", "--estimator exact"
@@ -98,6 +104,7 @@ def conclude(cluster: Cluster, found: Assessment, outcomes: OutcomeRows) -> Find
             "own_marginals": found.weighing.is_own,
             "constant_baseline": found.taxonomy.ids[found.reader.constants[1]],
             "rows": found.census.rows,
+            **distance_facts(found.reader.distance, found.taxonomy),
             **found.weighing.nodes.facts(),
         },
     )

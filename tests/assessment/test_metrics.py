@@ -54,7 +54,7 @@ def cases(draw):
 @given(cases())
 def test_every_metric_equals_its_definition(case):
     expected = oracles.metrics(*vars(case).values())
-    table = case.table().drop(["label_drift", "unseen_label_rate"])
+    table = case.table().drop(["structured_distance", "label_drift", "unseen_label_rate"])
     assert table.value.to_dict() == pytest.approx(expected, abs=1e-9, nan_ok=True)
     assert not ((table.low > table.value + 1e-9) | (table.high < table.value - 1e-9)).any()
 

@@ -44,10 +44,12 @@ class OutputOptions(Options):
 class Job(OutputOptions, RowOptions):
     """A job that reads rows."""
 
-    taxonomy: str | None = option(None, "The taxonomy: a child,parent CSV file.", "FILE")
+    taxonomy: str | None = option(
+        None, "The taxonomy: a child,parent CSV file, or Clus ARFF.", "FILE"
+    )
     names: str | None = option(None, "A node,name CSV file that names the nodes.", "FILE")
     input: tuple[str, ...] = option(
-        (), "Rows: a Parquet, CSV or JSON Lines path, or table:NAME.", "SOURCE", required=True
+        (), "Rows: a Parquet, CSV, JSON Lines or ARFF path, or table:NAME.", "SOURCE", required=True
     )
 
 

@@ -43,7 +43,7 @@ def _read_taxonomy(job: Job) -> Taxonomy | None:
         return Taxonomy.read(job.taxonomy, names=job.names)
     if isinstance(job, PredictJob) and job.model:
         return None
-    raise InputError("--taxonomy is required: a child,parent CSV file.")
+    raise InputError("--taxonomy is required: a child,parent CSV file, or Clus ARFF.")
 
 
 def _inputs(spark: SparkSession, job: Job) -> list[Location]:

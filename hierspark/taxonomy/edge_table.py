@@ -22,14 +22,16 @@ def read_edge_table(
     if "" in children:
         line = table.lines[children.index("")]
         raise InputError(f"{source}, line {line}: the child is empty. Give every node an id.")
-    names = _names(table)
-    if names_source is not None:
-        names |= _names(_read(names_source, _NAME_HEADERS))
     return (
         pa.array(children, pa.string()),
         pa.array([parent or None for parent in parents], pa.string()),
-        names,
+        _names(table) | read_names(names_source),
     )
+
+
+def read_names(source: str | os.PathLike[str] | None) -> dict[str, str]:
+    """The names by id in a ``node,name`` file, if one is given."""
+    return {} if source is None else _names(_read(source, _NAME_HEADERS))
 
 
 def _read(source: str | os.PathLike[str], beside_node: tuple[str, ...]) -> TextTable:

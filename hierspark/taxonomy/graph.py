@@ -16,6 +16,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hierspark.errors import InputError
+from hierspark.taxonomy.arff import is_arff, read_arff_edges
+from hierspark.taxonomy.edge_table import read_edge_table, read_names
 from hierspark.taxonomy.ordering import order_edges
 from hierspark.taxonomy.spelling import spell
 
@@ -53,9 +55,12 @@ class Taxonomy:
     def read(
         source: str | os.PathLike[str], *, names: str | os.PathLike[str] | None = None
     ) -> Taxonomy:
-        """Read a ``child,parent`` CSV file, with names from a ``name`` column or a second file."""
-        from hierspark.taxonomy.edge_table import read_edge_table
+        """Read a ``child,parent`` CSV file or the header of a Clus ARFF file.
 
+        Names come from a ``name`` column, or from a ``node,name`` file.
+        """
+        if is_arff(source):
+            return Taxonomy.from_edges(read_arff_edges(source), read_names(names))
         return Taxonomy.from_arrow(*read_edge_table(source, names))
 
     @staticmethod

@@ -136,7 +136,7 @@ class HierarchicalClassifierModel(_ClassifierParams, ml.Model):
             self.setParams(
                 **{"textCol": model.columns}
                 if model.reads_text
-                else {"featuresCol": model.columns[0]}
+                else {"featuresCol": model.columns if len(model.columns) > 1 else model.columns[0]}
             )
 
 

@@ -78,6 +78,8 @@ def params_from(group: type[Options], *names: str) -> Callable[[type[Stage]], ty
 
 def _declare(stage: type[OptionParams], name: str, spec: Spec) -> None:
     def convert(value: Any) -> Any:
+        if name == "featuresCol" and isinstance(value, str):
+            return value  # one name stays a string, as everywhere in MLlib
         try:
             return spec.convert(value)
         except InputError as error:

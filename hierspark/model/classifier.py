@@ -15,15 +15,16 @@ from hierspark.core.decoding import Decoder
 from hierspark.core.marginals import Marginals
 from hierspark.errors import InputError
 from hierspark.model.answers import Answers, decoder_for
-from hierspark.model.plain_rows import text_columns, vector_column
+from hierspark.model.plain_rows import table_columns, text_columns, vector_column
 from hierspark.model.scorer import Scorer
 from hierspark.model.set_answers import SetAnswers, set_decoder_for
+from hierspark.model.table import TableFeaturiser
 from hierspark.model.text import TextFeaturiser
 from hierspark.model.vectors import VectorFeaturiser
 from hierspark.options.prediction import DecodeOptions
 from hierspark.taxonomy import Taxonomy
 
-Featuriser = TextFeaturiser | VectorFeaturiser
+Featuriser = TextFeaturiser | TableFeaturiser | VectorFeaturiser
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +56,7 @@ class Model:
 
     @property
     def reads_text(self) -> bool:
-        """False for a model of vectors."""
+        """False for a model of vectors, numbers or categories."""
         return isinstance(self.featuriser, TextFeaturiser)
 
     def answers(self, options: DecodeOptions) -> Answers:
@@ -79,7 +80,7 @@ class Model:
     def predict(self, rows: Any, **options: Any) -> pd.DataFrame:
         """The prediction, path and confidence of each row, with no Spark.
 
-        `rows` are strings, tuples for several text columns, a NumPy array, a SciPy matrix, or a
+        `rows` are strings, tuples for several columns, a NumPy array, a SciPy matrix, or a
         pandas DataFrame with the model's columns. `options` are the decoding flags of ``predict``.
         """
         predicted = self.answers(DecodeOptions.of(options)).to_pandas(self._inputs(rows))
@@ -112,17 +113,23 @@ class Model:
     def _inputs(self, rows: Any) -> list[pa.Array]:
         if self.reads_text:
             return text_columns(rows, self.columns)
+        if isinstance(self.featuriser, TableFeaturiser) and (
+            len(self.columns) > 1 or self.featuriser.columns[0].kind != "vector"
+        ):
+            return table_columns(rows, self.featuriser.columns)
         if isinstance(rows, pd.DataFrame) and self.columns[0] in rows:
             rows = rows[self.columns[0]]
         return [vector_column(rows)]
 
     def _largest(self, row: sparse.csr_matrix, count: int, name: str) -> pd.DataFrame:
-        """The largest positive values of `row`, by term, or for vectors by position."""
+        """The largest positive values of `row`, by name, or for vectors by position."""
         if count < 1:
             raise InputError(f"The number of features must be at least 1, not {count}.")
         at = np.lexsort((row.indices, -row.data))[: min(count, (row.data > 0).sum())]
         features, values = row.indices[at], row.data[at].astype(float)
-        if not isinstance(self.featuriser, TextFeaturiser):
+        if isinstance(self.featuriser, TableFeaturiser):
+            return self.featuriser.describe(features).assign(**{name: values})
+        if isinstance(self.featuriser, VectorFeaturiser):
             return pd.DataFrame({"feature": features, name: values})
         terms = self.featuriser.vocabulary.take(features).to_pandas()
         column = np.array(self.columns, object)[terms.field]

@@ -1,5 +1,6 @@
 """Lists, arrays and matrices, as the Arrow columns that Spark would give."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from hierspark.errors import InputError
+from hierspark.errors import InputError, examples
+from hierspark.model.table import TableColumn
+from hierspark.taxonomy.spelling import spell
 
 
 def text_columns(rows: Any, names: tuple[str, ...]) -> list[pa.Array]:
@@ -25,6 +28,38 @@ def text_columns(rows: Any, names: tuple[str, ...]) -> list[pa.Array]:
     raise InputError(
         f"The model reads text. Pass a list of {each}, or a pandas DataFrame with the column(s) "
         f"{', '.join(names)}."
+    )
+
+
+def table_columns(rows: Any, columns: Sequence[TableColumn]) -> list[pa.Array]:
+    """From a pandas DataFrame or dictionaries with the columns' names, or from tuples in order."""
+    names = [column.name for column in columns]
+    try:
+        table = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows), dtype=object)
+    except (TypeError, ValueError):
+        table = None
+    if table is None or isinstance(rows, str | dict):
+        raise InputError(f"Pass a pandas DataFrame with the column(s) {examples(names, 20)}.")
+    if not len(table):
+        table = pd.DataFrame(columns=names)
+    elif list(table.columns) == list(range(len(names))):
+        table = table.set_axis(names, axis=1)
+    if absent := [name for name in names if list(table.columns).count(name) != 1]:
+        raise InputError(
+            f"The rows need one column for each of {examples(absent)}. Pass a pandas DataFrame "
+            f"with the model's columns, or tuples of {len(names)} values."
+        )
+    return [
+        (vector_column if column.kind == "vector" else _plain_column)(table[column.name])
+        for column in columns
+    ]
+
+
+def _plain_column(values: pd.Series) -> pa.Array:
+    if values.dtype.kind in "iufb":
+        return pa.array(values, from_pandas=True)
+    return pa.array(
+        values.astype(object).map(spell, na_action="ignore"), pa.string(), from_pandas=True
     )
 
 

@@ -15,6 +15,7 @@ from hierspark.model.conditional import ConditionalScorer
 from hierspark.model.descent import DescentScorer
 from hierspark.model.flat import FlatScorer
 from hierspark.model.scorer import Scorer
+from hierspark.model.table import TableColumn, TableFeaturiser
 from hierspark.model.text import Analyzer, TextFeaturiser
 from hierspark.model.vectors import VectorFeaturiser
 from hierspark.storage.location import ArrowLocation, Location
@@ -75,6 +76,10 @@ def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any
     if isinstance(featuriser, TextFeaturiser):
         (folder / _VOCABULARY).write_table(featuriser.vocabulary)
         return {"kind": "text", "analyzer": asdict(featuriser.analyzer)}
+    if isinstance(featuriser, TableFeaturiser):
+        scaling = {name: getattr(featuriser, name) for name in ("fill", "centre", "factor")}
+        (folder / _SCALING).write_table(pa.table(scaling))
+        return {"kind": "table", "columns": [asdict(column) for column in featuriser.columns]}
     if featuriser.centre is not None:
         (folder / _SCALING).write_table(
             pa.table({"centre": featuriser.centre, "spread": featuriser.spread})
@@ -90,5 +95,8 @@ def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any
 def _read_featuriser(about: dict[str, Any], folder: Location) -> Featuriser:
     if about["kind"] == "text":
         return TextFeaturiser((folder / _VOCABULARY).read_table(), Analyzer(**about["analyzer"]))
+    if about["kind"] == "table":
+        columns = tuple(TableColumn(**column) for column in about["columns"])
+        return TableFeaturiser(columns, *map(np.array, (folder / _SCALING).read_table().columns))
     scaling = (folder / _SCALING).read_table().columns if about["standardised"] else []
     return VectorFeaturiser(about["size"], about["scale"], *map(np.array, scaling))

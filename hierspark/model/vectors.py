@@ -43,38 +43,58 @@ class VectorFeaturiser:
     def transform(self, columns: Sequence[pa.Array]) -> sparse.csr_matrix:
         """One float32 row for each vector of the one column."""
         (vectors,) = columns
-        if vectors.null_count:
-            raise InputError("The features column holds a null. Fill it, or filter with --where.")
-        sizes = vector_sizes(vectors)
-        if (wrong := sizes != self.size).any():
-            raise InputError(
-                f"The features column holds a vector of size {sizes[wrong][0]}, where "
-                f"{self.size} is expected. Make all vectors with the same featuriser."
-            )
-        is_struct = pa.types.is_struct(vectors.type)
-        values = vectors.field("values") if is_struct else vectors
-        lengths = values.value_lengths().to_numpy()
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        indices = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
-        if is_struct:
-            is_sparse = vectors.field("type").to_numpy() != _DENSE
-            listed = vectors.field("indices").filter(pa.array(is_sparse)).flatten().to_numpy()
-            if ((listed < 0) | (listed >= self.size)).any():
-                raise InputError("A sparse vector has an index beyond its size. Build it again.")
-            indices[np.repeat(is_sparse, lengths)] = listed
-
-        data = values.flatten().cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
-        if not np.isfinite(data).all():
-            raise InputError(
-                "The features column holds a null, NaN or infinite value. Impute it, for "
-                "example with pyspark.ml.feature.Imputer, or filter with --where."
-            )
-        matrix = sparse.csr_matrix((data, indices, offsets), (len(vectors), self.size))
+        matrix = read_vectors(vectors, self.size, np.float32)
         if self.centre is not None:
             matrix = sparse.csr_matrix((matrix.toarray() - self.centre) / self.spread)
         matrix = (matrix * self.scale).astype(np.float32)
         matrix.eliminate_zeros()
         return matrix
+
+
+def read_vectors(
+    vectors: pa.Array, size: int, dtype: type, has_gaps: bool = False
+) -> sparse.csr_matrix:
+    """A row for each vector. With `has_gaps`, a null or NaN entry is kept as NaN."""
+    if not pa.types.is_nested(vectors.type):
+        raise InputError(f"The features column holds {vectors.type}, where vectors are expected.")
+    if vectors.null_count:
+        raise InputError("The features column holds a null. Fill it, or filter with --where.")
+    sizes = vector_sizes(vectors)
+    if (wrong := sizes != size).any():
+        raise InputError(
+            f"The features column holds a vector of size {sizes[wrong][0]}, where "
+            f"{size} is expected. Make all vectors with the same featuriser."
+        )
+    is_struct = pa.types.is_struct(vectors.type)
+    values = vectors.field("values") if is_struct else vectors
+    lengths = values.value_lengths().to_numpy()
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    indices = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
+    if is_struct:
+        is_sparse = vectors.field("type").to_numpy() != _DENSE
+        listed = vectors.field("indices").filter(pa.array(is_sparse)).flatten().to_numpy()
+        if ((listed < 0) | (listed >= size)).any():
+            raise InputError("A sparse vector has an index beyond its size. Build it again.")
+        indices[np.repeat(is_sparse, lengths)] = listed
+
+    data = (
+        values.flatten().cast(pa.from_numpy_dtype(dtype), safe=False).to_numpy(zero_copy_only=False)
+    )
+    if (np.isinf(data) if has_gaps else ~np.isfinite(data)).any():
+        raise InputError(
+            "The features column holds a null, NaN or infinite value. Filter with --where, or "
+            "train with --fill-missing to put the training mean for a null or NaN."
+        )
+    return sparse.csr_matrix((data, indices, offsets), (len(vectors), size))
+
+
+def usual_size(vectors: pa.Array) -> int:
+    """The size that the features should have, judged by some that are not null."""
+    if not len(vectors) or not (size := int(np.median(vector_sizes(vectors)))):
+        raise InputError(
+            "The features column holds only null or empty vectors. Check --features-col."
+        )
+    return size
 
 
 def vector_sizes(vectors: pa.Array) -> np.ndarray:

@@ -112,12 +112,14 @@ class FeatureOptions(RowOptions):
     text_col: tuple[str, ...] = option(
         (), "A column of raw text; each gets its own vocabulary.", "NAME"
     )
-    features_col: str | None = option(None, "A column of Spark vectors or arrays.", "NAME")
+    features_col: tuple[str, ...] = option(
+        (), "A column of numbers, booleans, categories, Spark vectors or arrays.", "NAME"
+    )
 
     @property
     def feature_names(self) -> tuple[str, ...]:
         """The columns that were named, of either kind."""
-        return self.text_col or ((self.features_col,) if self.features_col else ())
+        return self.text_col or self.features_col
 
     def check(self) -> None:
         super().check()

@@ -48,6 +48,12 @@ class TrainOptions(FeatureOptions):
     max_features: int | None = option(
         None, "Keep the most frequent terms (default: 1048576).", "N", least=1
     )
+    max_categories: int | None = option(
+        None, "Keep each column's most frequent categories (default: 10000).", "N", least=1
+    )
+    fill_missing: bool = option(
+        False, "In vectors and arrays, put the training mean for a null or NaN entry."
+    )
     task_memory: float = option(
         600.0, "The megabytes of data that a training task may hold.", "MB", least=1e-3
     )
@@ -76,6 +82,8 @@ class TrainOptions(FeatureOptions):
         super().check()
         if not (self.text_col or self.features_col):
             raise InputError("Name the features: give --text-col or --features-col.")
+        if self.label_col in self.features_col:
+            raise InputError(f"{self.label_col!r} is the label. Drop it from --features-col.")
         if not any([self.ngrams(name, (1, 1)) for name in ("word_ngrams", "char_ngrams")]):  # noqa: C419
             raise InputError("--word-ngrams and --char-ngrams cannot both be none.")
         is_svm = self.learner == "cost-svm"
@@ -89,6 +97,8 @@ class TrainOptions(FeatureOptions):
             "costs_col": (self.costs_from and "the costs already come from --costs-from")
             or no_costs,
             **dict.fromkeys(_TEXT_ONLY, not self.text_col and "there is no --text-col"),
+            "max_categories": self.text_col and "there is no --features-col",
+            "fill_missing": self.fill_missing and self.text_col and "there is no --features-col",
         }
         for name, reason in unusable.items():
             if reason and getattr(self, name) is not None and getattr(self, name) != ():

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
@@ -13,13 +12,16 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from hierspark.errors import InputError
 from hierspark.model.classifier import Featuriser
 from hierspark.model.text import COUNTS_SCHEMA, Analyzer, TextFeaturiser, count_terms
-from hierspark.model.vectors import VectorFeaturiser, vector_sizes
+from hierspark.model.vectors import VectorFeaturiser, usual_size
 from hierspark.options.training import TrainOptions
 from hierspark.spark import arrow, columns
+from hierspark.spark.arff import ATTRIBUTES
 from hierspark.spark.arrow import TaskTable
 from hierspark.spark.cluster import Cluster
+from hierspark.spark.table_features import FIRST_VECTORS, fit_table, holds_vectors
 
-_FIRST_VECTORS, _SAMPLED_VECTORS, _SAMPLED_ENTRIES = 100, 20_000, 4_000_000
+_SAMPLED_VECTORS, _SAMPLED_ENTRIES = 20_000, 4_000_000
+_PLAIN = T.NumericType | T.BooleanType | T.StringType | T.NullType
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class FittedFeatures:
 
 
 def feature_columns(frame: DataFrame, names: tuple[str, ...], is_text: bool) -> list[Column]:
-    """The text columns as strings, or the one column of vectors or arrays."""
+    """The text columns as strings, or the columns of numbers, categories and vectors."""
     fields = [
         columns.require(frame, name, "text_col" if is_text else "features_col") for name in names
     ]
@@ -42,11 +44,10 @@ def feature_columns(frame: DataFrame, names: tuple[str, ...], is_text: bool) -> 
                 f"--text-col {field.name!r} holds {kind.simpleString()}, not text. "
                 "For vectors or arrays of numbers, use --features-col."
             )
-        is_numbers = isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.NumericType)
-        if not (is_text or is_numbers or kind.simpleString() == "vector"):
+        if not (is_text or holds_vectors(field) or isinstance(kind, _PLAIN)):
             raise InputError(
-                f"--features-col {field.name!r} holds {kind.simpleString()}, not Spark vectors or "
-                "arrays of numbers. For raw text, use --text-col."
+                f"--features-col {field.name!r} holds {kind.simpleString()}, not numbers, "
+                "booleans, strings, Spark vectors or arrays of numbers. Convert it first."
             )
     found = [columns.quoted(field.name) for field in fields]
     return [column.cast("string") for column in found] if is_text else found
@@ -59,7 +60,11 @@ def fit_features(
     if not options.text_col:
         is_linear = options.has_built_in_base and options.base != "naive-bayes"
         with cluster.stage("Measuring the features"):
-            return _fit_vectors(features, rows, is_linear)
+            first, *others = features.schema
+            has_gaps = options.fill_missing or ATTRIBUTES in first.metadata
+            if holds_vectors(first) and not (others or has_gaps or options.max_categories):
+                return _fit_vectors(features, rows, is_linear)
+            return FittedFeatures(*fit_table(features, rows, options, is_linear))
     analyzer = Analyzer(
         options.ngrams("word_ngrams", (1, 2)), options.ngrams("char_ngrams", (3, 5))
     )
@@ -68,12 +73,8 @@ def fit_features(
 
 
 def _fit_vectors(features: DataFrame, rows: int, scale: bool) -> FittedFeatures:
-    first = arrow.collect(features.dropna().limit(_FIRST_VECTORS)).column(0).combine_chunks()
-    if not len(first) or not (size := int(np.median(vector_sizes(first)))):
-        raise InputError(
-            "The features column holds only null or empty vectors. Check --features-col."
-        )
-    plain = VectorFeaturiser(size)
+    first = arrow.collect(features.dropna().limit(FIRST_VECTORS)).column(0).combine_chunks()
+    plain = VectorFeaturiser(usual_size(first))
     # Choosing by a hash makes the sample, and so the model, independent of the rows' order.
     wanted = _SAMPLED_ENTRIES * len(first) // max(plain.transform([first]).nnz, len(first))
     chosen = F.pmod(F.xxhash64(features.columns[0]), F.lit(rows)) < min(wanted, _SAMPLED_VECTORS)

@@ -11,6 +11,7 @@ from hierspark.errors import InputError
 from hierspark.model.answers import Answers
 from hierspark.model.classifier import Model
 from hierspark.model.given_scores import answers_from_scores
+from hierspark.model.table import TableFeaturiser
 from hierspark.options.prediction import PredictOptions, ScoresOptions
 from hierspark.options.steps import LossOptions, RowOptions
 from hierspark.spark import arrow, columns
@@ -18,6 +19,7 @@ from hierspark.spark.arrow import Columns, TaskTable
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.features import feature_columns
 from hierspark.spark.marginals import read_reference
+from hierspark.spark.table_features import holds_vectors, require_same_attributes
 from hierspark.taxonomy import Taxonomy
 
 
@@ -40,25 +42,25 @@ class Predictor:
                 f"The model was trained with {trained}. Give the same kind and number."
             )
         inputs = feature_columns(frame, given or model.columns, is_text)
+        if isinstance(model.featuriser, TableFeaturiser):
+            require_same_attributes(frame.select(inputs).schema, model.featuriser)
         return Predictor(frame, inputs, model.answers(options))
 
     @staticmethod
     def of_scores(frame: DataFrame, taxonomy: Taxonomy, options: ScoresOptions) -> "Predictor":
         """From a column of probabilities."""
         field = columns.require(frame, options.scores_col or "scores", "scores_col")
-        try:
-            inputs = feature_columns(frame, (field.name,), is_text=False)
-        except InputError:
+        if not holds_vectors(field):
             raise InputError(
                 f"--scores-col {field.name!r} holds {field.dataType.simpleString()}, not Spark "
                 "vectors or arrays of numbers."
-            ) from None
+            )
         options.check_scores()
         nodes = read_reference(
             frame.sparkSession, taxonomy, LossOptions(marginals=options.marginals)
         )
         answers = answers_from_scores(taxonomy, nodes.given if nodes else None, options)
-        return Predictor(frame, inputs, answers)
+        return Predictor(frame, [columns.quoted(field.name)], answers)
 
     def table(self, cluster: Cluster, options: RowOptions) -> TaskTable:
         """id, label if there is one, the answers, and the kept columns; with no id, all columns."""

@@ -3,7 +3,7 @@
 Each takes ``(y_true, y_pred, taxonomy, *, sample_weight=None, marginals=None, **options)``. Labels
 may be ids, names or paths, or collections of them. `marginals` is the output folder of a job, or
 the labels of a reference sample such as the training rows; without it, edges are weighed by
-`y_true`. An undefined value is NaN.
+`y_true`. An undefined value is NaN. `auprc` takes scores in place of `y_pred`.
 
 >>> from hierspark import Taxonomy
 >>> taxonomy = Taxonomy.from_edges([("jazz", "music"), ("rock", "music"), ("golf", "sport")])
@@ -21,10 +21,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from hierspark.assessment import ranking
 from hierspark.assessment.assess import assess
 from hierspark.assessment.distances import read_distances, require_distances
 from hierspark.assessment.estimates import metrics_table
-from hierspark.core.census import take_census
+from hierspark.core.census import Census, take_census
 from hierspark.errors import InputError
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.location import ArrowLocation
@@ -37,6 +38,7 @@ __all__ = [
     "accuracy",
     "all_metrics",
     "augmented_risk",
+    "auprc",
     "calibrated_risk",
     "h_f1",
     "h_precision",
@@ -60,7 +62,7 @@ def all_metrics(
     node_distances: str | os.PathLike[str] | None = None,
     dummy: str = "root",
 ) -> pd.DataFrame:
-    """Every metric of the ``evaluate`` job, indexed by name: value, low, high and rows."""
+    """Every metric of ``evaluate`` but `auprc`, indexed by name: value, low, high and rows."""
     if estimator not in ("exact", "plug-in"):
         raise InputError("On arrays the estimator is 'exact' or 'plug-in'. Others need evaluate().")
     options = EvaluateOptions.of(
@@ -81,7 +83,7 @@ def all_metrics(
             lambda function: function(cells), ["y_pred"], taxonomy, reference, options, distances
         )
     )
-    return table[table.pop("classifier") == "y_pred"].set_index("metric")
+    return table[table.pop("classifier") == "y_pred"].set_index("metric").drop("auprc")
 
 
 def _one(name: str, meaning: str) -> Callable[..., float]:
@@ -117,6 +119,36 @@ def structured_distance(
     return float(all_metrics(y_true, y_pred, taxonomy, **options).value["structured_distance"])
 
 
+def auprc(
+    y_true: Iterable[Any],
+    y_score: ArrayLike,
+    taxonomy: Taxonomy,
+    *,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """The micro average precision over all nodes but the root.
+
+    Each row of `y_score` has a score for each of ``taxonomy.ids``, the root included.
+    """
+    labels, scores = _spelled(y_true), _score_lists(y_score)
+    weight = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight, float)
+    if not len(labels) == len(scores) == len(weight):
+        raise InputError("y_true, y_score and sample_weight must have the same length.")
+    if not (np.isfinite(weight) & (weight >= 0)).all():
+        raise InputError("sample_weight holds a negative, infinite or missing value. Correct it.")
+    table = pa.table({"label": labels, "weight": weight, "scores": scores})
+    codes = _census(labels, taxonomy).codes
+    return ranking.auprc(lambda function: function(table), codes, "y_score", exact=True)
+
+
+def _score_lists(y_score: Any) -> pa.Array:
+    try:
+        rows = y_score.to_numpy() if isinstance(y_score, pd.DataFrame) else y_score
+        return pa.array([np.asarray(row, float) for row in rows], pa.large_list(pa.float64()))
+    except (TypeError, ValueError):
+        raise InputError("y_score must have a row of numbers for each row of y_true.") from None
+
+
 def _spelled(values: Iterable[Any]) -> pa.Array:
     return pa.array(map(_text, values), pa.string())
 
@@ -143,6 +175,10 @@ def _reference(marginals: Any, taxonomy: Taxonomy) -> Nodes:
         nodes = Nodes.read(ArrowLocation.of(marginals))
         require_same(taxonomy, nodes.given.taxonomy, str(marginals))
         return nodes
-    labels, counts = pc.value_counts(_spelled(marginals)).flatten()
-    table = pa.table({"label": labels, "rows": counts})
-    return Nodes.plain(take_census(lambda function: function(table), taxonomy, "error").marginals)
+    return Nodes.plain(_census(_spelled(marginals), taxonomy).marginals)
+
+
+def _census(labels: pa.Array, taxonomy: Taxonomy) -> Census:
+    distinct, counts = pc.value_counts(labels).flatten()
+    table = pa.table({"label": distinct, "rows": counts})
+    return take_census(lambda function: function(table), taxonomy, "error")

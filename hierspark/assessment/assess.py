@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -43,6 +43,7 @@ class Assessment:
     comparisons: list[tuple[int, int]]
     tally: Tally
     spread: Spread
+    auprc: dict[str, float] = field(default_factory=dict)  # of those that have scores
 
     @property
     def taxonomy(self) -> Taxonomy:

@@ -11,7 +11,7 @@ from hierspark.core import intervals
 from hierspark.core.distribution import drift
 from hierspark.core.metrics import divide, metric
 
-OTHER_METRICS = ("macro_f1", "label_drift", "unseen_label_rate")
+OTHER_METRICS = ("macro_f1", "auprc", "label_drift", "unseen_label_rate")
 
 
 def metrics_table(found: Assessment) -> pd.DataFrame:
@@ -26,6 +26,7 @@ def metrics_table(found: Assessment) -> pd.DataFrame:
         value = divide(np.nansum(f1), np.count_nonzero(total))
         half = intervals.margin(variance, rows) if _has_macro_interval(found, total) else np.nan
         others.append((name, "macro_f1", *np.clip([value, value - half, value + half], 0, 1), rows))
+        others.append((name, "auprc", found.auprc.get(name, np.nan), np.nan, np.nan, rows))
         others += [(name, *each, np.nan, np.nan, rows) for each in _of_the_labels(found).items()]
     whole = ratios[ratios.pop("segment") == 0]
     table = pd.concat([whole, pd.DataFrame(others, columns=whole.columns)])

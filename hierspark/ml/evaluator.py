@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pyspark.ml.evaluation import Evaluator
@@ -19,10 +19,13 @@ from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.evaluation import measure
 
+_OTHER_METRICS = ("macro_f1", "auprc")
+
 
 @dataclass(frozen=True, kw_only=True)
 class _OneMetric(Options):
     prediction_col: str = option("prediction", "The column of predictions.")
+    scores_col: str = option("scores", "The column of node scores, for auprc.")
     metric_name: str = option("calibrated_risk", "The metric, as the evaluate job names it.")
     estimator: Literal["exact", "plug-in"] = option("exact", "How the risk is estimated.")
 
@@ -45,10 +48,12 @@ class HierarchicalEvaluator(Persistent, Evaluator):
     def isLargerBetter(self) -> bool:
         """False for risks, distances and rates of mistakes."""
         name = self._metric_name()
-        return name == "macro_f1" or metric(name).higher_is_better
+        return name in _OTHER_METRICS or metric(name).higher_is_better
 
     def _evaluate(self, dataset: DataFrame) -> float:
         name, options = self._metric_name(), EvaluateOptions.of(self._options(EvaluateOptions))
+        if name != "auprc":
+            options = replace(options, scores_col=("",))
         if name == "structured_distance":
             require_distances(self._taxonomy(), options)
         with closing(Cluster(dataset.sparkSession)) as cluster:
@@ -66,7 +71,7 @@ class HierarchicalEvaluator(Persistent, Evaluator):
 
     def _metric_name(self) -> str:
         name = self.getOrDefault("metricName")
-        known = [*metric_names(self._taxonomy().depth.max()), "macro_f1"]
+        known = [*metric_names(self._taxonomy().depth.max()), *_OTHER_METRICS]
         if name not in known:
             raise InputError(f"metricName {name!r} is no metric. Use one of: {', '.join(known)}.")
         return str(name)

@@ -58,6 +58,11 @@ class EvaluateOptions(LossOptions):
     confidence_col: tuple[str, ...] = option(
         (), "The confidence, from 0 to 1, of each classifier in turn.", "NAME"
     )
+    scores_col: tuple[str, ...] = option(
+        (),
+        "For auprc: the node scores of each classifier in turn, or '' (default: scores).",
+        "NAME",
+    )
     slice_col: tuple[str, ...] = option((), "Also score each value of this column apart.", "NAME")
     weight_col: str | None = option(
         None, "Weigh rows in the means, but not in the marginals.", "NAME"

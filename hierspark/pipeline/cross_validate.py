@@ -32,10 +32,16 @@ def cross_validate(
         job,
         prediction_col=("prediction", *job.prediction_col),
         confidence_col=("confidence", *job.confidence_col),
+        scores_col=("scores" if job.scores else "", *job.scores_col),
     )
     # Whatever the evaluation would refuse is refused now, and not after training.
     root = {"prediction": F.lit(taxonomy.ids[0]), "confidence": F.lit(1.0), _FOLD: F.lit(0)}
-    measure(out.cluster, rows.withColumns(root), taxonomy, evaluation)
+    measure(
+        out.cluster,
+        rows.withColumns(root),
+        taxonomy,
+        replace(evaluation, scores_col=("", *job.scores_col)),
+    )
     predict = PredictOptions.of(
         job.values(DecodeOptions) | job.values(RowOptions) | {"keep_col": _passed_on(job, rows)}
     )
@@ -79,7 +85,13 @@ def _fold_of(rows: DataFrame, job: CrossValidateJob, has_id: bool) -> Column:
 
 def _passed_on(job: CrossValidateJob, rows: DataFrame) -> tuple[str, ...]:
     """The kept columns, and those of the input that the evaluation reads."""
-    read = (*job.slice_col, *job.prediction_col, *job.confidence_col, job.weight_col)
+    read = (
+        *job.slice_col,
+        *job.prediction_col,
+        *job.confidence_col,
+        *job.scores_col,
+        job.weight_col,
+    )
     names = [name for name in read if name and name not in (job.id_col, job.label_col, _FOLD)]
     is_kept = _FOLD in job.keep_col or not columns.lookup(rows, job.id_col)
     if is_kept and columns.lookup(rows, _FOLD):

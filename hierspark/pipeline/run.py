@@ -65,6 +65,7 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
     assert isinstance(evaluate, EvaluateJob)
     # What the evaluation reads of the test rows has to pass through the predictions.
     wanted = {*evaluate.slice_col, *evaluate.prediction_col, evaluate.weight_col} - _PREDICTED
+    wanted |= set(evaluate.scores_col) - {"", "scores"}
     steps[-2] = replace(predict, keep_col=(*predict.keep_col, *sorted(map(str, wanted))))
     return steps
 

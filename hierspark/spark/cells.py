@@ -29,33 +29,69 @@ def reducer(cluster: Cluster, cells: DataFrame, classifiers: int = 1) -> Reduce:
     if table.num_rows <= most:
         return lambda function: function(table)
 
-    pinned, names = cluster.pin(cells), cells.columns
+    pinned = cluster.pin(cells)
     tasks = max(cluster.cores, pinned.count() * classifiers // _CELLS_IN_A_TASK)
+    parts = pinned.repartition(tasks, "label")
+    return _on_executors(cluster, parts, _whole, is_wide=tasks > _MERGING_TASKS)
+
+
+def row_reducer(cluster: Cluster, rows: DataFrame, most_rows: int) -> Reduce:
+    """Rows stay where they are, and pass in parts of `most_rows`. A label may be in many parts."""
+
+    def cut(batches: Iterator[Columns]) -> Iterator[list[Columns]]:
+        # A part's result can be as large as a small batch, so several batches make a part.
+        part, size = [], 0
+        for batch in arrow.slices(batches, most_rows):
+            if size + len(batch[0]) > most_rows:
+                yield part
+                part, size = [], 0
+            part.append(batch)
+            size += len(batch[0])
+        yield part
+
+    return _on_executors(cluster, rows, cut, is_wide=True)
+
+
+def _whole(batches: Iterator[Columns]) -> Iterator[list[Columns]]:
+    yield list(batches)
+
+
+def _on_executors(
+    cluster: Cluster,
+    frame: DataFrame,
+    cut: Callable[[Iterator[Columns]], Iterator[list[Columns]]],
+    is_wide: bool,
+) -> Reduce:
+    names = frame.columns
 
     def on_executors(function: Callable[[pa.Table], R]) -> R:
         shared = cluster.share(function)
 
         def apply(batches: Iterator[Columns]) -> Iterator[Columns]:
-            if parts := [pa.table(list(batch), names) for batch in batches]:
-                yield _packed(shared.get()(pa.concat_tables(parts)))
+            parts = (
+                [pa.table(list(each), names) for each in part] for part in cut(batches) if part
+            )
+            return _packed(_merged(shared.get()(pa.concat_tables(part)) for part in parts))
 
         def combine(batches: Iterator[Columns]) -> Iterator[Columns]:
-            results = (result for (column,) in batches for result in column)
-            if (merged := _merged(results)) is not None:
-                yield _packed(merged)
+            return _packed(_merged(each for (column,) in batches for each in _unpacked(column)))
 
-        results = TaskTable(pinned.repartition(tasks, "label"), apply, _RESULTS).frame()
-        if tasks > _MERGING_TASKS:
+        results = TaskTable(frame, apply, _RESULTS).frame()
+        if is_wide:
             results = TaskTable(results.repartition(_MERGING_TASKS), combine, _RESULTS).frame()
-        return _merged(arrow.collect(results)["result"])  # type: ignore[no-any-return]
+        return _merged(_unpacked(arrow.collect(results)["result"]))  # type: ignore[no-any-return]
 
     return on_executors
 
 
-def _packed(result: object) -> Columns:
-    return [pa.array([pickle.dumps(result)], pa.binary())]
+def _packed(result: object) -> Iterator[Columns]:
+    if result is not None:
+        yield [pa.array([pickle.dumps(result)], pa.binary())]
 
 
-def _merged(results: Iterable[pa.BinaryScalar]) -> Any:
-    unpacked = (pickle.loads(result.as_buffer()) for result in results)
-    return reduce(merge, unpacked, next(unpacked, None))
+def _unpacked(results: Iterable[pa.BinaryScalar]) -> Iterator[Any]:
+    return (pickle.loads(result.as_buffer()) for result in results)
+
+
+def _merged(results: Iterator[Any]) -> Any:
+    return reduce(merge, results, next(results, None))

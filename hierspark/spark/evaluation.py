@@ -1,9 +1,11 @@
 """Evaluating the classifiers of a DataFrame."""
 
+from dataclasses import replace
+
 import pandas as pd
 from pyspark.sql import DataFrame
 
-from hierspark.assessment import estimates, explanations, reliability
+from hierspark.assessment import estimates, explanations, ranking, reliability
 from hierspark.assessment.assess import Assessment, assess
 from hierspark.assessment.distances import distance_facts, read_distances, require_distances
 from hierspark.assessment.findings import Findings
@@ -11,8 +13,8 @@ from hierspark.assessment.gates import check_names, gates_table
 from hierspark.core.marginals import require_single_path
 from hierspark.core.metrics import metric_names
 from hierspark.options.evaluation import EvaluateOptions
-from hierspark.spark import scanned_risk
-from hierspark.spark.cells import reducer
+from hierspark.spark import arrow, scanned_risk
+from hierspark.spark.cells import reducer, row_reducer
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.examples import example_ids
 from hierspark.spark.locations import locate
@@ -20,11 +22,13 @@ from hierspark.spark.marginals import read_reference
 from hierspark.spark.outcomes import ID_COUNTS, OutcomeRows, classifier_names, count_cells, gather
 from hierspark.taxonomy import Taxonomy
 
+_SCORES_IN_A_PART = 2**21
+
 
 def measure(
     cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: EvaluateOptions
 ) -> tuple[Assessment, OutcomeRows]:
-    """Assess every classifier, in one aggregation of the rows."""
+    """Assess every classifier, in one aggregation of the rows and a look at any scores."""
     names = classifier_names(frame, options)
     known = [*metric_names(taxonomy.depth.max()), *estimates.OTHER_METRICS, *ID_COUNTS]
     check_names(options, names, known)
@@ -34,14 +38,25 @@ def measure(
     distances = read_distances(locate(cluster.spark, file), taxonomy) if file else None
     reference = read_reference(cluster.spark, taxonomy, options)
     with cluster.stage("Scoring predictions"):
-        outcomes = gather(frame, names, options)
+        outcomes = gather(frame, names, len(taxonomy), options)
         reduce = reducer(cluster, count_cells(outcomes.frame), len(names))
         found = assess(reduce, names, taxonomy, reference, options, distances)
     if options.estimator in ("scan", "landing-strip"):
         require_single_path(
             found.census.marginals, f"--estimator {options.estimator}", "--estimator exact"
         )
-    return found, outcomes
+    auprc = {name: _auprc(cluster, rows, found, name) for name, rows in outcomes.scores.items()}
+    return replace(found, auprc=auprc), outcomes
+
+
+def _auprc(cluster: Cluster, rows: DataFrame, found: Assessment, name: str) -> float:
+    codes, nodes = found.census.codes, len(found.census.codes.taxonomy)
+    with cluster.stage("Ranking scores"):
+        if ranking.is_small(found.census.rows["read"], nodes):
+            table = arrow.collect(rows)
+            return ranking.auprc(lambda function: function(table), codes, name, exact=True)
+        reduce = row_reducer(cluster, rows, max(_SCORES_IN_A_PART // nodes, 1))
+        return ranking.auprc(reduce, codes, name, exact=False)
 
 
 def conclude(cluster: Cluster, found: Assessment, outcomes: OutcomeRows) -> Findings:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from hierspark.assessment.cells import CONFIDENCE_BINS
 from hierspark.errors import InputError
+from hierspark.options.base import flag
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark import arrow, columns
 from hierspark.spark.ids import require_unique_ids
@@ -21,11 +24,13 @@ ID_COUNTS = ("missing_ids", "extra_ids")
 class OutcomeRows:
     """`frame` has the key columns of the cells, and ``weight`` and ``id`` where the input has them.
 
-    `unmatched_ids` has each classifier's `ID_COUNTS`, if any classifier was joined.
+    `unmatched_ids` has each classifier's `ID_COUNTS`, if any classifier was joined. `scores` has
+    a table of ``label``, ``weight`` and ``scores`` for each classifier that has scores.
     """
 
     frame: DataFrame
     unmatched_ids: dict[str, dict[str, int]]
+    scores: dict[str, DataFrame]
 
 
 def classifier_names(frame: DataFrame, options: EvaluateOptions) -> list[str]:
@@ -35,10 +40,13 @@ def classifier_names(frame: DataFrame, options: EvaluateOptions) -> list[str]:
     return [*(options.prediction_col or default), *options.joined]
 
 
-def gather(frame: DataFrame, names: list[str], options: EvaluateOptions) -> OutcomeRows:
+def gather(frame: DataFrame, names: list[str], nodes: int, options: EvaluateOptions) -> OutcomeRows:
     """Select what an evaluation reads, joining by id where predictions are in other tables."""
-    if len(options.confidence_col) > len(names):
-        raise InputError("There are more --confidence-col than classifiers. Give at most one each.")
+    for option in ("confidence_col", "scores_col"):
+        if len(getattr(options, option)) > len(names):
+            raise InputError(
+                f"There are more {flag(option)} than classifiers. Give at most one each."
+            )
     chosen = [label_of(frame, options).alias("label")]
     for j, name in enumerate(options.slice_col):
         chosen.append(columns.spelled(frame, name, "slice_col").alias(f"slice_{j}"))
@@ -61,10 +69,25 @@ def gather(frame: DataFrame, names: list[str], options: EvaluateOptions) -> Outc
         # A missing id has no confidence, and the input's own columns miss no id.
         rows = rows.fillna(0, [name for name in rows.columns if name.startswith("confidence")])
         unmatched = {name: unmatched.get(name, dict.fromkeys(ID_COUNTS, 0)) for name in names}
-    return OutcomeRows(rows, unmatched)
+    scored = [j for j in range(len(names)) if f"scores_{j}" in rows.columns]
+    scores = {names[j]: _scored_rows(rows, j, nodes) for j in scored}
+    return OutcomeRows(rows.drop(*(f"scores_{j}" for j in scored)), unmatched, scores)
 
 
-def _classifier(frame: DataFrame, column: str, j: int, options: EvaluateOptions) -> list[Column]:
+def _scored_rows(rows: DataFrame, j: int, nodes: int) -> DataFrame:
+    """A row with neither prediction nor scores, as for a missing id, scores 0 everywhere."""
+    scores, weight = (
+        F.col(f"scores_{j}"),
+        F.col("weight") if "weight" in rows.columns else F.lit(1.0),
+    )
+    is_absent = scores.isNull() & F.col(f"prediction_{j}").isNull()
+    filled = F.when(is_absent, F.array_repeat(F.lit(0).cast("float"), nodes)).otherwise(scores)
+    return rows.select("label", weight.alias("weight"), filled.alias("scores"))
+
+
+def _classifier(
+    frame: DataFrame, column: str, j: int, options: EvaluateOptions, is_joined: bool = False
+) -> list[Column]:
     chosen = [
         columns.spelled_labels(frame, column, "prediction_col", options.label_separator).alias(
             f"prediction_{j}"
@@ -76,7 +99,33 @@ def _classifier(frame: DataFrame, column: str, j: int, options: EvaluateOptions)
         bins = F.floor(F.coalesce(confidence, F.lit(0.0)) * CONFIDENCE_BINS + 1e-5)
         is_bad = (confidence < 0) | (confidence > 1 + 1e-6)
         chosen.append(F.when(is_bad, -1).otherwise(bins).alias(f"confidence_{j}"))
+    if j < len(options.scores_col):
+        scores_col = options.scores_col[j]
+    else:
+        # The input's ``scores`` belong to the first classifier, and a joined table's to its own.
+        field = columns.lookup(frame, "scores") if j == 0 or is_joined else None
+        scores_col = field.name if field and _holds_scores(field.dataType) else ""
+    if scores_col:
+        chosen.append(_scores(frame, scores_col).alias(f"scores_{j}"))
     return chosen
+
+
+def _holds_scores(kind: T.DataType) -> bool:
+    is_array = isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.NumericType)
+    return is_array or isinstance(kind, VectorUDT)
+
+
+def _scores(frame: DataFrame, name: str) -> Column:
+    field = columns.require(frame, name, "scores_col")
+    column, kind = columns.quoted(field.name), field.dataType
+    if not _holds_scores(kind):
+        raise InputError(
+            f"--scores-col {name!r} holds {kind.simpleString()}, but it needs an array or vector "
+            "with a number for each node, as predict --scores writes."
+        )
+    if not isinstance(kind, T.ArrayType):
+        return F.when(column.isNotNull(), vector_to_array(column))
+    return column if kind.elementType == T.FloatType() else column.cast("array<double>")
 
 
 def _confidence(frame: DataFrame, name: str) -> Column:
@@ -95,7 +144,7 @@ def _read_joined(
         row_id = options.id_col if columns.lookup(table, options.id_col) else "id"
         column = name if columns.lookup(table, name) else "prediction"
         ids = columns.spelled(table, row_id, "id_col").alias("id")
-        theirs = table.select(ids, *_classifier(table, column, j, options))
+        theirs = table.select(ids, *_classifier(table, column, j, options, is_joined=True))
         require_unique_ids(theirs, F.col("id"), row_id)
     except InputError as error:
         raise InputError(

@@ -102,7 +102,7 @@ def test_the_type_of_the_labels_does_not_matter(spelled):
 def test_the_functions_and_their_example():
     answers = [*MUSIC_LABELS[1:], "music"]
     table = all_metrics(MUSIC_LABELS, answers, MUSIC, smoothing=0.5)
-    for name in set(metrics.__all__) - {"all_metrics"}:
+    for name in set(metrics.__all__) - {"all_metrics", "auprc"}:
         assert (
             getattr(metrics, name)(MUSIC_LABELS, answers, MUSIC, smoothing=0.5) == table.value[name]
         )

@@ -70,7 +70,7 @@ def ascend(
     slots = len(parent)
     z, g = np.zeros(slots, np.float32), np.zeros(slots, np.float32)
     alpha, beta = np.zeros(slots, np.float32), np.zeros(slots, np.float32)
-    change = np.zeros(slots, np.float32)
+    old_beta, is_touched = np.zeros(slots, np.float32), np.zeros(slots, np.bool_)
     rivals, touched = np.empty(slots, np.uint32), np.empty(slots, np.uint32)
     overlap, neighbours = np.zeros(len(gaps), np.float32), np.empty(rows.starts[-1], np.uint32)
     for done, i in enumerate(order):
@@ -78,19 +78,16 @@ def ascend(
             return done
         y, bound, costs = rows.truth[i], rows.bound[i], rows.costs[rows.cost_row[i]]
         curvature = caution / 2 * _margins(rows, weights, pool, i, overlap, neighbours, z)
-        active = 0
-        for at in range(pool.start[i], pool.start[i] + pool.count[i]):
-            v = pool.slot[at]
-            alpha[v], change[v] = pool.alpha[at], -pool.beta[at]
-            rivals[active] = v
+        active, count = 0, pool.count[i]
+        for k in range(count):
+            at = pool.start[i] + k
+            v = touched[k] = rivals[active] = pool.slot[at]
+            alpha[v], old_beta[v], is_touched[v] = pool.alpha[at], pool.beta[at], True
             active += alpha[v] > 0
 
-        g[0] = 0
-        for v in range(1, slots):
-            g[v] = g[parent[v]] + z[v]
-        level, found, gap = g[y] + costs[y], active, 0.0
+        _violations(z, parent, costs, y, g)
+        found, gap = active, 0.0
         for v in range(slots):
-            g[v] = (g[v] + costs[v]) - level
             if g[v] > 0 and alpha[v] == 0:
                 rivals[found] = v
                 found += 1
@@ -107,17 +104,16 @@ def ascend(
             for u in rivals[:active]:
                 _step(u, y, costs[u] - costs[y], bound, curvature, parent, length, z, alpha)
 
-        for u in rivals[:active]:
-            beta[u] -= alpha[u]
-            beta[y] += alpha[u]
-        moved = _record(pool, i, parent, length, alpha, beta, change, touched)
+        count = _spread(rivals[:active], y, parent, length, alpha, beta, touched, is_touched, count)
+        _record(pool, i, touched[:count], alpha, beta)
         for at in range(rows.starts[i], rows.starts[i + 1]):
             home = weights.home[rows.features[at]]
             if home >= 0:
                 row, x = weights.dense[home], np.float32(caution * rows.values[at])
-                for k in range(moved):
-                    row[touched[k]] += x * change[touched[k]]
-        change[:] = 0
+                for k in range(count):
+                    row[touched[k]] += x * (beta[touched[k]] - old_beta[touched[k]])
+        for v in touched[:count]:
+            alpha[v], beta[v], old_beta[v], is_touched[v] = 0, 0, 0, False
     return len(order)
 
 
@@ -132,7 +128,8 @@ def _margins(
     z: np.ndarray,
 ) -> float:
     """Fill `z` for row i, and return ‖x‖²."""
-    z[:] = 0
+    for v in range(len(z)):
+        z[v] = 0
     norm, found = 0.0, 0
     for at in range(rows.starts[i], rows.starts[i + 1]):
         feature, x = rows.features[at], rows.values[at]
@@ -156,6 +153,19 @@ def _margins(
             z[slot[k]] += shared * beta[k]
         overlap[other] = 0
     return norm
+
+
+@kernel
+def _violations(
+    z: np.ndarray, parent: np.ndarray, costs: np.ndarray, y: int, g: np.ndarray
+) -> None:
+    """Fill `g` for every slot."""
+    g[0] = 0
+    for v in range(len(g)):
+        g[v] = g[parent[v]] + z[v]
+    level = g[y] + costs[y]
+    for v in range(len(g)):
+        g[v] = (g[v] + costs[v]) - level
 
 
 @kernel
@@ -205,38 +215,46 @@ def _step(
 
 
 @kernel
-def _record(
-    pool: Pool,
-    i: int,
+def _spread(
+    rivals: np.ndarray,
+    y: int,
     parent: np.ndarray,
     length: np.ndarray,
     alpha: np.ndarray,
     beta: np.ndarray,
-    change: np.ndarray,
     touched: np.ndarray,
+    is_touched: np.ndarray,
+    count: int,
 ) -> int:
-    """Sum `beta` up the tree, move it and `alpha` to the pool, and list the slots that `change`."""
-    first = end = pool.used[0]
-    moved = 0
-    for v in range(len(parent) - 1, -1, -1):
-        if (beta[v] != 0) | (alpha[v] != 0) | (change[v] != 0):
-            share = beta[v] * length[v] / 2
-            beta[parent[v]] += beta[v]
-            pool.slot[end], pool.alpha[end], pool.beta[end] = v, alpha[v], share
-            end += (share != 0) | (alpha[v] != 0)
-            change[v] += share
-            touched[moved] = v
-            moved += change[v] != 0
-            alpha[v] = beta[v] = 0
-    if end - first > pool.count[i]:
-        pool.start[i], pool.used[0] = first, end
-    else:  # it fits where it was
-        for k in range(end - first):
-            to, at = pool.start[i] + k, first + k
-            pool.slot[to], pool.alpha[to], pool.beta[to] = (
-                pool.slot[at],
-                pool.alpha[at],
-                pool.beta[at],
-            )
-    pool.count[i] = end - first
-    return moved
+    """Compute `beta`, and extend the `count` slots in `touched` by its own; the new count."""
+    for u in rivals:
+        a, b, half = np.uint32(u), np.uint32(y), alpha[u] / np.float32(2)
+        if half and not is_touched[a]:  # an ancestor of y has a dual, but no edge of its own
+            is_touched[a], touched[count] = True, a
+            count += 1
+        while half and a != b:
+            if a > b:
+                v, a, share = a, parent[a], -half
+            else:
+                v, b, share = b, parent[b], half
+            beta[v] += share * length[v]
+            if not is_touched[v]:
+                is_touched[v], touched[count] = True, v
+                count += 1
+    return count
+
+
+@kernel
+def _record(pool: Pool, i: int, touched: np.ndarray, alpha: np.ndarray, beta: np.ndarray) -> None:
+    """Replace row i's entries by the non-zero ones among the `touched` slots."""
+    count = 0
+    for v in touched:
+        count += (alpha[v] != 0) | (beta[v] != 0)
+    if count > pool.count[i]:
+        pool.start[i] = pool.used[0]
+        pool.used[0] += count
+    at, pool.count[i] = pool.start[i], count
+    for v in touched:
+        if (alpha[v] != 0) | (beta[v] != 0):
+            pool.slot[at], pool.alpha[at], pool.beta[at] = v, alpha[v], beta[v]
+            at += 1

@@ -33,6 +33,13 @@ class FlatCalibration:
         scale = np.maximum(facts @ self.of_scale, 0.05 * abs(self.of_scale[0]))
         return scale.astype(np.float32), (facts[:, 1:] @ self.of_offset).astype(np.float32)
 
+    def sharpened(self, factor: float) -> FlatCalibration:
+        """With every score multiplied by `factor`."""
+        return FlatCalibration(
+            tuple(factor * each for each in self.of_scale),
+            tuple(factor * each for each in self.of_offset),
+        )
+
     def fitted(
         self, marginals: Marginals, margins: Iterable[np.ndarray], held: Examples
     ) -> FlatCalibration:

@@ -19,6 +19,7 @@ from hierspark.core.skeleton import Regulariser, Skeleton
 from hierspark.model.linear_bank import LinearBank
 from hierspark.model.scorer import Search
 
+_SHARPNESSES = (1.0, 1.15, 1.3)
 _DENSE_FROM = 0.2  # a feature with weights in this share of the slots is quicker as a dense row
 
 
@@ -67,9 +68,13 @@ class FlatScorer:
         scale, offset = self.calibration.terms(self.marginals)
         parts = [sparse.csr_matrix((0, len(self.marginals.taxonomy)), dtype=np.float32)]
         for margins in self.margins(features):
-            mass = self._below @ special.softmax(margins * scale + offset, axis=1).T
-            parts.append(self._reached((mass / mass[0]).astype(np.float32, copy=False), search))
+            parts.append(self._reached(self._mass(margins * scale + offset), search))
         return sparse.vstack(parts, "csr")
+
+    def _mass(self, scores: np.ndarray) -> np.ndarray:
+        """From the labels' scores, P(subtree) as nodes × rows."""
+        mass = self._below @ special.softmax(scores, axis=1).T
+        return (mass / mass[0]).astype(np.float32, copy=False)
 
     def _reached(self, mass: np.ndarray, search: Search) -> sparse.csr_matrix:
         """From nodes × rows, what a `search` from the root would see."""
@@ -90,7 +95,18 @@ class FlatScorer:
 
     def calibrated(self, held_out: Examples) -> FlatScorer:
         margins = self.margins(held_out.features)
-        return self.with_calibration(self.calibration.fitted(self.marginals, margins, held_out))
+        likely = self.calibration.fitted(self.marginals, margins, held_out)
+        # A few hopeless rows flatten the most likely softmax, and then answers back off too far.
+        # So the Brier score and the risk, which bound each row's say, choose its sharpness.
+        taxonomy, (scale, offset) = self.marginals.taxonomy, likely.terms(self.marginals)
+        edge_weight, errors = self.marginals.edge_weight, np.zeros(len(_SHARPNESSES))
+        parts = chunks(len(held_out), len(taxonomy))
+        for part, chunk in zip(parts, self.margins(held_out.features), strict=True):
+            truth = taxonomy.closure(held_out.labels[part]).T.toarray()
+            for at, sharpness in enumerate(_SHARPNESSES):
+                miss = np.abs(self._mass(sharpness * (chunk * scale + offset)) - truth)
+                errors[at] += edge_weight @ (miss**2 + (miss > 0.5)) @ held_out.weights[part]
+        return self.with_calibration(likely.sharpened(_SHARPNESSES[errors.argmin()]))
 
     def with_calibration(self, calibration: FlatCalibration) -> FlatScorer:
         return replace(self, calibration=calibration)

@@ -26,7 +26,7 @@ from hierspark.spark.placement import partition_keys
 from hierspark.spark.training_rows import TrainingRows
 from hierspark.spark.tuning import Fitted, Learner
 
-_FIRST_C, _TEMPERATURE = 0.1, 0.8
+_FIRST_C, _TEMPERATURE = 0.4, 0.8
 _LEAST_WEIGHT = 0.02  # margins are in nats, so a smaller weight hardly moves a probability
 _MOST_PARTS_ON_DRIVER = 4
 # A row in a task: its entries as they came and as the solver reads them, and a usual row's duals.

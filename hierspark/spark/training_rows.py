@@ -122,7 +122,9 @@ def prepare_rows(
             not marginals.is_single_path,
         )
     )
-    batch_rows = math.ceil(_ENTRIES_IN_A_BATCH / (1 + fitted.entries_per_row))
+    is_wide = bool(options.costs_col or (all_costs and options.costs_from))
+    entries = 1 + fitted.entries_per_row + is_wide * len(marginals.taxonomy)
+    batch_rows = math.ceil(_ENTRIES_IN_A_BATCH / entries)
 
     def read(batches: Iterator[Columns]) -> Iterator[Examples]:
         return (reader.get().examples(batch) for batch in arrow.slices(batches, batch_rows))

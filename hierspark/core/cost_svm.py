@@ -193,8 +193,8 @@ class Ascent:
     def duals(self) -> Duals:
         """As they are now."""
         pool = self._pool
-        bounds = np.concatenate([[0], np.cumsum(pool.count)])
-        at = np.repeat(pool.start - bounds[:-1], pool.count) + np.arange(bounds[-1])
+        bounds = np.concatenate([[0], np.cumsum(pool.size)])
+        at = np.repeat(pool.start - bounds[:-1], pool.size) + np.arange(bounds[-1])
         shape = len(self.gaps), len(self._tree[0])
         parts = [
             sparse.csr_matrix((values[at], pool.slot[at], bounds), shape)

@@ -40,10 +40,10 @@ class Weights(NamedTuple):
 
 
 class Pool(NamedTuple):
-    """For row i, `count[i]` slots from `start[i]` on, with their α and β. `used[0]` are taken."""
+    """For row i, `size[i]` slots from `start[i]` on, with their α and β. `used[0]` are taken."""
 
     start: np.ndarray
-    count: np.ndarray
+    size: np.ndarray
     slot: np.ndarray
     alpha: np.ndarray
     beta: np.ndarray
@@ -78,7 +78,7 @@ def ascend(
             return done
         y, bound, costs = rows.truth[i], rows.bound[i], rows.costs[rows.cost_row[i]]
         curvature = caution / 2 * _margins(rows, weights, pool, i, overlap, neighbours, z)
-        active, count = 0, pool.count[i]
+        active, count = 0, pool.size[i]
         for k in range(count):
             at = pool.start[i] + k
             v = touched[k] = rivals[active] = pool.slot[at]
@@ -145,7 +145,7 @@ def _margins(
             overlap[other] += x * weights.values[k]
     for other in neighbours[:found]:
         part, shared = (
-            slice(pool.start[other], pool.start[other] + pool.count[other]),
+            slice(pool.start[other], pool.start[other] + pool.size[other]),
             overlap[other],
         )
         slot, beta = pool.slot[part], pool.beta[part]
@@ -250,10 +250,10 @@ def _record(pool: Pool, i: int, touched: np.ndarray, alpha: np.ndarray, beta: np
     count = 0
     for v in touched:
         count += (alpha[v] != 0) | (beta[v] != 0)
-    if count > pool.count[i]:
+    if count > pool.size[i]:
         pool.start[i] = pool.used[0]
         pool.used[0] += count
-    at, pool.count[i] = pool.start[i], count
+    at, pool.size[i] = pool.start[i], count
     for v in touched:
         if (alpha[v] != 0) | (beta[v] != 0):
             pool.slot[at], pool.alpha[at], pool.beta[at] = v, alpha[v], beta[v]

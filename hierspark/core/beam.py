@@ -88,7 +88,7 @@ class Beam:
             )
 
             p, row = p[family] * np.exp(log_share), row[family]
-            source = np.flatnonzero(leads_on[branch] & ((p > floor) | _among_best(p, row, width)))
+            source = np.flatnonzero(leads_on[branch] & ((p > floor) | among_best(p, row, width)))
             row, node, p = row[source], branches.node[branch[source]], p[source]
         return Beam(branches, rows, levels)
 
@@ -129,7 +129,7 @@ def log_sum_exp(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     return largest + np.log(np.add.reduceat(shifted, bounds[:-1]))
 
 
-def _among_best(p: np.ndarray, row: np.ndarray, width: int) -> np.ndarray:
+def among_best(p: np.ndarray, row: np.ndarray, width: int) -> np.ndarray:
     """Whether each entry is one of its row's `width` largest. Entries are in order of row."""
     starts = np.flatnonzero(np.diff(row, prepend=-1))
     sizes = np.diff(starts, append=len(row))

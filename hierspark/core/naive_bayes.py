@@ -11,9 +11,14 @@ from hierspark.errors import InputError
 
 @dataclass(frozen=True)
 class NaiveBayes:
-    """With `alpha` added to the count of every feature that the rows use."""
+    """With `alpha` added to the count of every feature that the rows use.
+
+    If `multiclass`, the problems are the classes of one model, and each gets the log likelihood of
+    its positive rows in place of log odds.
+    """
 
     alpha: float
+    multiclass: bool = False
 
     def fit(self, rows: sparse.csr_matrix, signed_costs: np.ndarray, seed: int = 0) -> LinearFit:
         """The log odds for each column of `signed_costs`, whose sizes weigh the rows."""
@@ -24,11 +29,13 @@ class NaiveBayes:
         used, problems = np.unique(counts.indices), len(totals) // 2
         smoothed = counts[:, used].toarray() + self.alpha
         log_p = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
+        log_totals = np.log(totals + 1e-3, dtype=np.float32)
+        if self.multiclass:
+            log_p[problems:], log_totals[problems:] = 0, 0
         odds = sparse.csr_matrix(log_p[:problems] - log_p[problems:], dtype=np.float32)
         weights = sparse.csr_matrix(
             (odds.data, used[odds.indices], odds.indptr), (problems, counts.shape[1])
         )
-        log_totals = np.log(totals + 1e-3, dtype=np.float32)
         return LinearFit(
             weights, log_totals[:problems] - log_totals[problems:], np.ones(problems, bool)
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,8 @@ class Model:
                 as_sets=self.predicts_sets,
             )
         decoder = set_decoder_for(decode, marginals)
+        if self.summary["learner"] == "split" and decoder.top_down:  # its scorer does the choosing
+            decoder = replace(decoder, threshold=decode.threshold or 0.0)
         return SetAnswers(
             *parts, Decoder(marginals), decode, as_sets=self.predicts_sets, set_decoder=decoder
         )

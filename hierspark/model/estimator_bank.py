@@ -1,10 +1,10 @@
-"""A scikit-learn classifier for each binary problem."""
+"""A scikit-learn classifier for each binary problem, or one for all the classes of a family."""
 
 from __future__ import annotations
 
 import pickle
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -58,13 +58,17 @@ def _parsed(text: str) -> Any:
 
 @dataclass(frozen=True)
 class Fitted:
-    """A fitted `estimator` of the `features` that its rows used, or a `constant` margin."""
+    """A fitted `estimator` of the `features` that its rows used, or a `constant` margin.
+
+    With `classes`, it stands for that many problems, from its own on.
+    """
 
     estimator: Any = None
     features: np.ndarray | None = None
     is_dense: bool = False
     constant: float = 0.0
     converged: bool = True
+    classes: int = 0
 
     def margins(self, rows: sparse.csr_matrix) -> np.ndarray:
         """The log odds, or the decision function where there are no probabilities."""
@@ -81,33 +85,66 @@ class Fitted:
         )
         return special.logit(np.clip(p * 1.0, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
+    def class_margins(self, rows: sparse.csr_matrix) -> np.ndarray:
+        """For each class, the log probability, or the decision function where there is none."""
+        rows, estimator = _prepared(rows, self.features, self.is_dense), self.estimator
+        least = _LEAST_PROBABILITY / self.classes
+        if hasattr(estimator, "predict_proba"):
+            known = np.log(estimator.predict_proba(rows) + least)
+        elif hasattr(estimator, "decision_function"):
+            known = estimator.decision_function(rows)
+            known = known if known.ndim == 2 else np.outer(known, [-0.5, 0.5])
+        else:
+            known = np.log((estimator.predict(rows)[:, None] == estimator.classes_) + least)
+        margins = np.repeat(known.max(axis=1, keepdims=True) + np.log(least), self.classes, axis=1)
+        margins[:, estimator.classes_] = known  # a sample may have missed some classes
+        return margins
+
 
 @dataclass(frozen=True)
 class EstimatorBase:
-    """Fits a copy of `estimator` to each problem, with costs as sample weights if it takes any."""
+    """Fits a copy of `estimator` to each problem, with costs as sample weights if it takes any.
+
+    If `multiclass`, it fits one copy to all the problems, whose positive rows are its classes.
+    """
 
     estimator: Any
+    multiclass: bool = False
 
     def fit(self, rows: sparse.csr_matrix, signed_costs: np.ndarray, seed: int) -> list[Fitted]:
-        """One for each column of `signed_costs`."""
+        """One for each column of `signed_costs`, or one for them all."""
+        if self.multiclass:
+            return self._fit_classes(rows, signed_costs, seed)
         return [
-            self._fit_one(rows[costs != 0], costs[costs != 0], seed) for costs in signed_costs.T
+            self._fit_binary(rows[costs != 0], costs[costs != 0], seed) for costs in signed_costs.T
         ]
 
-    def _fit_one(self, rows: sparse.csr_matrix, costs: np.ndarray, seed: int) -> Fitted:
+    def _fit_binary(self, rows: sparse.csr_matrix, costs: np.ndarray, seed: int) -> Fitted:
+        positive = costs > 0
+        if positive.all() or not positive.any() or not rows.nnz:
+            return Fitted(
+                constant=float(np.log((positive.sum() + 0.5) / ((~positive).sum() + 0.5)))
+            )
+        return self._fit_one(rows, positive.astype(int), np.abs(costs), seed)
+
+    def _fit_classes(self, rows: sparse.csr_matrix, costs: np.ndarray, seed: int) -> list[Fitted]:
+        row, label = np.nonzero(costs > 0)
+        counts, rows = np.bincount(label, minlength=costs.shape[1]), rows[row]
+        if np.count_nonzero(counts) < 2 or not rows.nnz:
+            return [Fitted(constant=float(np.log(count + 0.5))) for count in counts]
+        return [replace(self._fit_one(rows, label, costs[row, label], seed), classes=len(counts))]
+
+    def _fit_one(
+        self, rows: sparse.csr_matrix, labels: np.ndarray, costs: np.ndarray, seed: int
+    ) -> Fitted:
         from sklearn.base import clone
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.utils.validation import has_fit_parameter
 
-        positive, features = costs > 0, np.unique(rows.indices)
-        if positive.all() or not positive.any() or not len(features):
-            return Fitted(
-                constant=float(np.log((positive.sum() + 0.5) / ((~positive).sum() + 0.5)))
-            )
-        estimator = clone(self.estimator)
+        estimator, features = clone(self.estimator), np.unique(rows.indices)
         if estimator.get_params().get("random_state", 0) is None:
             estimator.set_params(random_state=seed)
-        weights = {"sample_weight": np.abs(costs) / np.abs(costs).mean()}
+        weights = {"sample_weight": costs / costs.mean()}
         weights = weights if has_fit_parameter(estimator, "sample_weight") else {}
         is_dense = (
             len(features) <= _DENSE_FEATURES and rows.shape[0] * len(features) <= _DENSE_CELLS
@@ -115,7 +152,7 @@ class EstimatorBase:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
-                estimator.fit(_prepared(rows, features, is_dense), positive.astype(int), **weights)
+                estimator.fit(_prepared(rows, features, is_dense), labels, **weights)
             except (TypeError, ValueError) as error:
                 raise InputError(
                     f"--base {type(estimator).__name__} failed on a node with {len(costs):,} rows: "
@@ -142,7 +179,7 @@ class EstimatorBank:
         """From the groups that were trained. The other problems get the margin 0."""
         fitted = [Fitted()] * offsets[-1]
         for group, fit in fits.items():
-            fitted[group.start : group.stop] = fit
+            fitted[group.start : group.start + len(fit)] = fit
         return EstimatorBank(offsets, fitted)
 
     @property
@@ -167,6 +204,10 @@ class EstimatorBank:
                 for k, fitted in enumerate(
                     self.fitted[self.offsets[family] : self.offsets[family + 1]]
                 ):
+                    if fitted.classes:
+                        places = bounds[pairs, None] + np.arange(fitted.classes)
+                        out[places] = fitted.class_margins(reaching)
+                        break
                     out[bounds[pairs] + k] = fitted.margins(reaching)
             return out
 

@@ -18,10 +18,14 @@ Self = TypeVar("Self", bound="Scorer")
 
 @dataclass(frozen=True)
 class Search:
-    """Whose children are scored: all nodes above `floor`, and the `width` best of each level."""
+    """Whose children are scored: all nodes above `floor`, and the `width` best of each level.
+
+    With `top_down`, a scorer that chooses among sets of siblings gives only the nodes it chose.
+    """
 
     floor: float = BEAM_FLOOR
     width: int = 1
+    top_down: bool = False
 
 
 EVERYTHING = Search(floor=-1.0)

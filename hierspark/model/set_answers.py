@@ -27,9 +27,8 @@ class SetAnswers(Answers):
 
     def choose(self, rows: sparse.csr_matrix) -> Choices:
         decoder = self.set_decoder
-        scores = self.score(
-            rows, Search(floor=_TOP_DOWN_FLOOR if decoder.top_down else decoder.threshold)
-        )
+        floor = _TOP_DOWN_FLOOR if decoder.top_down else decoder.threshold
+        scores = self.score(rows, Search(floor, top_down=decoder.top_down))
         if not self.as_sets:
             nodes = decoder.one_node(scores)
             return Choices(scores, np.arange(len(nodes) + 1), nodes, probability(scores, nodes))

@@ -15,6 +15,7 @@ from hierspark.model.conditional import ConditionalScorer
 from hierspark.model.descent import DescentScorer
 from hierspark.model.flat import FlatScorer
 from hierspark.model.scorer import Scorer
+from hierspark.model.split import SplitScorer
 from hierspark.model.table import TableColumn, TableFeaturiser
 from hierspark.model.text import Analyzer, TextFeaturiser
 from hierspark.model.vectors import VectorFeaturiser
@@ -27,6 +28,7 @@ _SCORERS: tuple[type[Scorer], ...] = (
     ConditionalScorer,
     DescentScorer,
     FlatScorer,
+    SplitScorer,
 )
 
 
@@ -75,7 +77,11 @@ def read_model(folder: Location) -> Model:
 def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any]:
     if isinstance(featuriser, TextFeaturiser):
         (folder / _VOCABULARY).write_table(featuriser.vocabulary)
-        return {"kind": "text", "analyzer": asdict(featuriser.analyzer)}
+        return {
+            "kind": "text",
+            "analyzer": asdict(featuriser.analyzer),
+            "counts": featuriser.counts,
+        }
     if isinstance(featuriser, TableFeaturiser):
         scaling = {name: getattr(featuriser, name) for name in ("fill", "centre", "factor")}
         (folder / _SCALING).write_table(pa.table(scaling))
@@ -94,7 +100,9 @@ def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any
 
 def _read_featuriser(about: dict[str, Any], folder: Location) -> Featuriser:
     if about["kind"] == "text":
-        return TextFeaturiser((folder / _VOCABULARY).read_table(), Analyzer(**about["analyzer"]))
+        return TextFeaturiser(
+            (folder / _VOCABULARY).read_table(), Analyzer(**about["analyzer"]), about["counts"]
+        )
     if about["kind"] == "table":
         columns = tuple(TableColumn(**column) for column in about["columns"])
         return TableFeaturiser(columns, *map(np.array, (folder / _SCALING).read_table().columns))

@@ -58,11 +58,14 @@ class TextFeaturiser:
         A table that follows `VOCABULARY_SCHEMA`. A row's position is its feature index.
     analyzer
         The analyzer with which the terms were counted.
+    counts
+        Give each term the weight tf instead, and scale nothing.
     """
 
-    def __init__(self, vocabulary: pa.Table, analyzer: Analyzer) -> None:
+    def __init__(self, vocabulary: pa.Table, analyzer: Analyzer, counts: bool = False) -> None:
         self.vocabulary = vocabulary.select(VOCABULARY_SCHEMA.names).cast(VOCABULARY_SCHEMA)
         self.analyzer = analyzer
+        self.counts = counts
 
     @classmethod
     def from_counts(cls, counts: pa.Table, rows: int, analyzer: Analyzer) -> "TextFeaturiser":
@@ -107,8 +110,8 @@ class TextFeaturiser:
         indptr = np.append(0, np.cumsum(lengths))
         return sparse.csr_matrix((data, indices, indptr), shape=(len(lengths), self.size))
 
-    def __reduce__(self) -> tuple[type, tuple[pa.Table, Analyzer]]:
-        return type(self), (self.vocabulary, self.analyzer)
+    def __reduce__(self) -> tuple[type, tuple[pa.Table, Analyzer, bool]]:
+        return type(self), (self.vocabulary, self.analyzer, self.counts)
 
     @cached_property
     def _fields(self) -> int:
@@ -135,7 +138,7 @@ class TextFeaturiser:
         bounds[1:] += np.cumsum(bounds[:-1, -1:], axis=0)
         data, indices = np.empty(len(hashes), np.float32), np.empty(len(hashes), np.int32)
         indptr = np.zeros(bounds.shape[1], np.int64)
-        text_kernel.weigh(features, bounds, self._idf, tf, data, indices, indptr)
+        text_kernel.weigh(features, bounds, self._idf, self.counts, tf, data, indices, indptr)
         return data[: indptr[-1]], indices[: indptr[-1]], np.diff(indptr)
 
 

@@ -169,6 +169,7 @@ def weigh(
     terms: np.ndarray,
     bounds: np.ndarray,
     idf: np.ndarray,
+    counts: bool,
     tf: np.ndarray,
     data: np.ndarray,
     indices: np.ndarray,
@@ -176,6 +177,7 @@ def weigh(
 ) -> None:
     """Fill a CSR matrix with TF-IDF rows, where ``bounds[g]`` are group g's row bounds in `terms`.
 
+    With `counts` the rows hold raw counts instead.
     `tf` is scratch space with a zero for each term, and is left so.
     """
     size = 0
@@ -189,6 +191,10 @@ def weigh(
                     indices[size] = term
                     size += tf[term] == 0
                     tf[term] += 1
+            if counts:
+                for i in range(start, size):
+                    data[i], tf[indices[i]] = tf[indices[i]], 0
+                continue
             squares = 0.0
             for i in range(start, size):
                 term = indices[i]
@@ -198,6 +204,7 @@ def weigh(
             for i in range(start, size):
                 data[i] *= 1.0 / np.sqrt(squares)
             groups += size > start
-        for i in range(indptr[row], size):
-            data[i] *= 1.0 / np.sqrt(groups)
+        if not counts:
+            for i in range(indptr[row], size):
+                data[i] *= 1.0 / np.sqrt(groups)
         indptr[row + 1] = size

@@ -9,14 +9,16 @@ from hierspark.options.base import flag, option
 from hierspark.options.steps import FeatureOptions
 
 BUILT_IN_BASES = ("svm", "logistic", "naive-bayes")
-_TEXT_ONLY = ("word_ngrams", "char_ngrams", "max_features")
+_TEXT_ONLY = ("word_ngrams", "char_ngrams", "max_features", "term_weights")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(FeatureOptions):
     """What is learned."""
 
-    learner: Literal["one-vs-rest", "cost-svm", "binarized"] = option("one-vs-rest", "The learner.")
+    learner: Literal["one-vs-rest", "cost-svm", "binarized", "split"] = option(
+        "one-vs-rest", "The learner."
+    )
     base: Any = option(
         None,
         "Each node's classifier: svm (the default), logistic, naive-bayes, or the import path of "
@@ -26,6 +28,9 @@ class TrainOptions(FeatureOptions):
     base_param: tuple[str, ...] = option((), "A parameter of a scikit-learn base.", "KEY=VALUE")
     regulariser: Literal["tree", "plain"] | None = option(
         None, "For cost-svm: pull each node towards its parent (the default), or towards zero."
+    )
+    max_combination: int | None = option(
+        None, "For split: the most siblings in one class (default: any number).", "N", least=1
     )
     costs_from: str | None = option(
         None, "Train on the output of cost-matrix, not on exact costs.", "DIR"
@@ -45,6 +50,9 @@ class TrainOptions(FeatureOptions):
     )
     word_ngrams: str | None = option(None, "Word n-grams, or none (default: 1-2).", "MIN-MAX")
     char_ngrams: str | None = option(None, "Character n-grams, or none (default: 3-5).", "MIN-MAX")
+    term_weights: Literal["tf-idf", "counts"] | None = option(
+        None, "TF-IDF rows of unit length (the default), or raw counts."
+    )
     max_features: int | None = option(
         None, "Keep the most frequent terms (default: 1048576).", "N", least=1
     )
@@ -92,6 +100,7 @@ class TrainOptions(FeatureOptions):
             "costs_from": no_costs,
             "base": is_svm and "--learner cost-svm has no base classifier",
             "regulariser": not is_svm and "only --learner cost-svm has a choice of regulariser",
+            "max_combination": self.learner != "split" and "only --learner split has combinations",
             "base_param": self.has_built_in_base and "only a scikit-learn --base has parameters",
             "c": not self.has_built_in_base and "a scikit-learn --base takes --base-param",
             "costs_col": (self.costs_from and "the costs already come from --costs-from")

@@ -69,7 +69,7 @@ def fit_features(
         options.ngrams("word_ngrams", (1, 2)), options.ngrams("char_ngrams", (3, 5))
     )
     with cluster.stage("Counting terms"):
-        return _fit_text(features, rows, analyzer, options.max_features or 2**20)
+        return _fit_text(features, rows, analyzer, options)
 
 
 def _fit_vectors(features: DataFrame, rows: int, scale: bool) -> FittedFeatures:
@@ -86,16 +86,19 @@ def _fit_vectors(features: DataFrame, rows: int, scale: bool) -> FittedFeatures:
     return FittedFeatures(featuriser, featuriser.transform([sample]).nnz / len(sample))
 
 
-def _fit_text(texts: DataFrame, rows: int, analyzer: Analyzer, most: int) -> FittedFeatures:
+def _fit_text(
+    texts: DataFrame, rows: int, analyzer: Analyzer, options: TrainOptions
+) -> FittedFeatures:
     counts = TaskTable(
         texts,
         lambda batches: (batch.columns for batch in count_terms(batches, analyzer)),
         from_arrow_schema(COUNTS_SCHEMA),
     ).frame()
-    key = ["field", "kind", "term"]
+    key, most = ["field", "kind", "term"], options.max_features or 2**20
     totals = counts.groupBy(*key).agg(F.sum("rows").alias("rows"))
     frequent: pa.Table = arrow.collect(totals.orderBy(F.desc("rows"), *key).limit(most))
     if not frequent.num_rows:
         raise InputError("The text holds no words at all. Check --text-col.")
-    featuriser = TextFeaturiser.from_counts(frequent, rows, analyzer)
+    vocabulary = TextFeaturiser.from_counts(frequent, rows, analyzer).vocabulary
+    featuriser = TextFeaturiser(vocabulary, analyzer, counts=options.term_weights == "counts")
     return FittedFeatures(featuriser, pc.sum(frequent["rows"]).as_py() / rows)

@@ -44,6 +44,7 @@ _DEFAULTS = {
 _LEAST_WEIGHT = 0.04
 # A row in a task: its entries in the parcels, joined, by family and renumbered, and its duals.
 _BYTES_PER_ENTRY, _BYTES_PER_ROW = 28, 500
+_BYTES_PER_CLASS = 12
 
 
 def base_defaults(options: TrainOptions) -> BaseDefaults:
@@ -52,23 +53,28 @@ def base_defaults(options: TrainOptions) -> BaseDefaults:
 
 
 def fit_bank(
-    rows: TrainingRows, problems: Problems, options: TrainOptions, c: float | None
+    rows: TrainingRows,
+    problems: Problems,
+    options: TrainOptions,
+    c: float | None,
+    multiclass: bool = False,
 ) -> tuple[Bank, dict[str, Any]]:
-    """A classifier for each problem, and what the training summary should say of them."""
-    most_rows = max(
-        1,
-        int(options.task_memory * 1e6 / (_BYTES_PER_ROW + _BYTES_PER_ENTRY * rows.entries_per_row)),
-    )
+    """A classifier for each problem, and what the training summary should say of them.
+
+    If `multiclass`, a family's problems are the classes of one classifier. The linear solver fits
+    those one against the rest.
+    """
+    row_bytes = _BYTES_PER_ROW + _BYTES_PER_ENTRY * rows.entries_per_row
     if c is None:
-        return _fit_estimators(rows, problems, options, most_rows)
+        return _fit_estimators(rows, problems, options, row_bytes, multiclass)
     loss: Loss = "logistic" if options.base == "logistic" else "svm"
     prune = _LEAST_WEIGHT * base_defaults(options).temperature
     base = (
-        NaiveBayes(1 / c)
+        NaiveBayes(1 / c, multiclass)
         if options.base == "naive-bayes"
         else LinearSolver(rows.features, Primal(loss, c), prune=prune)
     )
-    plan = pack(problems, rows.cluster.cores, most_rows)
+    plan = pack(problems, rows.cluster.cores, _most_rows(options, row_bytes))
     rows = rows.pinned() if plan.oversized else rows
     fits = _fit_in_tasks(rows, _Trainer(problems, base, plan, options.seed, {}))
     for group in plan.oversized:
@@ -82,21 +88,31 @@ def fit_bank(
     }
 
 
+def _most_rows(options: TrainOptions, row_bytes: float) -> int:
+    return max(1, int(options.task_memory * 1e6 / row_bytes))
+
+
 def _fit_estimators(
-    rows: TrainingRows, problems: Problems, options: TrainOptions, most_rows: int
+    rows: TrainingRows,
+    problems: Problems,
+    options: TrainOptions,
+    row_bytes: float,
+    multiclass: bool,
 ) -> tuple[Bank, dict[str, Any]]:
-    base = EstimatorBase(make_estimator(options.base, options.base_param))
+    base = EstimatorBase(make_estimator(options.base, options.base_param), multiclass)
     # Unlike the built-in solver, these gain nothing from fitting siblings together.
-    plan = pack(problems, 2 * rows.cluster.cores, most_rows, SIBLINGS_AT_ONCE // 4)
+    at_once = int(np.diff(problems.offsets).max(initial=1)) if multiclass else SIBLINGS_AT_ONCE // 4
+    most_rows = _most_rows(options, row_bytes + multiclass * _BYTES_PER_CLASS * at_once)
+    plan = pack(problems, 2 * rows.cluster.cores, most_rows, at_once)
     plan, shares = plan.with_samples(problems, most_rows)
     fits = _fit_in_tasks(rows, _Trainer(problems, base, plan, options.seed, shares))
-    sampled = sum(len(group) for task in shares for group in plan.tasks[task])
+    sampled = sum(len(fits.get(group, ())) for task in shares for group in plan.tasks[task])
     notes = [NEEDS_TRUST] + [
         f"{sampled:,} classifiers were fitted on a random sample of about {most_rows:,} rows, as "
         "their rows do not fit one task. Raise --task-memory, or use a built-in --base."
     ] * bool(sampled)
     return EstimatorBank.of(problems.offsets, fits), {
-        "classifiers": sum(map(len, fits)),
+        "classifiers": sum(map(len, fits.values())),
         "sampled": sampled,
         "not_converged": sum(not each.converged for fit in fits.values() for each in fit),
         "notes": notes,

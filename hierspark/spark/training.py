@@ -23,6 +23,7 @@ from hierspark.spark.cluster import Cluster
 from hierspark.spark.cost_svm import cost_svm
 from hierspark.spark.labels import census_of, holds_sets
 from hierspark.spark.per_node import base_defaults, fit_bank
+from hierspark.spark.split import split_learner
 from hierspark.spark.training_rows import TrainingRows, prepare_rows
 from hierspark.spark.tuning import Fitted, Learner, Trial, fit_tuned
 from hierspark.taxonomy import Taxonomy
@@ -89,4 +90,5 @@ _LEARNERS: dict[str, Callable[[TrainingRows, TrainOptions], Learner]] = {
     "cost-svm": cost_svm,
     "one-vs-rest": _per_node,
     "binarized": _per_node,
+    "split": split_learner,
 }

@@ -266,3 +266,14 @@ def test_counts_cannot_exceed_the_rows():
 def test_importing_needs_no_numba():
     code = "import sys, hierspark.model.text; sys.exit('numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_counts_are_raw_and_survive_pickling():
+    columns = [pa.array(["b a b b", None, "a c"]), pa.array(["a a", "a", ""])]
+    fitted = TextFeaturiser.fit(columns, Analyzer((1, 1), None))
+    counter = pickle.loads(pickle.dumps(TextFeaturiser(fitted.vocabulary, fitted.analyzer, True)))
+    assert counter.transform(columns).toarray().tolist() == [
+        [1, 3, 0, 2],
+        [0, 0, 0, 1],
+        [1, 0, 1, 0],
+    ]

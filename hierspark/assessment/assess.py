@@ -16,6 +16,7 @@ from hierspark.assessment.spread import Influences, Spread
 from hierspark.assessment.tally import Tally, tally
 from hierspark.core.census import Census, take_census
 from hierspark.core.distribution import best_constant
+from hierspark.core.label_sets import LabelSets
 from hierspark.core.loss import EdgeWeights
 from hierspark.core.marginals import Marginals
 from hierspark.core.metrics import divide, metric_names
@@ -95,8 +96,13 @@ def assess(
     reader = CellReader(
         census.codes, nodes.relabelling, weights, len(names), [], inventory.slices, distance
     )
-    constant = best_constant(weights, nodes.relabelling.marginals(census.mass), reader.counted)
-    reader = replace(reader, constants=[0, constant])
+    constant = best_constant(
+        weights,
+        nodes.relabelling.marginals(census.mass),
+        reader.counted,
+        census.marginals.is_single_path,
+    )
+    reader = replace(reader, constants=[LabelSets.of(weights.taxonomy, np.zeros(1, int)), constant])
     metrics, comparisons = metric_names(taxonomy.depth.max()), _comparisons(names, options.champion)
     sums = reduce(lambda table: tally(reader.read(table), metrics, comparisons))
 

@@ -7,7 +7,7 @@ on the driver or many on executors, so an assessment sees it only through `Reduc
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -67,7 +67,7 @@ class CellReader:
     relabelling: Relabelling
     weights: EdgeWeights
     classifiers: int
-    constants: list[int]
+    constants: list[LabelSets]
     slices: list[pa.Array]
     distance: StructuredDistance | None
     _last: tuple[pa.Table, Cells] | None = field(default=None, repr=False)
@@ -113,7 +113,7 @@ class CellReader:
         labels = self.labels(table["label"])
         predictions = [self.predictions(table[f"prediction_{j}"]) for j in range(self.classifiers)]
         predictions += [
-            LabelSets.of(labels.taxonomy, np.full(table.num_rows, node)) for node in self.constants
+            replace(answer, code=np.zeros(table.num_rows, np.int32)) for answer in self.constants
         ]
 
         segments, first = [np.zeros(table.num_rows, np.int32)], 1

@@ -46,8 +46,11 @@ def cautions(found: Assessment, metrics: pd.DataFrame) -> list[str]:
     rare = own.direct_count[counts.count < FEW_ROWS].sum() / own.direct_count.sum()
     if rare > TOLERATED_RARE_SHARE:
         where = "this table" if found.weighing.is_own else "--marginals"
+        which = (
+            "rows have a label with" if own.direct_count.sum() == own.rows else "true labels have"
+        )
         notes.append(
-            f"{rare:.0%} of the rows have a label with fewer than {FEW_ROWS} rows in {where}. "
+            f"{rare:.0%} of the {which} fewer than {FEW_ROWS} rows in {where}. "
             "Mistakes on such rare labels are undercharged, so the risk is too low and its "
             "interval unreliable. Pass --marginals from a larger table."
         )

@@ -27,7 +27,7 @@ class Spread:
     Attributes
     ----------
     variances : (classifiers, metrics, segments)
-    squared_denominators : likewise, Σ w²·denominator, which gives a proportion's effective rows
+    squared_denominators : likewise, Σ (w·denominator)², for a proportion's effective rows
     macro_f1 : (classifiers,)
     differences : (comparisons, `COMPARED`)
     """
@@ -63,7 +63,8 @@ class Influences:
             for k, name in enumerate(self.metrics):
                 numerator, denominator = np.broadcast_arrays(*metric(name).ratio(pairs.outcomes))
                 if metric(name).proportion:
-                    squared_denominators[j, k] = squared @ denominator
+                    # The nodes of one row's set are not independent trials, so they count as one.
+                    squared_denominators[j, k] = squared @ denominator**2
                     if name not in COMPARED:
                         continue
                 total, value = (

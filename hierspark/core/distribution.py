@@ -1,15 +1,20 @@
 """What can be said from the labels alone: the best constant answer, and drift."""
 
 import numpy as np
+from scipy import sparse
 
+from hierspark.core.label_sets import LabelSets
 from hierspark.core.loss import EdgeWeights
 from hierspark.core.marginals import Marginals
 
 
-def best_constant(weights: EdgeWeights, mass: Marginals, allowed: np.ndarray) -> int:
-    """The `allowed` node of least risk as the answer for every row; `mass` may be weighted.
+def best_constant(
+    weights: EdgeWeights, mass: Marginals, allowed: np.ndarray, is_single_path: bool
+) -> LabelSets:
+    """The answer of `allowed` nodes with the least risk over all rows; `mass` may be weighted.
 
-    Including v spares its weight to the rows that hold it, and charges all the others.
+    Including v spares its weight to the rows that hold it, and charges all the others. For
+    label sets and DAGs, the answer may be all the nodes that pay for themselves.
     """
     step = (
         weights.beside * (mass.parents_count - mass.count)
@@ -17,7 +22,10 @@ def best_constant(weights: EdgeWeights, mass: Marginals, allowed: np.ndarray) ->
         - weights.held * mass.count
     )
     candidates = np.union1d([0], np.flatnonzero((step < 0) & (allowed > 0)))
-    return int(candidates[np.argmin(weights.taxonomy.closure(candidates) @ step)])
+    answers = weights.taxonomy.closure(candidates)
+    if not is_single_path:
+        answers = sparse.vstack([answers, answers.max(axis=0)], "csr")
+    return LabelSets.of(weights.taxonomy, answers[int(np.argmin(answers @ step))])
 
 
 def drift(own: Marginals, reference: Marginals) -> tuple[float, float]:

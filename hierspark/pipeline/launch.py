@@ -23,7 +23,16 @@ _FUNCTIONS: dict[str, Callable[..., Outcome]] = {
     "run": run,
     "cross-validate": cross_validate,
 }
-_NAMING_INPUTS = ("input", "test_input", "marginals", "costs_from", "model", "scratch", "history")
+_NAMING_INPUTS = (
+    "input",
+    "test_input",
+    "marginals",
+    "costs_from",
+    "model",
+    "scratch",
+    "history",
+    "node_distances",
+)
 
 
 def launch(job: Job) -> Outcome:

@@ -49,6 +49,8 @@ def contents(findings: Findings, history: pd.DataFrame | None) -> dict[str, Any]
         "estimator": facts["estimator"],
         "ownMarginals": bool(facts["own_marginals"]),
         "constantBaseline": facts["constant_baseline"],
+        "singlePath": bool(facts["single_path"]),
+        "noStructuredDistance": facts["no_structured_distance"],
         "version": __version__,
         "tables": {name: encoded(table) for name, table in tables.items()},
     }

@@ -68,6 +68,8 @@ def made_up_findings(text="", size=40, fanout=3, classifiers=2, slices=3):
             "run_id": f"run 2{text}",
             "estimator": "exact",
             "own_marginals": False,
+            "single_path": False,
+            "no_structured_distance": f"reason{text}",
             "constant_baseline": ids[0],
             "rows": {"read": size, "used": size, "rejected": 0},
             "marginals_fingerprint": "new",

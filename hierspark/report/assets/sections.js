@@ -46,12 +46,15 @@ function pValue(p) {
 function metrics() {
   const heading = (at) => (nameOf(at) === "baseline_constant" ? [tag(at), ` (${run.constantBaseline})`] : tag(at));
   const all = unique(tables.metrics.map((row) => row.metric));
+  const forSets = [["structured_distance", "Structured distance"], ["auprc", "AUPRC"]]
+    .filter(([metric]) => !run.singlePath && tables.metrics.some((row) => row.metric === metric && row.value != null));
   return [
-    note("With 95% intervals. Risk is the mean information, in nats, that a prediction misses or gets wrong, so lower is better. The baselines always answer the root, or the best single node."),
+    note("With 95% intervals. Risk is the mean information, in nats, that a prediction misses or gets wrong, so lower is better. The baselines always answer the root, or the best constant answer."),
     element("div.columns", [...TITLES].map(([metric, title]) => element("div", element("h3", title),
       intervalChart(classifiers.map((at) => measured(at, metric)), classifiers.map(nameOf), (row) => row.classifier, 25, 20)))),
     table(everyone, [["Classifier", heading],
-      ...[...TITLES].map(([metric, title]) => [title, (at) => estimateText(measured(at, metric)), true])]),
+      ...[...TITLES, ...forSets].map(([metric, title]) => [title, (at) => estimateText(measured(at, metric)), true])]),
+    !run.singlePath && note("Labels are sets of nodes: accuracy needs the whole set right. ", run.noStructuredDistance),
     element("details", element("summary", `All ${all.length} metrics`),
       table(all, [["Metric", (metric) => metric],
         ...everyone.map((at) => [tag(at), (metric) => estimate(measured(at, metric)), true])])),
@@ -60,8 +63,9 @@ function metrics() {
 
 function misses() {
   const kinds = [
-    ["accuracy", "exact", "#3f9d7a"], ["too_general_rate", "too general", "#8fb8de"],
-    ["too_specific_rate", "too specific", "#f3c266"], ["off_path_rate", "off the path", "#cf5548"],
+    ["accuracy", "exact", "#3f9d7a"], ["too_general_rate", run.singlePath ? "too general" : "nodes missed", "#8fb8de"],
+    ["too_specific_rate", run.singlePath ? "too specific" : "nodes added", "#f3c266"],
+    ["off_path_rate", run.singlePath ? "off the path" : "both", "#cf5548"],
   ];
   const bars = kinds.map(([metric, kind, color]) => {
     const x = classifiers.map((at) => measured(at, metric).value);
@@ -83,14 +87,15 @@ function misses() {
     element("div", element("h3", "Where predictions land"),
       element("div.legend", kinds.map(([, kind, colour]) => swatch(colour, kind))),
       chart(height, bars, { barmode: "stack", xaxis: { tickformat: ".0%" }, yaxis: rowAxis(classifiers.map(nameOf)) })),
-    levels.length > 0 && element("div", element("h3", "Accuracy by level"), legend(classifiers),
+    levels.length > 0 && element("div", element("h3", run.singlePath ? "Accuracy by level" : "True nodes found, by level"), legend(classifiers),
       chart(height, lines, { xaxis: { dtick: 1, showgrid: false }, yaxis: { tickformat: ".1~%" } })));
 }
 
 function costliest() {
   const shown = unique([...tables.subtrees, ...tables.confusions].map((row) => row.classifier));
   return shown.length > 0 && [
-    note("Risk is the part of the classifier's calibrated risk that comes from these rows."),
+    note("Risk is the part of the classifier's calibrated risk that comes from these rows.",
+      !run.singlePath && " A row counts in full in each subtree that holds one of its labels, so shares of subtrees overlap."),
     switched(shown, nameOf, (classifier) => {
       const subtrees = where(tables.subtrees, { classifier }), confusions = where(tables.confusions, { classifier });
       return [
@@ -152,7 +157,7 @@ function curve() {
       `calibrated risk ${number(row.calibrated_risk)}`]));
   const axis = (text) => ({ title: { text, standoff: 10 }, tickformat: ".1~%" });
   return shown.length > 0 && [
-    note("Each point answers the root below some confidence. Correctness is the share of answers on the true path; specificity is their information, against that of the labels."),
+    note("Each point answers the root below some confidence. Correctness is the share of answers with no wrong node; specificity is their information, against that of the labels."),
     legend(shown), chart(300, traces, { xaxis: axis("specificity"), yaxis: axis("correctness") }),
   ];
 }

@@ -12,6 +12,7 @@ from hierspark.errors import InputError
 
 SEPARATORS = ",\t;|"
 _MOST_TITLE_ROWS = 20
+_FENCE = "```"  # ends a table that was pasted from Markdown
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _rows(text: str, separator: str, source: str, strict: bool) -> Iterator[tupl
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells):
+            if any(cells) and cells != [_FENCE]:
                 yield reader.line_num, cells
     except csv.Error as error:
         if strict:

@@ -41,3 +41,8 @@ def test_a_bad_file_names_the_cause(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         Taxonomy.read(tmp_path / "t.csv")
+
+
+def test_a_markdown_fence_is_no_node(tmp_path):
+    (tmp_path / "t.csv").write_text("```csv\nchild,parent\na,\nb,a\n```\n")
+    assert Taxonomy.read(tmp_path / "t.csv").ids.tolist() == ["a", "b"]

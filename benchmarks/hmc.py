@@ -37,7 +37,8 @@ def parts(name: str) -> tuple[list[Path], list[Path]]:
 
 
 def metric(output: Path, name: str) -> float:
-    return pd.read_parquet(output / "metrics").set_index("metric").value[name]
+    values = pd.read_parquet(output / "metrics").set_index(["classifier", "metric"]).value
+    return float(values["prediction", name])
 
 
 def auprc(out: Path, base: str, training: dict, test: dict) -> float:

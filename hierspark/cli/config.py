@@ -18,6 +18,8 @@ def configure(name: str, flags: dict[str, Any]) -> OutputOptions:
     top = _read(path) if path else {}
     if JOBS[name] is not RunJob:
         section = _pop_section(top, name)
+        others = {_key(job) for job in JOBS}
+        top = {key: value for key, value in top.items() if not (key in others and isinstance(value, dict))}
         return JOBS[name].of(top | section | flags)
 
     sections = {step: _pop_section(top, step.name) for step in STEPS}
@@ -38,7 +40,7 @@ def _handed_to(step: type[Job], values: dict[str, Any]) -> dict[str, Any]:
     """The part of a run's own `values` that is for `step`."""
     names = step_flags().keys() & specs(step).keys()
     if step is EvaluateJob:
-        names -= {"permutations"}  # outside its section, that is about the cost matrix
+        names -= {"estimator", "permutations"}  # outside its section, these are the cost matrix's
     return {name: values[name] for name in names & values.keys()}
 
 

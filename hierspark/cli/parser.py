@@ -9,7 +9,7 @@ from hierspark.options.base import Spec, flag, specs
 from hierspark.options.jobs import JOBS, STEPS, Job, RunJob
 
 # In a run, these would mean different things to different steps, or are set by the run itself.
-_ONLY_IN_SECTIONS = ("estimator", "marginals", "costs_from", "model", "scores_col")
+_ONLY_IN_SECTIONS = ("marginals", "costs_from", "model", "scores_col")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -40,10 +40,11 @@ class RowOptions(Options):
 class MarginalsOptions(RowOptions):
     """How labels become edge weights."""
 
-    interior_labels: Literal["node", "leaf"] = option(
-        "node", "Whether a row with an interior label stays there, or moves to a leaf added below."
+    interior_labels: Literal["node", "leaf"] | None = option(
+        None, "Whether a row with an interior label stays there, or moves to a leaf added below "
+        "(default: node, or as in --marginals)."
     )
-    smoothing: float = option(0.0, "A pseudo-count added to every leaf.", "X", least=0)
+    smoothing: float | None = option(None, "A pseudo-count added to every leaf (default: 0, or as in --marginals).", "X", least=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,11 @@ class LossOptions(MarginalsOptions):
         "Weigh edges by the counts in another job's output, not by the input's own.",
         "DIR|self",
     )
+
+    def check(self) -> None:
+        super().check()
+        if isinstance(self.marginals, list | tuple | dict):
+            raise InputError(f"--marginals must be one folder, or self, not {self.marginals!r}.")
 
     @property
     def has_reference(self) -> bool:
@@ -94,7 +100,7 @@ class CostOptions(LossOptions):
         reasons = {
             "--estimator exact": self.estimator == "exact",
             "--marginals": self.has_reference,
-            "--smoothing": self.smoothing > 0,
+            "--smoothing": bool(self.smoothing),
             "--layout label": self.layout == "label",
         }
         return next((name for name, applies in reasons.items() if applies), None)

@@ -50,12 +50,12 @@ def launch(job: Job) -> Outcome:
 def _read_taxonomy(job: Job) -> Taxonomy | None:
     if job.taxonomy is not None:
         return Taxonomy.read(job.taxonomy, names=job.names)
-    if isinstance(job, PredictJob) and job.model:
+    if isinstance(job, PredictJob) and job.model and not job.names:
         return None
     raise InputError("--taxonomy is required: a child,parent CSV file, or Clus ARFF.")
 
 
-def _inputs(spark: SparkSession, job: Job) -> list[Location]:
+def _inputs(spark: SparkSession, job: Job) -> list[Location | str]:
     """All that the job reads or appends to, which its output must never replace."""
     sources: list[str] = []
     for options in (job.values(), *(getattr(job, "steps", None) or {}).values()):
@@ -63,7 +63,8 @@ def _inputs(spark: SparkSession, job: Job) -> list[Location]:
         sources += [text for name in _NAMING_INPUTS for text in _listed(options.get(name))]
     paths = [source for source in sources if source != "self" and not source.startswith(TABLE)]
     files = [ArrowLocation.of(file) for file in (job.taxonomy, job.names) if file]
-    return [*files, *(locate(spark, path) for path in paths)]
+    tables = [source.removeprefix(TABLE) for source in sources if source.startswith(TABLE)]
+    return [*tables, *files, *(locate(spark, path) for path in paths)]
 
 
 def _listed(value: object) -> list[str]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.errors import InputError
 from hierspark.options.jobs import OutputOptions
+from hierspark.pipeline.catalog import Catalog
 from hierspark.spark.arrow import TaskTable
 from hierspark.spark.cluster import Cluster, context
 from hierspark.spark.columns import escape_glob, first_line
@@ -31,7 +32,8 @@ class Output:
     cluster: Cluster
     options: OutputOptions
     staging: Staging
-    _tables: list[Location] = field(default_factory=list)
+    catalog: Catalog | None = None
+    within: str = ""
     once_published: list[Callable[[], None]] = field(default_factory=list)
 
     @property
@@ -43,11 +45,14 @@ class Output:
         """The output of one step, in a folder of its name."""
         staging, name = self.staging, options.name
         inner = replace(staging, target=staging.target / name, folder=staging.folder / name)
-        return Output(self.cluster, options, inner, self._tables, self.once_published)
+        return replace(self, options=options, staging=inner, within=f"{name}/")
 
     def write(self, name: str, table: pa.Table | DataFrame | TaskTable) -> int | None:
         """Write a table, and return its number of rows if that comes for free."""
-        self._tables.append(self.staging.target / name)
+        if catalog := self.catalog:
+            path, published = self.within + name, escape_glob((self.staging.target / name).uri)
+            catalog.check(path)
+            self.once_published.append(lambda: catalog.save(path, self.cluster.spark.read.parquet(published)))
         folder = self.folder / name
         if isinstance(table, pa.Table):
             folder.write_table(table)
@@ -79,52 +84,21 @@ class Output:
 
 
 @contextmanager
-def open_output(
-    spark: SparkSession, options: OutputOptions, inputs: Iterable[Location] = ()
-) -> Iterator[Output]:
-    """An output that is published, whole, if the block succeeds."""
-    prefix = options.output_tables
-    if prefix is not None:
-        _check_catalog(spark, prefix, options.overwrite)
-    scratch = getattr(options, "scratch", None)
-    with staged(locate(spark, options.output), options.overwrite, inputs) as staging:
+def open_output(spark: SparkSession, options: OutputOptions, inputs: Sequence[Location | str] = ()) -> Iterator[Output]:
+    """An output that is published, whole, if the block succeeds. A str in `inputs` is a table."""
+    catalog, scratch = None, getattr(options, "scratch", None)
+    if options.output_tables is not None:
+        tables = tuple(source for source in inputs if isinstance(source, str))
+        catalog = Catalog(spark, options.output_tables, options.overwrite, tables)
+    folders = [source for source in inputs if isinstance(source, Location)]
+    with staged(locate(spark, options.output), options.overwrite, folders) as staging:
         if not context(spark):
             _require_shared(spark, staging)
-        cluster = Cluster(spark, locate(spark, scratch) if scratch else staging.scratch)
-        output = Output(cluster, options, staging)
-        try:
+        with closing(Cluster(spark, locate(spark, scratch) if scratch else staging.scratch)) as cluster:
+            output = Output(cluster, options, staging, catalog)
             yield output
-        finally:
-            cluster.close()
     for action in output.once_published:
         action()
-    if prefix is not None:
-        for table in output._tables:
-            name = re.sub(r"\W", "_", table.path.removeprefix(f"{staging.target.path}/"))
-            rows = spark.read.parquet(escape_glob(table.uri))
-            rows.write.mode("overwrite" if options.overwrite else "error").saveAsTable(
-                _table_name(prefix, name)
-            )
-
-
-def _table_name(prefix: str, name: str) -> str:
-    return prefix + name if prefix.endswith((".", "_")) else f"{prefix}_{name}"
-
-
-def _check_catalog(spark: SparkSession, prefix: str, overwrite: bool) -> None:
-    """Fail now, not after the work, if the tables cannot be saved."""
-    if not re.fullmatch(r"((\w+|`[^`]+`)\.){0,2}\w*", prefix):
-        raise InputError(f"--output-tables {prefix!r} must look like schema.prefix or prefix.")
-    schema, _, start = _table_name(prefix, "").rpartition(".")
-    try:
-        tables = spark.sql(f"SHOW TABLES {'IN ' + schema if schema else ''}").collect()
-    except PySparkException as error:
-        raise InputError(f"--output-tables {prefix}: {first_line(error)}") from None
-    taken = [row.tableName for row in tables if start and row.tableName.startswith(start.lower())]
-    if taken and not overwrite:
-        raise InputError(
-            f"The table {taken[0]} exists. Add --overwrite, or change --output-tables."
-        )
 
 
 def _require_shared(spark: SparkSession, staging: Staging) -> None:

@@ -1,18 +1,21 @@
 """``run``: every step in turn, each feeding the next."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from hierspark.errors import InputError
+from hierspark.errors import HiersparkWarning, InputError
 from hierspark.options.base import flag
-from hierspark.options.jobs import STEPS, EvaluateJob, Job, RunJob
+from hierspark.options.jobs import STEPS, CostMatrixJob, EvaluateJob, Job, RunJob, TrainJob
 from hierspark.pipeline.output import Output
 from hierspark.pipeline.steps import STEP_FUNCTIONS, Outcome
 from hierspark.report.progress import log
 from hierspark.spark import columns
+from hierspark.spark.evaluation import measure
+from hierspark.spark.features import feature_columns
 from hierspark.spark.sources import read_sources
 from hierspark.taxonomy import Taxonomy
 
@@ -25,6 +28,7 @@ def run(job: RunJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcom
     """Train on the costs of the training rows, and evaluate with their marginals."""
     steps = step_jobs(job, out.folder.uri)
     training, test = _split(job, rows)
+    _rehearse(steps, training, test, taxonomy, out)
     outcomes = {}
     for number, step in enumerate(steps, 1):
         log.info(f"[{number}/{len(steps)}] {step.name}")
@@ -49,7 +53,6 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
             "marginals": f"{folder}/marginals",
             "id_col": "id",
             "label_col": "label",
-            "confidence_col": "confidence",
         },
     }
     steps = []
@@ -63,11 +66,36 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
         steps.append(step.of(common | links.get(step.name, {}) | section))
     *_, predict, evaluate = steps
     assert isinstance(evaluate, EvaluateJob)
+    others = [name for name in evaluate.prediction_col if name != "prediction"]
+    unsure = [name for name in evaluate.confidence_col if name != "confidence"]
+    evaluate = steps[-1] = replace(evaluate, prediction_col=("prediction", *others), confidence_col=("confidence", *unsure))
     # What the evaluation reads of the test rows has to pass through the predictions.
-    wanted = {*evaluate.slice_col, *evaluate.prediction_col, evaluate.weight_col} - _PREDICTED
+    wanted = {*evaluate.slice_col, *others, *unsure, evaluate.weight_col} - _PREDICTED
     wanted |= set(evaluate.scores_col) - {"", "scores"}
     steps[-2] = replace(predict, keep_col=(*predict.keep_col, *sorted(map(str, wanted))))
     return steps
+
+
+def _rehearse(steps: list[Job], training: DataFrame, test: DataFrame, taxonomy: Taxonomy, out: Output) -> None:
+    """Refuse now what a later step would refuse after all the work before it."""
+    _, costs, train, predict, evaluate = steps
+    assert isinstance(costs, CostMatrixJob)
+    assert isinstance(train, TrainJob)
+    assert isinstance(evaluate, EvaluateJob)
+    if train.costs_from and costs.cost_kind == "figure2":
+        raise InputError(
+            "Under --cost-kind figure2 every ancestor of the truth costs 0, so the best classifier "
+            "always answers the root. Use --cost-kind calibrated."
+        )
+    if train.costs_from and train.learner == "cost-svm" and costs.layout == "path":
+        raise InputError("--learner cost-svm reads every label's cost. Use --layout label or dense.")
+    for rows in (training, test):
+        feature_columns(rows, train.feature_names, is_text=bool(train.text_col))
+    root = {"prediction": F.lit(taxonomy.ids[0]), "confidence": F.lit(1.0)}
+    as_given = {"id_col": predict.id_col, "label_col": predict.label_col, "scores_col": ()}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", HiersparkWarning)  # the real evaluation gives them
+        measure(out.cluster, test.withColumns(root), taxonomy, evaluate.of(evaluate.values() | as_given | {"marginals": "self"}))
 
 
 def _trains_on_matrix(job: RunJob) -> bool:

@@ -20,6 +20,12 @@ Columns = Sequence[pa.Array]
 Task = Callable[[Iterator[Columns]], Iterable[Columns]]
 
 _TASK_ERROR = re.compile(r"^\s*hierspark\.errors\.(InputError|HiersparkError): (.*)$", re.MULTILINE)
+_BAD_INPUT = {
+    "CSV header does not conform|Number of column in CSV header": "The CSV files have different headers. Pass each as its own --input.",
+    "MALFORMED_RECORD": "A row does not fit its file's columns. Check the quotes and separators.",
+    "CAST_INVALID_INPUT|DIVIDE_BY_ZERO": "--where fails on some row. Use try_cast or try_divide.",
+    "FAILED_READ_FILE|is not a Parquet file": "A file of the input is damaged. Write it again.",
+}
 
 
 @dataclass(frozen=True)
@@ -108,7 +114,7 @@ def sparse_rows(values: pa.Array, indices: pa.Array, width: int) -> sparse.csr_m
 
 @contextmanager
 def task_errors() -> Iterator[None]:
-    """Raise an error of hierspark's own from inside a task as itself, without Spark's wrapping."""
+    """Raise hierspark's errors from tasks, and those of bad input, without Spark's wrapping."""
     try:
         yield
     except HiersparkError:
@@ -116,11 +122,9 @@ def task_errors() -> Iterator[None]:
     except Exception as error:
         if found := _TASK_ERROR.search(str(error)):
             raise (InputError if found[1] == "InputError" else HiersparkError)(found[2]) from None
-        if "MALFORMED_RECORD" in str(error):
-            raise InputError(
-                "A row of a CSV or JSON input does not fit its columns. Check the file's quotes "
-                "and separators, or save it as Parquet."
-            ) from None
+        for sign, remedy in _BAD_INPUT.items():
+            if line := re.search(f".*(?:{sign}).*", str(error)):
+                raise InputError(f"{remedy} Spark says: {line[0].strip()[:400]}") from None
         raise
 
 

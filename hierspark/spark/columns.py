@@ -75,7 +75,8 @@ def spelled_labels(frame: DataFrame, name: str, option: str, separator: str | No
     if separator is None:
         return text
     # Spaces around a separator, and separators at either end, are not part of any label.
-    between = rf"(?:\s*\Q{separator}\E\s*)+"
+    literal = "".join(rf"\x{{{ord(character):x}}}" for character in separator)
+    between = rf"(?:\s*{literal}\s*)+"
     return F.regexp_replace(
         F.regexp_replace(text, f"^{between}|{between}$", ""), between, MEMBER_SEPARATOR
     )
@@ -84,6 +85,8 @@ def spelled_labels(frame: DataFrame, name: str, option: str, separator: str | No
 def _as_text(column: Column, kind: T.DataType) -> Column:
     if not isinstance(kind, T.FractionalType):
         return column.cast("string")
+    if isinstance(kind, T.DecimalType):
+        return F.regexp_replace(column.cast("string"), r"(\.\d*[1-9])0+$|\.0+$", "$1")
     is_whole = (F.abs(column) < 1e18) & (column % 1 == 0)
     return F.when(is_whole, column.cast("long").cast("string")).when(
         ~F.isnan(column), column.cast("string")

@@ -40,7 +40,7 @@ def locate(spark: SparkSession, source: str | os.PathLike[str]) -> Location:
     assert parts is not None
     if parts[1] == "file:":
         return ArrowLocation.of(parts[2])
-    return HadoopLocation(parts[1], parts[2], filesystem, hadoop)
+    return HadoopLocation(parts[1], parts[2], filesystem, classic._jvm)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class HadoopLocation(Location):
     """A location reached through the driver's JVM, with Spark's own connectors and credentials."""
 
     filesystem: Any = field(compare=False)
-    hadoop: Any = field(compare=False)
+    jvm: Any = field(compare=False)
 
     @property
     def renames_atomically(self) -> bool:
@@ -68,7 +68,7 @@ class HadoopLocation(Location):
         with self._path() as path:
             stream = self.filesystem.open(path)
             try:
-                return bytes(stream.readAllBytes())
+                return bytes(self.jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
             finally:
                 stream.close()
 
@@ -86,7 +86,7 @@ class HadoopLocation(Location):
 
     def rename(self, target: Location) -> None:
         with self._path() as path:
-            destination = self.hadoop.Path(target.uri)
+            destination = self.jvm.org.apache.hadoop.fs.Path(target.uri)
             # Hadoop would move this folder into an existing one. Only an empty one can go.
             if self.filesystem.exists(destination):
                 self.filesystem.delete(destination, False)
@@ -97,6 +97,6 @@ class HadoopLocation(Location):
     @contextmanager
     def _path(self) -> Iterator[Any]:
         try:
-            yield self.hadoop.Path(self.uri)
+            yield self.jvm.org.apache.hadoop.fs.Path(self.uri)
         except Py4JJavaError as error:
             raise OSError(f"{self}: {error.java_exception.getMessage()}") from None

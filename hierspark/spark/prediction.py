@@ -77,6 +77,8 @@ class Predictor:
             before, after = {field.name: field for field in frame.schema}, []
         else:
             label = columns.lookup(frame, options.label_col)
+            if options.label_col != "label":
+                label = columns.require(frame, options.label_col, "label_col")
             before = {"id": row_id} | ({"label": label} if label else {})
             after = columns.kept(frame, options.keep_col, [*before, *added])
         copied = [columns.quoted(field.name) for field in (*before.values(), *after)]

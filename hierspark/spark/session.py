@@ -3,11 +3,12 @@
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hierspark.errors import InputError
+from hierspark.errors import HiersparkWarning, InputError
 
 try:
     from pyspark.sql import SparkSession
@@ -25,6 +26,12 @@ _PLATFORM_VARIABLES = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "DATABRICKS_RUNTI
 def spark_session(name: str, master: str | None, remote: str | None) -> Iterator[SparkSession]:
     """The session that is running or configured, else a local one. Stops only what it started."""
     if running := _running_session():
+        if master or remote:
+            warnings.warn(
+                f"A SparkSession is already running, so it is used and not {master or remote}.",
+                HiersparkWarning,
+                stacklevel=2,
+            )
         yield running
         return
     builder = SparkSession.builder

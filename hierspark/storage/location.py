@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import sys
+from fnmatch import fnmatchcase
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,8 +51,12 @@ class Location(ABC):
         return replace(self, path=self.path.rpartition("/")[0] or "/")
 
     def holds(self, other: Location) -> bool:
-        """Whether `other` is this folder or lies inside it."""
-        return f"{other}/".startswith(f"{str(self).rstrip('/')}/")
+        """Whether `other` is this folder or lies inside it, taken literally or as a glob."""
+        ours, theirs = str(self).rstrip("/").split("/"), str(other).split("/")
+        return len(ours) <= len(theirs) and all(
+            name == part or fnmatchcase(name, re.sub(r"\{.*\}", "*", part))
+            for name, part in zip(ours, theirs, strict=False)
+        )
 
     @property
     @abstractmethod

@@ -1,5 +1,6 @@
 """Publishing an output folder whole, or not at all."""
 
+import re
 import uuid
 import warnings
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,10 @@ from dataclasses import dataclass
 from hierspark.errors import HiersparkWarning, InputError, examples
 from hierspark.storage.location import Location
 from hierspark.storage.record import RECORD, find_record
+
+
+_UNFINISHED = "_hierspark_unfinished"
+_MARKER = re.compile(rf"_SUCCESS|_(started|committed)_\w+|\..*\.crc|\.DS_Store|{_UNFINISHED}")
 
 
 @dataclass(frozen=True)
@@ -52,8 +57,12 @@ def staged(target: Location, overwrite: bool, inputs: Iterable[Location] = ()) -
 
     staging = Staging(target, target if in_place else work / "output", work / "scratch")
     try:
+        if in_place:
+            (target / _UNFINISHED).write(b"")  # so that a retry may replace a killed run's files
         yield staging
-        if not in_place:
+        if in_place:
+            (target / _UNFINISHED).delete()
+        else:
             _publish(staging, overwrite)
     except BaseException:
         with suppress(OSError):
@@ -70,20 +79,29 @@ def _check_replaceable(target: Location, overwrite: bool) -> bool:
     if names == [] or not target.exists():
         return False
     record = find_record(target)
-    if record is None:
+    if record is None and _UNFINISHED not in (names or []):
         raise InputError(
             f"{target} already exists and is not a finished output of hierspark, so not even "
             "--overwrite replaces it. Choose another --output, or remove it yourself."
         )
     if not overwrite:
         raise InputError(f"{target} already exists. Add --overwrite, or choose another --output.")
-    own = {RECORD, *(file.partition("/")[0] for file in record["files"])}
-    if foreign := [name for name in names or [] if name not in own and not name.startswith(".")]:
+    if record and (foreign := list(_foreign(target, {RECORD, *record["files"]}))):
         raise InputError(
             f"{target} holds {examples(foreign)}, which its job did not write and --overwrite "
             "would delete. Move that away, or choose another --output."
         )
     return True
+
+
+def _foreign(folder: Location, files: set[str]) -> Iterator[str]:
+    """What `folder` holds besides these `files` and the markers that file systems add."""
+    for name in folder.names() or []:
+        inside = {file.removeprefix(f"{name}/") for file in files if file.startswith(f"{name}/")} if name not in files else set()
+        if inside:
+            yield from (f"{name}/{each}" for each in _foreign(folder / name, inside))
+        elif name not in files and not _MARKER.fullmatch(name):
+            yield name
 
 
 def _publish(staging: Staging, overwrite: bool) -> None:

@@ -23,11 +23,12 @@ class Weighing:
 
 
 def weigh(own: Marginals, reference: Nodes | None, options: MarginalsOptions) -> Weighing:
-    """Weigh by the `reference` if there is one; it brings its own smoothing and added leaves."""
+    """Weigh by the `reference` if there is one; its smoothing and leaves are the defaults."""
     counts = reference.given if reference else own
     relabelling = Relabelling.identity(own.taxonomy)
-    if options.interior_labels == "leaf" or (reference and reference.relabelling.is_added.any()):
+    has_leaves = bool(reference and reference.relabelling.is_added.any())
+    if options.interior_labels == "leaf" or (options.interior_labels is None and has_leaves):
         is_label = (own.direct_count + counts.direct_count) > 0
         relabelling = Relabelling.to_leaves(own.taxonomy, is_label)
-    smoothing = options.smoothing or (reference.smoothing if reference else 0.0)
-    return Weighing(Nodes(counts, relabelling, smoothing), is_own=reference is None)
+    smoothing = reference.smoothing if reference and options.smoothing is None else options.smoothing
+    return Weighing(Nodes(counts, relabelling, smoothing or 0.0), is_own=reference is None)

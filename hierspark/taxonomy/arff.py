@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from hierspark.taxonomy.files import read_file
 from hierspark.errors import InputError
 from hierspark.taxonomy.delimited import decode
 
@@ -91,7 +92,7 @@ def is_arff(name: str | os.PathLike[str]) -> bool:
 def read_arff_edges(source: str | os.PathLike[str]) -> list[tuple[str, str | None]]:
     """The (child, parent) pairs. In a tree, a node's id is its full path."""
     try:
-        hierarchy = Arff.parse(Path(source).read_bytes(), str(source)).hierarchy
+        hierarchy = Arff.parse(read_file(source), str(source)).hierarchy
     except OSError as error:
         raise InputError(f"Cannot read {source}: {error.strerror}. Check the path.") from None
     if not hierarchy.values:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from hierspark.errors import InputError
 from hierspark.taxonomy.delimited import TextTable, read_delimited
+from hierspark.taxonomy.files import read_file
 
 _NODE_HEADERS = ("child", "childid", "node", "nodeid", "id", "code")
 _PARENT_HEADERS = ("parent", "parentid", "parentcode")
@@ -35,10 +36,7 @@ def read_names(source: str | os.PathLike[str] | None) -> dict[str, str]:
 
 
 def _read(source: str | os.PathLike[str], beside_node: tuple[str, ...]) -> TextTable:
-    try:
-        data = Path(source).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror}. Check the path.") from None
+    data = read_file(source)
 
     def is_header(cells: list[str]) -> bool:
         return all(set(cells) & set(headers) for headers in (_NODE_HEADERS, beside_node))

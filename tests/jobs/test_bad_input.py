@@ -84,8 +84,9 @@ def test_an_existing_output_is_replaced_only_on_request_and_only_by_a_success(
     assert json.loads((tmp_path / "out/run.json").read_text())["job"] == "cost-matrix"
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
-    (tmp_path / "out/notes.txt").write_text("mine")
-    refused("'notes.txt', which its job did not write", overwrite=True)
+    refused("lies in --output", overwrite=True, input=tmp_path / "o[u]t/nodes")
+    (tmp_path / "out/nodes/_notes.txt").write_text("mine")
+    refused("'nodes/_notes.txt', which its job did not write", overwrite=True)
     (tmp_path / "out/run.json").unlink()
     refused("not a finished output", overwrite=True)
     refused("has no run.json", marginals=tmp_path / "out", output=tmp_path / "other")
@@ -141,3 +142,43 @@ def test_help_imports_nothing_heavy():
     finished = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--test-fraction" in finished.stdout
     assert not any(name in finished.stderr for name in ("pyspark", "numba", "numpy"))
+
+
+@pytest.mark.portable
+def test_output_tables_replace_neither_an_input_nor_someone_elses_table(cli, refused, spark, shop, tmp_path):
+    spark.range(3).write.saveAsTable("theirs_nodes")
+    refused("was not written by hierspark", job="marginals", output_tables="theirs", overwrite=True)
+    for _ in range(2):
+        cli("cost-matrix", **shop.flags, output=tmp_path / "first", output_tables="ours", overwrite=True)
+    refused("also an input", input="table:default.ours_costs", output_tables="ours", overwrite=True)
+    assert (spark.table("theirs_nodes").count(), spark.table("ours_costs").count()) == (3, 600)
+
+
+def test_text_files_are_never_misread_silently(cli, refused, shop, tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/a.csv").write_text("id,label,old\n007,010,011\n")
+    (tmp_path / "parts/b.csv").write_text("id,old,label\nr0,011,010\n")
+    refused("different headers", input=tmp_path / "parts")
+    (tmp_path / "latin.csv").write_bytes("id,label\ncafé,010\n".encode("cp1252"))
+    refused("not UTF-8", input=tmp_path / "latin.csv")
+    refused("--where fails on some row", input=tmp_path / "parts/b.csv", where="id > 5")
+
+    inputs = [tmp_path / "parts/a.csv", tmp_path / "parts/b.csv", shop.test]
+    said = cli("cost-matrix", taxonomy=shop.taxonomy.as_uri(), input=inputs, output=tmp_path / "out").err
+    assert "'old'" in said
+    assert {"007", "r0", "1000"} <= set(pd.read_parquet(tmp_path / "out/costs").id)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"gate": "acuracy>=0.5"}, "names no metric"),
+        ({"learner": "cost-svm", "layout": "path"}, "--layout label or dense"),
+        ({"slice_col": "colour"}, "no column 'colour'"),
+    ],
+)
+def test_run_refuses_before_its_first_step(cli, shop, tmp_path, flags, message):
+    given = shop.flags | {"text_col": "text", "test_input": shop.test, "output": tmp_path / "out"}
+    said = cli("run", **given, **flags, expect=2).err
+    assert message in said
+    assert "[1/5]" not in said

@@ -19,7 +19,11 @@ def configure(name: str, flags: dict[str, Any]) -> OutputOptions:
     if JOBS[name] is not RunJob:
         section = _pop_section(top, name)
         others = {_key(job) for job in JOBS}
-        top = {key: value for key, value in top.items() if not (key in others and isinstance(value, dict))}
+        top = {
+            key: value
+            for key, value in top.items()
+            if not (key in others and isinstance(value, dict))
+        }
         return JOBS[name].of(top | section | flags)
 
     sections = {step: _pop_section(top, step.name) for step in STEPS}

@@ -41,10 +41,13 @@ class MarginalsOptions(RowOptions):
     """How labels become edge weights."""
 
     interior_labels: Literal["node", "leaf"] | None = option(
-        None, "Whether a row with an interior label stays there, or moves to a leaf added below "
-        "(default: node, or as in --marginals)."
+        None,
+        "Whether a row with an interior label stays there, or moves to a leaf added below "
+        "(default: node, or as in --marginals).",
     )
-    smoothing: float | None = option(None, "A pseudo-count added to every leaf (default: 0, or as in --marginals).", "X", least=0)
+    smoothing: float | None = option(
+        None, "A pseudo-count added to every leaf (default: 0, or as in --marginals).", "X", least=0
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

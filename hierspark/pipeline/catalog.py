@@ -24,7 +24,9 @@ class Catalog:
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"((\w+|`[^`]+`)\.){0,2}\w*", self.prefix):
-            raise InputError(f"--output-tables {self.prefix!r} must look like schema.prefix or prefix.")
+            raise InputError(
+                f"--output-tables {self.prefix!r} must look like schema.prefix or prefix."
+            )
         schema = self.prefix.rpartition(".")[0]
         try:
             self.spark.sql(f"SHOW TABLES {'IN ' + schema if schema else ''}").collect()
@@ -44,7 +46,9 @@ class Catalog:
                 "--overwrite replaces it. Change --output-tables."
             )
         if not self.overwrite:
-            raise InputError(f"The table {name} exists. Add --overwrite, or change --output-tables.")
+            raise InputError(
+                f"The table {name} exists. Add --overwrite, or change --output-tables."
+            )
 
     def save(self, path: str, rows: DataFrame) -> None:
         """Save the table whose folder is at `path` within the output."""

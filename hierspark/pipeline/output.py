@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,7 @@ from hierspark.options.jobs import OutputOptions
 from hierspark.pipeline.catalog import Catalog
 from hierspark.spark.arrow import TaskTable
 from hierspark.spark.cluster import Cluster, context
-from hierspark.spark.columns import escape_glob, first_line
+from hierspark.spark.columns import escape_glob
 from hierspark.spark.locations import locate
 from hierspark.spark.writers import write_directly, write_with_spark
 from hierspark.storage.location import ArrowLocation, Location
@@ -52,7 +51,9 @@ class Output:
         if catalog := self.catalog:
             path, published = self.within + name, escape_glob((self.staging.target / name).uri)
             catalog.check(path)
-            self.once_published.append(lambda: catalog.save(path, self.cluster.spark.read.parquet(published)))
+            self.once_published.append(
+                lambda: catalog.save(path, self.cluster.spark.read.parquet(published))
+            )
         folder = self.folder / name
         if isinstance(table, pa.Table):
             folder.write_table(table)
@@ -84,7 +85,9 @@ class Output:
 
 
 @contextmanager
-def open_output(spark: SparkSession, options: OutputOptions, inputs: Sequence[Location | str] = ()) -> Iterator[Output]:
+def open_output(
+    spark: SparkSession, options: OutputOptions, inputs: Sequence[Location | str] = ()
+) -> Iterator[Output]:
     """An output that is published, whole, if the block succeeds. A str in `inputs` is a table."""
     catalog, scratch = None, getattr(options, "scratch", None)
     if options.output_tables is not None:
@@ -94,7 +97,9 @@ def open_output(spark: SparkSession, options: OutputOptions, inputs: Sequence[Lo
     with staged(locate(spark, options.output), options.overwrite, folders) as staging:
         if not context(spark):
             _require_shared(spark, staging)
-        with closing(Cluster(spark, locate(spark, scratch) if scratch else staging.scratch)) as cluster:
+        with closing(
+            Cluster(spark, locate(spark, scratch) if scratch else staging.scratch)
+        ) as cluster:
             output = Output(cluster, options, staging, catalog)
             yield output
     for action in output.once_published:

@@ -68,7 +68,9 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
     assert isinstance(evaluate, EvaluateJob)
     others = [name for name in evaluate.prediction_col if name != "prediction"]
     unsure = [name for name in evaluate.confidence_col if name != "confidence"]
-    evaluate = steps[-1] = replace(evaluate, prediction_col=("prediction", *others), confidence_col=("confidence", *unsure))
+    evaluate = steps[-1] = replace(
+        evaluate, prediction_col=("prediction", *others), confidence_col=("confidence", *unsure)
+    )
     # What the evaluation reads of the test rows has to pass through the predictions.
     wanted = {*evaluate.slice_col, *others, *unsure, evaluate.weight_col} - _PREDICTED
     wanted |= set(evaluate.scores_col) - {"", "scores"}
@@ -76,7 +78,9 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
     return steps
 
 
-def _rehearse(steps: list[Job], training: DataFrame, test: DataFrame, taxonomy: Taxonomy, out: Output) -> None:
+def _rehearse(
+    steps: list[Job], training: DataFrame, test: DataFrame, taxonomy: Taxonomy, out: Output
+) -> None:
     """Refuse now what a later step would refuse after all the work before it."""
     _, costs, train, predict, evaluate = steps
     assert isinstance(costs, CostMatrixJob)
@@ -88,14 +92,21 @@ def _rehearse(steps: list[Job], training: DataFrame, test: DataFrame, taxonomy: 
             "always answers the root. Use --cost-kind calibrated."
         )
     if train.costs_from and train.learner == "cost-svm" and costs.layout == "path":
-        raise InputError("--learner cost-svm reads every label's cost. Use --layout label or dense.")
+        raise InputError(
+            "--learner cost-svm reads every label's cost. Use --layout label or dense."
+        )
     for rows in (training, test):
         feature_columns(rows, train.feature_names, is_text=bool(train.text_col))
     root = {"prediction": F.lit(taxonomy.ids[0]), "confidence": F.lit(1.0)}
     as_given = {"id_col": predict.id_col, "label_col": predict.label_col, "scores_col": ()}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", HiersparkWarning)  # the real evaluation gives them
-        measure(out.cluster, test.withColumns(root), taxonomy, evaluate.of(evaluate.values() | as_given | {"marginals": "self"}))
+        measure(
+            out.cluster,
+            test.withColumns(root),
+            taxonomy,
+            evaluate.of(evaluate.values() | as_given | {"marginals": "self"}),
+        )
 
 
 def _trains_on_matrix(job: RunJob) -> bool:

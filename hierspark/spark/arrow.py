@@ -21,7 +21,7 @@ Task = Callable[[Iterator[Columns]], Iterable[Columns]]
 
 _TASK_ERROR = re.compile(r"^\s*hierspark\.errors\.(InputError|HiersparkError): (.*)$", re.MULTILINE)
 _BAD_INPUT = {
-    "CSV header does not conform|Number of column in CSV header": "The CSV files have different headers. Pass each as its own --input.",
+    "CSV header": "The CSV files have different headers. Pass each as its own --input.",
     "MALFORMED_RECORD": "A row does not fit its file's columns. Check the quotes and separators.",
     "CAST_INVALID_INPUT|DIVIDE_BY_ZERO": "--where fails on some row. Use try_cast or try_divide.",
     "FAILED_READ_FILE|is not a Parquet file": "A file of the input is damaged. Write it again.",

@@ -40,7 +40,9 @@ def read_sources(spark: SparkSession, sources: Sequence[str]) -> DataFrame:
 def _union(first: DataFrame, second: DataFrame) -> DataFrame:
     """The columns that both have. Where one holds text, the other's numbers become text too."""
     pairs = [(field, other) for field in first.schema if (other := lookup(second, field.name))]
-    if lacking := {*first.columns, *second.columns} - {field.name for pair in pairs for field in pair}:
+    if lacking := {*first.columns, *second.columns} - {
+        field.name for pair in pairs for field in pair
+    }:
         warnings.warn(
             f"Not every --input has the columns {examples(sorted(lacking))}, so they are left out.",
             HiersparkWarning,
@@ -83,7 +85,13 @@ def _read_path(spark: SparkSession, source: str) -> DataFrame:
         # Every cell stays text, so ids keep their zeros; a broken row fails the job.
         separator = "," if name.endswith(".csv") else "\t"
         return spark.read.csv(
-            path, sep=separator, header=True, multiLine=True, escape='"', mode="FAILFAST", enforceSchema=False
+            path,
+            sep=separator,
+            header=True,
+            multiLine=True,
+            escape='"',
+            mode="FAILFAST",
+            enforceSchema=False,
         )
     if name.endswith((".json", ".jsonl", ".ndjson")):
         return spark.read.json(path, mode="FAILFAST")

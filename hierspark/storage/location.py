@@ -6,9 +6,9 @@ import ctypes
 import os
 import re
 import sys
-from fnmatch import fnmatchcase
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit

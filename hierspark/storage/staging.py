@@ -11,7 +11,6 @@ from hierspark.errors import HiersparkWarning, InputError, examples
 from hierspark.storage.location import Location
 from hierspark.storage.record import RECORD, find_record
 
-
 _UNFINISHED = "_hierspark_unfinished"
 _MARKER = re.compile(rf"_SUCCESS|_(started|committed)_\w+|\..*\.crc|\.DS_Store|{_UNFINISHED}")
 
@@ -97,7 +96,11 @@ def _check_replaceable(target: Location, overwrite: bool) -> bool:
 def _foreign(folder: Location, files: set[str]) -> Iterator[str]:
     """What `folder` holds besides these `files` and the markers that file systems add."""
     for name in folder.names() or []:
-        inside = {file.removeprefix(f"{name}/") for file in files if file.startswith(f"{name}/")} if name not in files else set()
+        inside = (
+            {file.removeprefix(f"{name}/") for file in files if file.startswith(f"{name}/")}
+            if name not in files
+            else set()
+        )
         if inside:
             yield from (f"{name}/{each}" for each in _foreign(folder / name, inside))
         elif name not in files and not _MARKER.fullmatch(name):

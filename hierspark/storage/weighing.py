@@ -30,5 +30,7 @@ def weigh(own: Marginals, reference: Nodes | None, options: MarginalsOptions) ->
     if options.interior_labels == "leaf" or (options.interior_labels is None and has_leaves):
         is_label = (own.direct_count + counts.direct_count) > 0
         relabelling = Relabelling.to_leaves(own.taxonomy, is_label)
-    smoothing = reference.smoothing if reference and options.smoothing is None else options.smoothing
+    smoothing = (
+        reference.smoothing if reference and options.smoothing is None else options.smoothing
+    )
     return Weighing(Nodes(counts, relabelling, smoothing or 0.0), is_own=reference is None)

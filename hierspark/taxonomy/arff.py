@@ -9,12 +9,11 @@ import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
-from hierspark.taxonomy.files import read_file
 from hierspark.errors import InputError
 from hierspark.taxonomy.delimited import decode
+from hierspark.taxonomy.files import read_file
 
 MISSING = "?"
 _DAG_ROOT = "root"
@@ -91,10 +90,7 @@ def is_arff(name: str | os.PathLike[str]) -> bool:
 
 def read_arff_edges(source: str | os.PathLike[str]) -> list[tuple[str, str | None]]:
     """The (child, parent) pairs. In a tree, a node's id is its full path."""
-    try:
-        hierarchy = Arff.parse(read_file(source), str(source)).hierarchy
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror}. Check the path.") from None
+    hierarchy = Arff.parse(read_file(source), str(source)).hierarchy
     if not hierarchy.values:
         raise InputError(f"{source} lists no classes. Put them after the word hierarchical.")
     paths = [entry.split("/") for entry in hierarchy.values]

@@ -1,7 +1,6 @@
 """The reader of ``child,parent`` tables."""
 
 import os
-from pathlib import Path
 
 import pyarrow as pa
 

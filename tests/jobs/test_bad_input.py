@@ -145,11 +145,19 @@ def test_help_imports_nothing_heavy():
 
 
 @pytest.mark.portable
-def test_output_tables_replace_neither_an_input_nor_someone_elses_table(cli, refused, spark, shop, tmp_path):
+def test_output_tables_replace_neither_an_input_nor_someone_elses_table(
+    cli, refused, spark, shop, tmp_path
+):
     spark.range(3).write.saveAsTable("theirs_nodes")
     refused("was not written by hierspark", job="marginals", output_tables="theirs", overwrite=True)
     for _ in range(2):
-        cli("cost-matrix", **shop.flags, output=tmp_path / "first", output_tables="ours", overwrite=True)
+        cli(
+            "cost-matrix",
+            **shop.flags,
+            output=tmp_path / "first",
+            output_tables="ours",
+            overwrite=True,
+        )
     refused("also an input", input="table:default.ours_costs", output_tables="ours", overwrite=True)
     assert (spark.table("theirs_nodes").count(), spark.table("ours_costs").count()) == (3, 600)
 
@@ -164,7 +172,9 @@ def test_text_files_are_never_misread_silently(cli, refused, shop, tmp_path):
     refused("--where fails on some row", input=tmp_path / "parts/b.csv", where="id > 5")
 
     inputs = [tmp_path / "parts/a.csv", tmp_path / "parts/b.csv", shop.test]
-    said = cli("cost-matrix", taxonomy=shop.taxonomy.as_uri(), input=inputs, output=tmp_path / "out").err
+    said = cli(
+        "cost-matrix", taxonomy=shop.taxonomy.as_uri(), input=inputs, output=tmp_path / "out"
+    ).err
     assert "'old'" in said
     assert {"007", "r0", "1000"} <= set(pd.read_parquet(tmp_path / "out/costs").id)
 

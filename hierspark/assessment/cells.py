@@ -146,16 +146,18 @@ class CellReader:
                 whole,
             )
 
+        distances = None
+        if self.distance is not None:
+            distances = self.distance.between(
+                self._given(labels, label), self._given(predicted, prediction)
+            )
         outcomes = Outcomes(
             labels.closed[label],
             predicted.closed[prediction],
             predicted.invalid[prediction],
             self.weights,
             self.counted,
-            self.distance
-            and self.distance.between(
-                self._given(labels, label), self._given(predicted, prediction)
-            ),
+            distances,
         )
         rows = np.bincount(of_cell, sums[0], len(distinct))
         return Pairs(

@@ -40,7 +40,8 @@ def row_reducer(cluster: Cluster, rows: DataFrame, most_rows: int) -> Reduce:
 
     def cut(batches: Iterator[Columns]) -> Iterator[list[Columns]]:
         # A part's result can be as large as a small batch, so several batches make a part.
-        part, size = [], 0
+        part: list[Columns] = []
+        size = 0
         for batch in arrow.slices(batches, most_rows):
             if size + len(batch[0]) > most_rows:
                 yield part

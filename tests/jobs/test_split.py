@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from support.servers import ROOT
 
 from hierspark import load_model
 from hierspark.core.splits import MOST_COMBINATIONS
@@ -68,3 +71,16 @@ def test_single_labels_from_counts_in_a_task_and_data_parallel(cli, shop, tmp_pa
 )
 def test_options_without_a_use_are_refused(cli, shop, tmp_path, flags, reason):
     assert reason in cli("train", **shop.flags, **flags, output=tmp_path / "m", expect=2).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("learner", "paper"), [("binarized", 0.217), ("split", 0.251)])
+def test_the_papers_reuters_experiment(data, cli, tmp_path, learner, paper):
+    folder, out = data / "reuters_wu2005", tmp_path / "out"
+    rows = {"taxonomy": folder / "taxonomy.csv", "input": sorted(folder.glob("*.parquet"))}
+    config = ROOT / "conf/cross-validate.reuters.yaml"
+    cli("cross-validate", config=config, **rows, learner=learner, output=out)
+    metrics = pd.read_parquet(out / "metrics").set_index(["classifier", "metric"])
+    distance = metrics.loc["prediction", "structured_distance"]
+    assert (distance.rows, distance.value) == (670, pytest.approx(paper, abs=0.05))
+    assert round(sum(json.loads((out / "run.json").read_text())["level_weights"]), 3) == 1.268

@@ -59,7 +59,11 @@ def main() -> None:
         print("\n| ours (paper) |", " | ".join(map(" ".join, columns)), "|\n|---|---|---|---|---|")
         for node, paper in PAPER_LABELS.items():
             values = (found[learner].loc[node, name] for learner, name in columns)
-            print(f"| {node} |", " | ".join(map("{:.3f} ({:.3f})".format, values, paper)), "|")
+            print(
+                f"| {node} |",
+                " | ".join(map("{:.3f} ({:.3f})".format, values, paper)).replace("nan", "none"),
+                "|",
+            )
 
         weights = json.loads((folder / "split/run.json").read_text())["level_weights"]
         print(f"\nThe level weights sum to {sum(weights):.3f} (paper: 1.268).")

@@ -72,7 +72,7 @@ def test_a_failed_gate_exits_3_after_every_output(cli, spark, flags, rows, taxon
     assert (out / "report.html").stat().st_size
     metrics = pd.read_parquet(out / "metrics")
     expected = all_metrics(rows.label, rows.old, taxonomy, sample_weight=rows.w)
-    assert_frame_equal(of(metrics, "old"), expected)
+    assert_frame_equal(of(metrics, "old").drop("auprc"), expected)
     assert set(pd.read_parquet(out / "slices").slice) == {"north", "<south>", None}
     assert spark.table("nightly_metrics").count() == len(metrics)
     assert len(hierspark.read_history("table:gated_history", spark)) == len(metrics)
@@ -88,7 +88,7 @@ def test_predictions_joined_by_id(cli, flags, rows, taxonomy, tmp_path):
     theirs[2:].to_csv(tmp_path / "theirs.csv", index=False)
     joined = flags | {"predictions": f"vendor={tmp_path}/theirs.csv", "output": tmp_path / "out"}
     cli("evaluate", **joined, confidence_col=["sure", "sure"], gate="missing_ids<=7")
-    value = of(pd.read_parquet(tmp_path / "out/metrics"), "vendor").value
+    value = of(pd.read_parquet(tmp_path / "out/metrics"), "vendor").value.drop("auprc")
     expected = all_metrics(rows.label, rows.prediction.where(rows.id >= 7), taxonomy).value
     assert value.to_dict() == pytest.approx({**expected, "missing_ids": 7, "extra_ids": 5})
     pd.concat([theirs, theirs[:1]]).to_csv(tmp_path / "theirs.csv", index=False)

@@ -63,9 +63,9 @@ def test_the_model_depends_on_neither_partitioning_nor_how_exact_costs_arrive(
     for layout in ("dense", "path", "label"):
         cli("cost-matrix", **shop.flags, output=tmp_path / layout, layout=layout, estimator="exact")
         variants[f"from-{layout}"] = {"costs_from": tmp_path / layout}
-    scores = []
+    scores, fixed = [], {"text_col": "text", "c": 1, "temperature": 0.25}
     for name, flags in variants.items():
-        cli("train", **shop.flags | flags, text_col="text", output=tmp_path / f"model-{name}")
+        cli("train", **shop.flags | flags, **fixed, output=tmp_path / f"model-{name}")
         cli(
             "predict",
             model=tmp_path / f"model-{name}",

@@ -61,7 +61,7 @@ class Model:
 
     def answers(self, options: DecodeOptions) -> Answers:
         """The model with a way of decoding, for batches of Arrow columns."""
-        is_wu = self.summary["learner"] in ("binarized", "split")
+        is_wu = self.summary.get("learner") in ("binarized", "split")
         rule = options.decode or ("top-down" if is_wu else "min-risk")
         decode = DecodeOptions.of(options.values(DecodeOptions) | {"decode": rule})
         parts, marginals = (self.featuriser.transform, self.scorer.scores), self.marginals

@@ -46,9 +46,11 @@ def _execute(job: OutputOptions) -> "Outcome":
     import hierspark.spark.session  # noqa: F401  (first, since it explains a missing pyspark)
     from hierspark.pipeline.demo import demo
     from hierspark.pipeline.launch import launch
+    from hierspark.spark.session import without_query_logs
 
     assert isinstance(job, Job | DemoJob)
-    return demo(job) if isinstance(job, DemoJob) else launch(job)
+    with without_query_logs():
+        return demo(job) if isinstance(job, DemoJob) else launch(job)
 
 
 @contextmanager

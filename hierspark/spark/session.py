@@ -5,7 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from hierspark.errors import HiersparkWarning, InputError
@@ -76,6 +76,24 @@ def local_builder(master: str = "local[*]") -> SparkSession.Builder:
     }.items():
         builder = builder.config(key, value)
     return builder
+
+
+@contextmanager
+def without_query_logs() -> Iterator[None]:
+    """Spark 4 logs a failed query with its stack, besides raising it. A job reports it once."""
+    try:
+        from pyspark.logger import PySparkLogger
+    except ImportError:
+        loggers = []
+    else:
+        loggers = [
+            PySparkLogger.getLogger(f"{kind}QueryContextLogger") for kind in ("SQL", "DataFrame")
+        ]
+    with ExitStack() as stack:
+        for logger in loggers:
+            stack.callback(setattr, logger, "disabled", logger.disabled)
+            logger.disabled = True
+        yield
 
 
 def _running_session() -> SparkSession | None:

@@ -31,7 +31,11 @@ def test_params():
     evaluator = HierarchicalEvaluator(taxonomy=MUSIC, smoothing=1)
     other = evaluator.copy({evaluator.metricName: "macro_f1"}).setSmoothing(None)
     assert (evaluator.getSmoothing(), evaluator.isLargerBetter()) == (1, False)
-    assert (other.getSmoothing(), other.isLargerBetter(), other.getTaxonomy()) == (0, True, MUSIC)
+    assert (other.getSmoothing(), other.isLargerBetter(), other.getTaxonomy()) == (
+        None,
+        True,
+        MUSIC,
+    )
     assert "interiorLabels: Whether" in evaluator.explainParams()
     for values, message in (
         ({"label_col": "y"}, "Unknown Param"),

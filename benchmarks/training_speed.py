@@ -2,12 +2,14 @@
 
 import argparse
 import threading
+import time
 from functools import partial
 from pathlib import Path
 
 from harness import job, medians, print_table, seconds, workspace
 from learners import WORDS, Corpus
 from peers import flat_svm, hiclass, tf_idf
+from py4j.protocol import Py4JError
 from pyspark.ml.classification import LogisticRegression, OneVsRest
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import SparkSession
@@ -39,9 +41,16 @@ def mllib(spark: SparkSession, corpus: Corpus, limit: float) -> float:
         list(zip(labels, vectors, strict=True)), ["label", "features"]
     ).cache()
     rows.count()
-    fit = threading.Thread(
-        target=OneVsRest(classifier=LogisticRegression()).fit, args=[rows], daemon=True
-    )
+    deadline = time.monotonic() + limit
+
+    def fit_until_stopped() -> None:
+        try:
+            OneVsRest(classifier=LogisticRegression()).fit(rows)
+        except Py4JError:
+            if time.monotonic() < deadline:  # afterwards, Spark stops under it
+                raise
+
+    fit = threading.Thread(target=fit_until_stopped, daemon=True)
     fit.start()
     return seconds(lambda: fit.join(limit))
 

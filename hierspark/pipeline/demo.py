@@ -33,7 +33,7 @@ def demo(job: DemoJob) -> Outcome:
             "seed": job.seed,
             "steps": {
                 "cost-matrix": {"layout": "path"},
-                "train": {"text_col": "text"},
+                "train": {"text_col": "text", "char_ngrams": "none"},
                 "predict": {"keep_col": "text"},
             },
         }

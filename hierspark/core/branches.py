@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from hierspark.core.marginals import Marginals
 
@@ -59,3 +60,8 @@ def runs(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarra
     sizes = offsets[chosen + 1] - offsets[chosen]
     bounds = np.concatenate([[0], np.cumsum(sizes)])
     return np.arange(bounds[-1]) + np.repeat(offsets[chosen] - bounds[:-1], sizes), bounds
+
+
+def entry_rows(matrix: sparse.csr_matrix) -> np.ndarray:
+    """The row of each stored entry. Unlike ``nonzero``, it keeps the entries that are 0."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

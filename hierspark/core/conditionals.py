@@ -18,6 +18,7 @@ from hierspark.core.loss import EdgeWeights
 from hierspark.core.marginals import Marginals
 from hierspark.core.one_vs_rest import LEAST_EDGE_COST
 from hierspark.core.problems import family_of
+from hierspark.taxonomy import Taxonomy
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Families:
         return Families(
             nodes[order].astype(np.int32), np.array([*firsts, len(nodes)]), parents[order][firsts]
         )
+
+    def levels(self, taxonomy: Taxonomy) -> list[np.ndarray]:
+        """The families at each depth, from the top down."""
+        depth = taxonomy.depth[self.node[self.offsets[:-1]]]
+        return [np.flatnonzero(depth == level) for level in np.unique(depth)]
 
     def held_by(self, closed: sparse.csr_matrix) -> sparse.csr_matrix:
         """For each closed set, the families whose parents are all in it."""

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from hierspark.core.branches import entry_rows
 from hierspark.core.marginals import Marginals
 from hierspark.taxonomy import Taxonomy
 
@@ -51,7 +52,7 @@ class Decoder:
 
     def top_labels(self, scores: sparse.csr_matrix, k: int) -> tuple[np.ndarray, ...]:
         """The bounds of each row's `k` most probable labels, their nodes and probabilities."""
-        own, row = _own(scores, self.marginals.taxonomy), _rows(scores)
+        own, row = _own(scores, self.marginals.taxonomy), entry_rows(scores)
         at = np.flatnonzero(self.is_label[scores.indices] & self._is_settled(scores))
         at = at[np.lexsort((-own[at], row[at]))]
         at = at[np.arange(len(at)) - np.searchsorted(row[at], row[at]) < k]
@@ -132,25 +133,21 @@ def least_risk(scores: sparse.csr_matrix) -> np.ndarray:
 
 def on_path(scores: sparse.csr_matrix, taxonomy: Taxonomy, nodes: np.ndarray) -> np.ndarray:
     """Whether each entry is its row's node or an ancestor of it."""
-    node = nodes[_rows(scores)]
+    node = nodes[entry_rows(scores)]
     return (scores.indices <= node) & (node < taxonomy.subtree_end[scores.indices])
 
 
 def probability(scores: sparse.csr_matrix, nodes: np.ndarray) -> np.ndarray:
     """The score of each row's node, or NaN where that was not reached."""
-    row, found = _rows(scores), np.full(len(nodes), np.nan)
+    row, found = entry_rows(scores), np.full(len(nodes), np.nan)
     hit = scores.indices == nodes[row]
     found[row[hit]] = scores.data[hit]
     return found
 
 
-def _rows(scores: sparse.csr_matrix) -> np.ndarray:
-    return np.repeat(np.arange(scores.shape[0]), np.diff(scores.indptr))
-
-
 def _above(scores: sparse.csr_matrix, taxonomy: Taxonomy) -> np.ndarray:
     """The position of each entry's parent; the root is its own."""
-    start = _rows(scores) * len(taxonomy)
+    start = entry_rows(scores) * len(taxonomy)
     return np.searchsorted(start + scores.indices, start + taxonomy.parent[scores.indices])
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from hierspark.core.branches import entry_rows
 from hierspark.core.marginals import Marginals, harmonic
 from hierspark.options.steps import CostKind
 from hierspark.taxonomy import Taxonomy
@@ -92,7 +93,7 @@ class EdgeWeights:
         """`wrong` with its weights. A node is beside the truth if no parent of it is wrong too."""
         weights = self.away[wrong.indices]
         if self.beside is not self.away and wrong.nnz:
-            rows = np.repeat(np.arange(wrong.shape[0]), np.diff(wrong.indptr))
+            rows = entry_rows(wrong)
             if self.taxonomy.is_tree:  # looking up parents avoids listing wide nodes' children
                 is_away = wrong[rows, self.taxonomy.parent[wrong.indices]].A1
             else:

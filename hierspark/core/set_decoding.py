@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from hierspark.core.branches import entry_rows
 from hierspark.core.label_sets import most_specific
 from hierspark.core.marginals import Marginals
 
@@ -66,4 +67,4 @@ class SetDecoder:
 
 
 def _entries(matrix: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices
+    return entry_rows(matrix), matrix.indices

@@ -115,8 +115,7 @@ class ConditionalScorer:
 
     @cached_property
     def _levels(self) -> list[np.ndarray]:
-        depth = self.marginals.taxonomy.depth[self._families.node[self._families.offsets[:-1]]]
-        return [np.flatnonzero(depth == level) for level in np.unique(depth)]
+        return self._families.levels(self.marginals.taxonomy)
 
     def _least_parent(
         self, scores: sparse.csr_matrix, row: np.ndarray, family: np.ndarray

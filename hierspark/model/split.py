@@ -131,6 +131,4 @@ class SplitScorer:
 
     @cached_property
     def _levels(self) -> list[np.ndarray]:
-        families = self.splits.families
-        depth = self.marginals.taxonomy.depth[families.node[families.offsets[:-1]]]
-        return [np.flatnonzero(depth == level) for level in np.unique(depth)]
+        return self.splits.families.levels(self.marginals.taxonomy)

@@ -7,13 +7,11 @@ import pyarrow as pa
 
 from hierspark.errors import InputError
 from hierspark.storage import history
-from hierspark.storage.location import ArrowLocation
+from hierspark.storage.location import TABLE, ArrowLocation
 
 if TYPE_CHECKING:
     import pandas as pd
     from pyspark.sql import SparkSession
-
-TABLE = "table:"
 
 
 def read_history(

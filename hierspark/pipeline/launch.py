@@ -14,8 +14,8 @@ from hierspark.pipeline.steps import STEP_FUNCTIONS, Outcome
 from hierspark.spark import columns
 from hierspark.spark.locations import locate
 from hierspark.spark.session import spark_session
-from hierspark.spark.sources import TABLE, read_sources
-from hierspark.storage.location import ArrowLocation, Location
+from hierspark.spark.sources import read_sources
+from hierspark.storage.location import TABLE, ArrowLocation, Location
 from hierspark.taxonomy import Taxonomy
 
 _FUNCTIONS: dict[str, Callable[..., Outcome]] = {

@@ -14,10 +14,9 @@ from hierspark.errors import HiersparkWarning, InputError, examples
 from hierspark.spark.arff import read_arff
 from hierspark.spark.columns import escape_glob, first_line, lookup, quoted, spelled
 from hierspark.spark.locations import locate
-from hierspark.storage.location import ArrowLocation, Location
+from hierspark.storage.location import TABLE, ArrowLocation, Location
 from hierspark.taxonomy.arff import is_arff
 
-TABLE = "table:"
 _COMPRESSION = (".gz", ".bz2")
 
 

@@ -19,6 +19,8 @@ import pyarrow.parquet as pq
 
 from hierspark.errors import InputError
 
+TABLE = "table:"  # marks a source as a table of the catalog, and not a path
+
 Self = TypeVar("Self", bound="Location")
 
 

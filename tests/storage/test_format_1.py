@@ -1,0 +1,79 @@
+"""What the first release stored must open, and mean the same, in every later version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+
+from hierspark import Taxonomy, load_costs, load_model, read_history
+from hierspark.storage import history
+from hierspark.storage.location import ArrowLocation
+from hierspark.storage.nodes import Nodes
+
+STORED = Path(__file__).parents[1] / "fixtures/format-1"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+ROWS = pd.DataFrame(EXPECTED["rows"])
+
+
+def each(kind):
+    return pytest.mark.parametrize("name", [key for key in EXPECTED if key.startswith(f"{kind}/")])
+
+
+def assert_holds(table, expected):
+    for column, values in expected.items():
+        close = pytest.approx(values, abs=1e-5) if isinstance(values[0], float) else values
+        assert table[column].tolist() == close, column
+
+
+@each("models")
+def test_a_model_predicts_as_it_did(name):
+    rows = np.stack(ROWS.vector) if name == "models/vectors" else ROWS
+    answers = load_model(STORED / name).predict(rows, scores=True)
+    expected = pd.DataFrame(EXPECTED[name])
+    for column in ("prediction", "path"):
+        assert answers[column].to_json() == expected[column].to_json()
+    assert_allclose(np.stack(answers.scores), np.stack(expected.scores), atol=1e-4)
+
+
+def test_an_mllib_model_keeps_its_params(spark):
+    from hierspark.ml import HierarchicalClassifierModel
+
+    model = HierarchicalClassifierModel.load(str(STORED / "models/mllib"))
+    assert model.getThreshold() == 0.9
+    assert model.getTaxonomy() == Taxonomy.read(STORED / "tree.csv")
+    cautious = load_model(STORED / "models/mllib").predict(ROWS, threshold=0.9)
+    assert model.predict(ROWS.text.tolist()).prediction.tolist() == cautious.prediction.tolist()
+
+
+@each("marginals")
+def test_marginals_give_the_same_weights_and_fingerprints(name):
+    nodes = Nodes.read(ArrowLocation.of(STORED / name))
+    assert_holds(nodes.table().to_pandas(), EXPECTED[name])
+    assert nodes.given.taxonomy == Taxonomy.read(STORED / f"{Path(name).name}.csv")
+    assert nodes.facts().items() <= json.loads((STORED / name / "run.json").read_text()).items()
+
+
+@each("costs")
+def test_a_cost_matrix_has_the_same_cells(name):
+    assert_holds(load_costs(STORED / name).to_long(), EXPECTED[name])
+
+
+def test_a_history_opens_and_takes_another_run(tmp_path):
+    folder = shutil.copytree(STORED / "history", tmp_path / "history")
+    before = read_history(folder)
+    assert_holds(before.query("metric == 'calibrated_risk'"), EXPECTED["history"])
+
+    metrics = before.query("run_id == 'tuesday'").loc[:, :"rows"]
+    facts = before.iloc[0].to_dict()
+    facts = {name: facts[name] for name in before.loc[:, "run_id":]} | {"run_id": "wednesday"}
+    attempt = history.new_attempt(pa.Table.from_pandas(metrics, preserve_index=False), **facts)
+    history.append_to_folder(ArrowLocation.of(folder), attempt)
+    after = read_history(folder)
+    assert after.run_id.unique().tolist() == ["monday", "tuesday", "wednesday"]
+    pd.testing.assert_frame_equal(after.head(len(before)), before)
+    assert_allclose(after.value[len(before) :], metrics.value)

@@ -1,0 +1,80 @@
+"""The cron entry and the Databricks bundle in conf/ ask for jobs that hierspark accepts."""
+
+import re
+import shutil
+import subprocess
+from importlib.metadata import distribution
+from pathlib import Path
+
+import pytest
+import yaml
+
+from hierspark.cli.config import configure
+from hierspark.cli.main import main
+from hierspark.cli.parser import parse
+
+ROOT = Path(__file__).parents[1]
+needs_flock = pytest.mark.skipif(not shutil.which("flock"), reason="the cron entry needs flock")
+
+
+@pytest.fixture
+def bundled_job():
+    bundle = yaml.safe_load((ROOT / "conf/databricks/databricks.yml").read_text())
+    return bundle["resources"]["jobs"]["nightly_evaluation"]
+
+
+def test_the_bundle_calls_the_entry_point_with_valid_flags(bundled_job):
+    call = bundled_job["tasks"][0]["python_wheel_task"]
+    (entry,) = distribution(call["package_name"]).entry_points.select(name=call["entry_point"])
+    assert entry.load() is main
+
+    arguments = [
+        text.replace("${var.schema}", "main.shop")
+        .replace("${var.volume}", "/Volumes/main/shop/files")
+        .replace("{{job.start_time.iso_date}}", "2026-01-31")
+        for text in call["parameters"]
+    ]
+    assert "{" not in "".join(arguments)
+    job = configure(*parse(arguments))
+    assert (job.name, job.run_id) == ("evaluate", "2026-01-31")
+    assert job.champion in job.prediction_col
+
+
+def test_the_bundled_job_has_only_keys_of_the_databricks_api(bundled_job):
+    jobs = pytest.importorskip("databricks.sdk.service.jobs")
+    assert jobs.JobSettings.from_dict(bundled_job).as_dict() == bundled_job
+
+
+def run_cron_entry(folder, code, prefix=()):
+    """Run it as cron would, with a hierspark that notes its arguments and exits with `code`."""
+    command = (ROOT / "conf/crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
+    assert not re.search(r"(?<!\\)%", command)
+    fake = folder / "hierspark"
+    fake.write_text(f"#!/bin/sh\nprintf '%s\\n' \"$@\" >arguments\necho noise\nexit {code}\n")
+    fake.chmod(0o755)
+    command = command.replace("\\%", "%").replace("/srv/hierspark", ".")
+    return subprocess.run(
+        [*prefix, "sh", "-c", command],
+        cwd=folder,
+        env={"PATH": f".:{Path(shutil.which('flock')).parent}:/usr/bin:/bin"},
+        capture_output=True,
+        text=True,
+    )
+
+
+@needs_flock
+@pytest.mark.parametrize(("code", "mail"), [(0, "^$"), (3, "gate failed"), (2, "with code 2")])
+def test_cron_runs_a_valid_job_and_mails_only_failures(tmp_path, monkeypatch, code, mail):
+    finished = run_cron_entry(tmp_path, code)
+    assert finished.returncode == code
+    assert re.search(mail, finished.stdout + finished.stderr)
+    monkeypatch.chdir(ROOT)
+    job = configure(*parse((tmp_path / "arguments").read_text().splitlines()))
+    assert re.fullmatch(r"\d{4}-\d\d-\d\d", job.run_id)
+
+
+@needs_flock
+def test_cron_skips_a_night_while_the_last_run_lasts(tmp_path):
+    finished = run_cron_entry(tmp_path, 0, prefix=["flock", "nightly.lock"])
+    assert (finished.returncode, finished.stdout[:7]) == (75, "Skipped")
+    assert not (tmp_path / "arguments").exists()

@@ -136,6 +136,7 @@ class RunJob(Job):
     test_fraction: float | None = option(
         None, "Or hold out this share of --input, by a hash of the id.", "X", least=0, most=1
     )
+    fresh: bool = option(False, "Compute every step, even one that an earlier run has finished.")
     steps: Any = option(None, "Each step's own options, by the step's name.")
 
     def check(self) -> None:

@@ -31,6 +31,7 @@ def demo(job: DemoJob) -> Outcome:
             "input": ArrowLocation.of(corpus.train).uri,
             "test_input": ArrowLocation.of(corpus.test).uri,
             "seed": job.seed,
+            "fresh": True,
             "steps": {
                 "cost-matrix": {"layout": "path"},
                 "train": {"text_col": "text", "char_ngrams": "none"},

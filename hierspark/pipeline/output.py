@@ -12,7 +12,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.errors import InputError
-from hierspark.options.jobs import OutputOptions
+from hierspark.options.jobs import OutputOptions, RunJob
 from hierspark.pipeline.catalog import Catalog
 from hierspark.spark.arrow import TaskTable
 from hierspark.spark.cluster import Cluster, context
@@ -20,7 +20,7 @@ from hierspark.spark.columns import escape_glob
 from hierspark.spark.locations import locate
 from hierspark.spark.writers import write_directly, write_with_spark
 from hierspark.storage.location import ArrowLocation, Location
-from hierspark.storage.record import write_record
+from hierspark.storage.record import RECORD, write_record
 from hierspark.storage.staging import Staging, staged
 
 
@@ -34,6 +34,7 @@ class Output:
     catalog: Catalog | None = None
     within: str = ""
     once_published: list[Callable[[], None]] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)
 
     @property
     def folder(self) -> Location:
@@ -44,16 +45,26 @@ class Output:
         """The output of one step, in a folder of its name."""
         staging, name = self.staging, options.name
         inner = replace(staging, target=staging.target / name, folder=staging.folder / name)
-        return replace(self, options=options, staging=inner, within=f"{name}/")
+        return replace(self, options=options, staging=inner, within=f"{name}/", tables=[])
 
-    def write(self, name: str, table: pa.Table | DataFrame | TaskTable) -> int | None:
-        """Write a table, and return its number of rows if that comes for free."""
+    def clear(self) -> None:
+        """Remove what an earlier run left of this step, record first."""
+        (self.folder / RECORD).delete()
+        self.folder.delete()
+
+    def announce(self, name: str) -> None:
+        """Count a folder among the job's tables, which ``--output-tables`` saves."""
+        self.tables.append(name)
         if catalog := self.catalog:
             path, published = self.within + name, escape_glob((self.staging.target / name).uri)
             catalog.check(path)
             self.once_published.append(
                 lambda: catalog.save(path, self.cluster.spark.read.parquet(published))
             )
+
+    def write(self, name: str, table: pa.Table | DataFrame | TaskTable) -> int | None:
+        """Write a table, and return its number of rows if that comes for free."""
+        self.announce(name)
         folder = self.folder / name
         if isinstance(table, pa.Table):
             folder.write_table(table)
@@ -94,7 +105,8 @@ def open_output(
         tables = tuple(source for source in inputs if isinstance(source, str))
         catalog = Catalog(spark, options.output_tables, options.overwrite, tables)
     folders = [source for source in inputs if isinstance(source, Location)]
-    with staged(locate(spark, options.output), options.overwrite, folders) as staging:
+    target = locate(spark, options.output)
+    with staged(target, options.overwrite, folders, isinstance(options, RunJob)) as staging:
         if not context(spark):
             _require_shared(spark, staging)
         with closing(
@@ -107,7 +119,7 @@ def open_output(
 
 
 def _require_shared(spark: SparkSession, staging: Staging) -> None:
-    """A Connect client writes the small files itself, so it must see what the server sees."""
+    """On Connect the small files are written from Python, which must see what Spark sees."""
     probe = staging.scratch / "probe"
     probe.write(b"shared")
     try:

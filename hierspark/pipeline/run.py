@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -11,6 +12,7 @@ from hierspark.errors import HiersparkWarning, InputError
 from hierspark.options.base import flag
 from hierspark.options.jobs import STEPS, CostMatrixJob, EvaluateJob, Job, RunJob, TrainJob
 from hierspark.pipeline.output import Output
+from hierspark.pipeline.resume import Resumption
 from hierspark.pipeline.steps import STEP_FUNCTIONS, Outcome
 from hierspark.report.progress import log
 from hierspark.spark import columns
@@ -29,15 +31,15 @@ def run(job: RunJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcom
     steps = step_jobs(job, out.folder.uri)
     training, test = _split(job, rows)
     _rehearse(steps, training, test, taxonomy, out)
-    outcomes = {}
+    resumption, outcomes = Resumption(out, taxonomy, reuses=not job.fresh), {}
     for number, step in enumerate(steps, 1):
         log.info(f"[{number}/{len(steps)}] {step.name}")
-        if step.name == "evaluate":
-            given = out.read("predict/predictions")
+        compute = partial(_compute, step, taxonomy)
+        if step.name == "evaluate":  # never skipped: it gates, and adds to the history
+            outcome = compute(out.read("predict/predictions"), out.step(step))
         else:
-            given = test if step.name == "predict" else training
-        chosen = columns.where(given, step.where)
-        outcomes[step.name] = STEP_FUNCTIONS[step.name](step, chosen, taxonomy, out.step(step))
+            outcome = resumption.once(step, test if step.name == "predict" else training, compute)
+        outcomes[step.name] = outcome
     passed = outcomes["evaluate"].passed
     out.finish(taxonomy_fingerprint=taxonomy.fingerprint, passed=passed)
     return Outcome("\n".join(outcome.summary for outcome in outcomes.values()), passed)
@@ -76,6 +78,10 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
     wanted |= set(evaluate.scores_col) - {"", "scores"}
     steps[-2] = replace(predict, keep_col=(*predict.keep_col, *sorted(map(str, wanted))))
     return steps
+
+
+def _compute(step: Job, taxonomy: Taxonomy, rows: DataFrame, out: Output) -> Outcome:
+    return STEP_FUNCTIONS[step.name](step, columns.where(rows, step.where), taxonomy, out)
 
 
 def _rehearse(

@@ -64,7 +64,7 @@ def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) 
     """Fit a model and store it."""
     model, census = fit_model(out.cluster, rows, taxonomy, job)
     write_model(model, out.folder)
-    out.write(NODES, Nodes.plain(model.marginals).table())  # again, for --output-tables
+    out.announce(NODES)
     _finish(job, rows, out, census, Nodes.plain(model.marginals), summary=model.summary)
     return Outcome(f"Trained on {_rows(census)}.\n{summarise_training(model.summary)}")
 

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -90,6 +91,10 @@ class Location(ABC):
     def exchange(self, other: Location) -> bool:
         """Swap places with `other` in one step, if the file system can."""
         return False
+
+    def copy(self, target: Location) -> None:
+        """Copy a file, which neither side may change afterwards, within its file system."""
+        target.write(self.read())
 
     def read_table(self, columns: list[str] | None = None) -> pa.Table:
         """The Parquet files of this folder, as one table."""
@@ -183,6 +188,14 @@ class ArrowLocation(Location):
     def rename(self, target: Location) -> None:
         self.filesystem.create_dir(target.parent.path)
         self.filesystem.move(self.path, target.path)
+
+    def copy(self, target: Location) -> None:
+        self.filesystem.create_dir(target.parent.path)
+        if self.is_local:
+            with suppress(OSError):  # not every mount has hard links
+                os.link(self.path, target.path)
+                return
+        self.filesystem.copy_file(self.path, target.path)
 
     def exchange(self, other: Location) -> bool:
         if not self.is_local or sys.platform != "linux":

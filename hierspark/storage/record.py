@@ -3,6 +3,7 @@
 import json
 import platform
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timezone
 from importlib import metadata
 from typing import Any
@@ -25,10 +26,14 @@ def write_record(folder: Location, job: str, facts: Mapping[str, Any]) -> None:
         "finished": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         **facts,
         "files": _files(folder),
-        "versions": _versions(),
+        "versions": versions(),
     }
-    text = json.dumps(record, indent=2, ensure_ascii=False, default=str)
-    (folder / RECORD).write(f"{text}\n".encode())
+    _write(folder, record)
+
+
+def amend_record(folder: Location, **facts: Any) -> None:
+    """Add to the record of an output that is not yet published."""
+    _write(folder, json.loads((folder / RECORD).read()) | facts)
 
 
 def find_record(folder: Location) -> dict[str, Any] | None:
@@ -61,6 +66,20 @@ def read_record(folder: Location, needs: str) -> dict[str, Any]:
     return record
 
 
+def versions() -> dict[str, str]:
+    """Of hierspark, Python, and the libraries that bear on results."""
+    found = {"hierspark": hierspark.__version__, "python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
+    return found
+
+
+def _write(folder: Location, record: Mapping[str, Any]) -> None:
+    text = json.dumps(record, indent=2, ensure_ascii=False, default=str)
+    (folder / RECORD).write(f"{text}\n".encode())
+
+
 def _files(folder: Location) -> list[str]:
     files = []
     for name in folder.names() or []:
@@ -69,13 +88,3 @@ def _files(folder: Location) -> list[str]:
         is_file = "." in name  # true of all that hierspark writes, and saves a call for each part
         files += [name] if is_file else [f"{name}/{file}" for file in _files(folder / name)]
     return files
-
-
-def _versions() -> dict[str, str]:
-    versions = {"hierspark": hierspark.__version__, "python": platform.python_version()}
-    for library in _LIBRARIES:
-        try:
-            versions[library] = metadata.version(library)
-        except metadata.PackageNotFoundError:
-            continue
-    return versions

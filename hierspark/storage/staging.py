@@ -5,11 +5,12 @@ import uuid
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from hierspark.errors import HiersparkWarning, InputError, examples
+from hierspark.errors import HiersparkError, HiersparkWarning, InputError, examples
 from hierspark.storage.location import Location
 from hierspark.storage.record import RECORD, find_record
+from hierspark.storage.workspace import Workspace, new_workspace, workspaces_of
 
 _UNFINISHED = "_hierspark_unfinished"
 _MARKER = re.compile(rf"_SUCCESS|_(started|committed)_\w+|\..*\.crc|\.DS_Store|{_UNFINISHED}")
@@ -17,15 +18,23 @@ _MARKER = re.compile(rf"_SUCCESS|_(started|committed)_\w+|\..*\.crc|\.DS_Store|{
 
 @dataclass(frozen=True)
 class Staging:
-    """The `folder` to fill, which becomes the `target`, and a `scratch` folder that is dropped."""
+    """The `folder` to fill, which becomes the `target`, and a `scratch` folder that is dropped.
+
+    The parts of `folder` that are named in `finished` survive a failure. `earlier` lists the
+    folders where other runs may have left such parts.
+    """
 
     target: Location
     folder: Location
     scratch: Location
+    earlier: tuple[Location, ...] = ()
+    finished: list[str] = field(default_factory=list)
 
 
 @contextmanager
-def staged(target: Location, overwrite: bool, inputs: Iterable[Location] = ()) -> Iterator[Staging]:
+def staged(
+    target: Location, overwrite: bool, inputs: Iterable[Location] = (), resumable: bool = False
+) -> Iterator[Staging]:
     """Build an output beside `target`, and move it into place if the block succeeds.
 
     Where a rename is a copy the output is built in place instead, and only its ``run.json``,
@@ -34,42 +43,86 @@ def staged(target: Location, overwrite: bool, inputs: Iterable[Location] = ()) -
     for source in inputs:
         if target.holds(source):
             raise InputError(f"The input {source} lies in --output. Choose another --output.")
-    replacing = _check_replaceable(target, overwrite)
-    # Spark and Arrow skip names that start with an underscore when they list the folder above.
-    work = target.parent / f"_{target.name}.{uuid.uuid4().hex[:12]}.tmp"
-    in_place = not target.renames_atomically
+    replacing, others = _check_replaceable(target, overwrite), workspaces_of(target)
+    if not resumable:
+        _sweep(others)
+    with new_workspace(target) as work:
+        if target.renames_atomically:
+            earlier = target, *(other.output for other in others)
+            staging = Staging(target, work.output, work.scratch, earlier)
+            building = _beside(staging, work, overwrite)
+        else:
+            staging = Staging(target, target, work.scratch, (target,))
+            building = _in_place(target, replacing, resumable)
+        with building:
+            yield staging
+    _sweep(others)
+
+
+@contextmanager
+def _beside(staging: Staging, work: Workspace, overwrite: bool) -> Iterator[None]:
     try:
-        (work / "scratch" / "_started").write(b"")
-    except OSError as error:
-        raise InputError(
-            f"Cannot write beside {target}: {error}. Choose another --output."
-        ) from None
-    if in_place and replacing:
+        yield
+        work.require_intact()
+        _publish(staging, overwrite)
+    except BaseException:
+        with suppress(OSError):
+            if staging.finished:
+                _clear(staging.folder, keeps_steps=True)
+                work.abandon()
+        raise
+
+
+@contextmanager
+def _in_place(target: Location, replacing: bool, resumable: bool) -> Iterator[None]:
+    """The marker lets a retry replace a killed run's files, and shows if two runs overlap."""
+    if replacing:
         warnings.warn(
             f"{target} is on a file system without atomic renames, so the old output is deleted "
             "first and a failure will lose it. A new --output for each run avoids that.",
             HiersparkWarning,
-            stacklevel=3,
+            stacklevel=5,
         )
-        (target / RECORD).delete()
-        target.delete()
-
-    staging = Staging(target, target if in_place else work / "output", work / "scratch")
+    marker, token = target / _UNFINISHED, uuid.uuid4().hex.encode()
+    marker.write(token)
+    _clear(target, keeps_steps=resumable)
     try:
-        if in_place:
-            (target / _UNFINISHED).write(b"")  # so that a retry may replace a killed run's files
-        yield staging
-        if in_place:
-            (target / _UNFINISHED).delete()
-        else:
-            _publish(staging, overwrite)
+        yield
     except BaseException:
-        with suppress(OSError):
-            staging.folder.delete()
+        with suppress(OSError, HiersparkError):
+            _require_alone(target, token)
+            _clear(target, keeps_steps=resumable)
+            if target.names() == [_UNFINISHED]:
+                target.delete()
         raise
-    finally:
-        with suppress(OSError):
-            work.delete()
+    _require_alone(target, token)
+    marker.delete()
+
+
+def _require_alone(target: Location, token: bytes) -> None:
+    """If another run has begun to write here too, neither's output may count as complete."""
+    marker = target / _UNFINISHED
+    if not marker.exists() or marker.read() != token:
+        marker.write(b"")
+        _clear(target, keeps_steps=False)
+        raise HiersparkError(
+            f"Another job wrote to {target} at the same time, so the output was discarded. "
+            "Run one again with --overwrite, or give each its own --output."
+        )
+
+
+def _clear(folder: Location, keeps_steps: bool) -> None:
+    """Empty `folder`, record first, but for the marker and any steps that can be resumed."""
+    (folder / RECORD).delete()
+    for name in folder.names() or []:
+        is_kept = keeps_steps and "resume" in (find_record(folder / name) or {})
+        if name != _UNFINISHED and not is_kept:
+            (folder / name).delete()
+
+
+def _sweep(workspaces: list[Workspace]) -> None:
+    for each in workspaces:
+        each.sweep()
 
 
 def _check_replaceable(target: Location, overwrite: bool) -> bool:

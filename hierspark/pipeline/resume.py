@@ -1,0 +1,87 @@
+"""Taking over the steps of an earlier ``run`` whose inputs and options have not changed."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pyspark.sql import DataFrame
+
+from hierspark.options.jobs import Job, OutputOptions
+from hierspark.pipeline.output import Output
+from hierspark.pipeline.steps import Outcome
+from hierspark.report.progress import log
+from hierspark.spark.digest import digest
+from hierspark.spark.locations import locate
+from hierspark.storage.location import Location
+from hierspark.storage.record import RECORD, amend_record, find_record, versions
+from hierspark.taxonomy import Taxonomy
+
+_WITHOUT_EFFECT = {*OutputOptions.__dataclass_fields__, "scratch", "taxonomy", "names", "input"}
+_OTHER_OUTPUTS = ("marginals", "costs_from", "model")
+
+
+@dataclass
+class Resumption:
+    """Knows each step by a key: a hash of everything that decides its result."""
+
+    out: Output
+    taxonomy: Taxonomy
+    reuses: bool
+    _keys: dict[str, str] = field(default_factory=dict)  # by the step's folder
+    _digests: dict[tuple[int, str | None], str] = field(default_factory=dict)
+
+    def once(
+        self, step: Job, rows: DataFrame, compute: Callable[[DataFrame, Output], Outcome]
+    ) -> Outcome:
+        """The step's output for `rows`: an earlier run's if that has the same key, else new."""
+        out, key = self.out.step(step), self._key(step, rows)
+        self._keys[step.output] = key
+        earlier = (folder / step.name for folder in out.staging.earlier if self.reuses)
+        if notes := _take_over(key, earlier, out.folder):
+            log.info("  Skipped: its inputs and options are unchanged")
+            for table in notes["tables"]:
+                out.announce(table)
+            return Outcome(notes["summary"])
+        out.clear()
+        outcome = compute(rows, out)
+        notes = {"key": key, "tables": out.tables, "summary": outcome.summary}
+        amend_record(out.folder, resume=notes)
+        self.out.staging.finished.append(step.name)
+        return outcome
+
+    def _key(self, step: Job, rows: DataFrame) -> str:
+        options = {k: v for k, v in step.values().items() if k not in _WITHOUT_EFFECT}
+        for name in _OTHER_OUTPUTS:
+            if (folder := options.get(name)) and folder != "self":
+                options[name] = self._keys.get(folder) or self._stamp(folder)
+        nodes = self.taxonomy.fingerprint, self.taxonomy.names.tolist()
+        facts = step.name, options, nodes, self._digest(rows, step.where), versions()
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+    def _stamp(self, folder: str) -> object:
+        return find_record(locate(self.out.cluster.spark, folder))
+
+    def _digest(self, rows: DataFrame, where: str | None) -> str:
+        if (known := (id(rows), where)) not in self._digests:
+            with self.out.cluster.stage("Fingerprinting the rows"):
+                self._digests[known] = digest(rows, where)
+        return self._digests[known]
+
+
+def _take_over(key: str, earlier: Iterable[Location], folder: Location) -> dict | None:
+    """Copy into `folder` the first of these that is whole and has `key`; returns its notes."""
+    for source in earlier:
+        record = find_record(source) or {}
+        if record.get("resume", {}).get("key") != key:
+            continue
+        files = [*record["files"], RECORD]
+        with suppress(OSError):  # it may be damaged, or another run may be removing it
+            if source != folder:
+                folder.delete()
+                for file in files:
+                    (source / file).copy(folder / file)
+            if all((folder / file).exists() for file in files) and find_record(source) == record:
+                return dict(record["resume"])
+    return None

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ from pyspark.sql import SparkSession
 
 from hierspark.errors import InputError
 from hierspark.spark.cluster import context
+from hierspark.spark.remote_locations import ExecutorLocation, ReadOnlyLocation
 from hierspark.storage.location import ArrowLocation, Location
 
 _RENAMING_SCHEMES = ("hdfs", "viewfs", "webhdfs", "swebhdfs", "abfs", "abfss", "ofs", "maprfs")
@@ -25,10 +26,7 @@ def locate(spark: SparkSession, source: str | os.PathLike[str]) -> Location:
     """Where `source` is for this session."""
     source, classic = os.path.expanduser(source), context(spark)
     if not classic:
-        location = ArrowLocation.of(source)
-        # A server reads its mounted storage, such as a Databricks volume, by the bare path.
-        bare = location.is_local and not source.startswith("file:")
-        return ArrowLocation("", location.path, location.filesystem) if bare else location
+        return _locate_for_client(spark, source)
     hadoop = classic._jvm.org.apache.hadoop.fs
     try:
         path = hadoop.Path(source)
@@ -41,6 +39,30 @@ def locate(spark: SparkSession, source: str | os.PathLike[str]) -> Location:
     if parts[1] == "file:":
         return ArrowLocation.of(parts[2])
     return HadoopLocation(parts[1], parts[2], filesystem, classic._jvm)
+
+
+def _locate_for_client(spark: SparkSession, source: str) -> Location:
+    """On Connect, through the first that reaches it: this machine, a task, or Spark's readers."""
+    parts = _URI.fullmatch(source)
+    prefix, path = parts.groups() if parts else ("", os.path.abspath(source))
+    if "://" in prefix or prefix in ("", "file:"):
+        with suppress(InputError, OSError):
+            own = ArrowLocation.of(source)
+            if own.exists() or not own.is_local or _could_make(own):
+                # A server reads its mounted storage, such as a Databricks volume, by the bare path.
+                return own if prefix else replace(own, prefix="")
+        theirs = ExecutorLocation(prefix, path.rstrip("/"), spark)
+        with suppress(OSError):
+            theirs.exists()
+            return theirs
+    return ReadOnlyLocation(prefix, path.rstrip("/"), spark)
+
+
+def _could_make(location: ArrowLocation) -> bool:
+    """Whether a new path lies in a folder of this machine's user, other than the root."""
+    while not location.exists():
+        location = location.parent
+    return location.path != "/" and os.access(location.path, os.W_OK)
 
 
 @dataclass(frozen=True)
@@ -93,6 +115,12 @@ class HadoopLocation(Location):
             self.filesystem.mkdirs(destination.getParent())
             if not self.filesystem.rename(path, destination):
                 raise OSError(f"{self} could not be renamed to {target}")
+
+    def copy(self, target: Location) -> None:
+        hadoop, system = self.jvm.org.apache.hadoop.fs, self.filesystem
+        with self._path() as path:
+            destination = hadoop.Path(target.uri)
+            hadoop.FileUtil.copy(system, path, system, destination, False, system.getConf())
 
     @contextmanager
     def _path(self) -> Iterator[Any]:

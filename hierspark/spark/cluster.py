@@ -19,6 +19,7 @@ from pyspark.sql import functions as F
 from hierspark.errors import HiersparkWarning, InputError
 from hierspark.report.progress import size, stage
 from hierspark.spark.columns import escape_glob
+from hierspark.spark.monitor import named_jobs, tagged_operations
 from hierspark.storage.location import ArrowLocation, Location
 
 T = TypeVar("T")
@@ -72,13 +73,10 @@ class Cluster:
 
     @contextmanager
     def stage(self, description: str) -> Iterator[None]:
-        """Name some work, in the log and in Spark's UI."""
-        with ExitStack() as stack:
-            if classic := context(self.spark):
-                before = classic.getLocalProperty("spark.job.description")
-                stack.callback(classic.setJobDescription, before)
-                classic.setJobDescription(f"hierspark: {description}")
-            stack.enter_context(stage(description))
+        """Name some work, in the log and in Spark's UI, and show its progress."""
+        classic, name = context(self.spark), f"hierspark: {description}"
+        naming = named_jobs(classic, name) if classic else tagged_operations(self.spark, name)
+        with naming as tasks, stage(description, tasks):
             yield
 
     def share(self, value: T) -> Shared[T]:

@@ -39,6 +39,14 @@ class TaskTable:
     task: Task
     schema: T.StructType
 
+    def __post_init__(self) -> None:
+        for field in self.schema:
+            if _holds_months(field.dataType):
+                raise InputError(
+                    f"The column {field.name!r} holds a year-month interval, which Spark cannot "
+                    "pass through Python. Cast it to a number or to text, or leave it out."
+                )
+
     def frame(self) -> DataFrame:
         """The table as a lazy DataFrame."""
         task = self.task
@@ -122,10 +130,25 @@ def task_errors() -> Iterator[None]:
     except Exception as error:
         if found := _TASK_ERROR.search(str(error)):
             raise (InputError if found[1] == "InputError" else HiersparkError)(found[2]) from None
+        if full := re.search("No space left on device|Disk quota exceeded", str(error)):
+            raise HiersparkError(
+                f"A disk is full ({full[0]}). Free some space for --output and for Spark's "
+                "working files (spark.local.dir), or move them to a larger disk."
+            ) from None
         for sign, remedy in _BAD_INPUT.items():
             if line := re.search(f".*(?:{sign}).*", str(error)):
                 raise InputError(f"{remedy} Spark says: {line[0].strip()[:400]}") from None
         raise
+
+
+def _holds_months(kind: T.DataType) -> bool:
+    if isinstance(kind, T.StructType):
+        return any(_holds_months(field.dataType) for field in kind)
+    if isinstance(kind, T.MapType):
+        return _holds_months(kind.keyType) or _holds_months(kind.valueType)
+    if isinstance(kind, T.ArrayType):
+        return _holds_months(kind.elementType)
+    return isinstance(kind, T.YearMonthIntervalType)
 
 
 def _positions(count: int) -> list[str]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import pickle
+import re
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from pyspark import cloudpickle
@@ -16,7 +16,7 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from hierspark.errors import HiersparkWarning, InputError
+from hierspark.errors import HiersparkError, HiersparkWarning, InputError
 from hierspark.report.progress import size, stage
 from hierspark.spark.columns import escape_glob
 from hierspark.spark.monitor import named_jobs, tagged_operations
@@ -25,7 +25,11 @@ from hierspark.storage.location import ArrowLocation, Location
 T = TypeVar("T")
 
 _MOST_CLOSURE_BYTES = 16 << 20  # Connect refuses large messages
+_MOST_IDLE_BYTES = 64 << 20  # of what a worker keeps from earlier tasks, when it opens more
+_ATTEMPTS = 3
 _ASSUMED_CORES = 8  # Connect does not tell
+_LOST_CHECKPOINT = re.compile(r"Checkpoint block \S+ not found")
+_DURABLE = "Set scratch to a folder that all executors share, and no work is lost with them."
 
 
 def context(spark: SparkSession) -> Any:
@@ -84,11 +88,11 @@ class Cluster:
         data = cloudpickle.dumps(value)
         key = uuid.uuid4().hex
         if classic := context(self.spark):
-            broadcast = classic.broadcast(data)
+            broadcast = classic.broadcast(_Pickled(data))
             self._cleanup.callback(broadcast.destroy)
-            return Shared(_Parcel(key, lambda: broadcast.value).open)
+            return Shared(_Parcel(key, len(data), lambda: broadcast.value).open)
         if len(data) <= _MOST_CLOSURE_BYTES:
-            return Shared(_Parcel(key, lambda: data).open)
+            return Shared(_Parcel(key, len(data), lambda: pickle.loads(data)).open)
         if not isinstance(self.scratch, ArrowLocation):
             raise InputError(
                 f"{size(len(data))} must reach the executors, which is too much for Spark Connect "
@@ -96,7 +100,7 @@ class Cluster:
             )
         file = self._new_scratch()
         file.write(data)
-        return Shared(_Parcel(key, file.read).open)
+        return Shared(_Parcel(key, len(data), lambda: _load(file)).open)
 
     def pin(self, frame: DataFrame) -> DataFrame:
         """`frame`, read only once: cached, or where there is no cache, saved to scratch."""
@@ -125,6 +129,22 @@ class Cluster:
             self._cleanup.callback(kept._jdf.logicalPlan().rdd().unpersist, False)
         return kept
 
+    def restarting(self, loop: Callable[[], T]) -> T:
+        """The result of `loop`, begun again if an executor is lost with one of its checkpoints."""
+        for attempt in range(_ATTEMPTS):
+            if attempt:
+                warnings.warn(
+                    f"An executor was lost with working data, so training starts again. {_DURABLE}",
+                    HiersparkWarning,
+                    stacklevel=2,
+                )
+            try:
+                return loop()
+            except Exception as error:
+                if not _LOST_CHECKPOINT.search(str(error)):
+                    raise
+        raise HiersparkError(f"Executors were lost with working data {_ATTEMPTS} times. {_DURABLE}")
+
     def _save_to_scratch(self, frame: DataFrame) -> DataFrame:
         if self.scratch is None:
             warnings.warn(
@@ -146,16 +166,47 @@ class Cluster:
 
 
 @dataclass(frozen=True)
+class _Pickled:
+    """Arrives as the value in `data`, so that a broadcast does not keep the bytes beside it."""
+
+    data: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self.data,)
+
+
+def _load(file: ArrowLocation) -> Any:
+    with file.open() as stream:
+        return pickle.load(stream)
+
+
+_opened: dict[str, tuple[int, Any]] = {}  # in a worker: sizes and values, the oldest first
+
+
+@dataclass
 class _Parcel:
-    """A way to fetch a pickled value, known by a unique `key`."""
+    """A way to `fetch` a value of `size` bytes, known by a unique `key`.
+
+    A task has its own copy, which holds the value while the task runs. The worker holds the last
+    two for later tasks, but lets go of a large one before it fetches another.
+    """
 
     key: str
-    fetch: Callable[[], bytes] = field(compare=False)
+    size: int
+    fetch: Callable[[], Any]
+    _held: tuple[int, Any] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (self.key, self.size, self.fetch)
 
     def open(self) -> Any:
-        return _open(self)
+        if self._held is None:
+            self._held = _opened.pop(self.key, None) or self._fetch()
+            _opened[self.key] = self._held
+        return self._held[1]
 
-
-@lru_cache(maxsize=2)
-def _open(parcel: _Parcel) -> Any:
-    return pickle.loads(parcel.fetch())
+    def _fetch(self) -> tuple[int, Any]:
+        for age, key in enumerate(list(reversed(_opened))):
+            if age or _opened[key][0] > _MOST_IDLE_BYTES:
+                del _opened[key]
+        return self.size, self.fetch()

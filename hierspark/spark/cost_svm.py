@@ -42,7 +42,9 @@ def cost_svm(all_rows: TrainingRows, options: TrainOptions) -> Learner:
         problem = CostSvm(rows.marginals, regulariser, c)
         budget = _Budget.of(rows, problem.skeleton, options)
         solve = _solve_in_one_task if budget.shards == 1 else _solve_split
-        weights, summary = solve(rows, problem, budget, options.seed)
+        weights, summary = rows.cluster.restarting(
+            lambda: solve(rows, problem, budget, options.seed)
+        )
         bias, calibration = INTERCEPT * weights[-1].toarray()[0], FlatCalibration.at(_TEMPERATURE)
         scorer = FlatScorer(rows.marginals, regulariser, weights[:-1], bias, calibration)
         return Fitted(scorer, {"regulariser": regulariser, **summary})

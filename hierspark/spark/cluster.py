@@ -175,7 +175,7 @@ class _Pickled:
         return pickle.loads, (self.data,)
 
 
-def _load(file: ArrowLocation) -> Any:
+def _load(file: Location) -> Any:
     with file.open() as stream:
         return pickle.load(stream)
 

@@ -2,13 +2,10 @@
 
 import subprocess
 import sys
-import sysconfig
-import venv
-from pathlib import Path
 
 import pytest
 from numpy.testing import assert_array_equal
-from support.servers import ROOT, environment, submit_command
+from support.servers import ROOT, environment, python_without, submit_command
 
 from hierspark import load_costs
 
@@ -18,19 +15,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def bare_python(tmp_path_factory):
     """A Python with the usual libraries of a cluster, but neither hierspark nor numba."""
-    folder = tmp_path_factory.mktemp("bare")
-    venv.create(folder, symlinks=True)
-    (packages,) = folder.glob("lib/*/site-packages")
-    for entry in Path(sysconfig.get_path("purelib")).iterdir():
-        if not any(name in entry.name for name in ("hierspark", "numba", "llvmlite")):
-            (packages / entry.name).symlink_to(entry)
-    for module in ("hierspark", "numba"):
-        command = [folder / "bin/python", "-c", f"import {module}"]
-        assert (
-            subprocess.run(command, cwd=folder, env=environment(), capture_output=True).returncode
-            == 1
-        )
-    return folder / "bin/python"
+    return python_without(tmp_path_factory.mktemp("bare"), "hierspark", "numba", "llvmlite")
 
 
 def submit(job, flags, folder, python):

@@ -5,7 +5,9 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 import time
+import venv
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -62,6 +64,31 @@ def process(command, log, **options):
         started.wait()
 
 
+def processes(text, folder):
+    """The ids of the processes that run `text`, below a `process` started in `folder`."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            leader = Path("/proc", str(os.getsid(int(entry.name))))
+            if (leader / "cwd").readlink() == folder and text in (entry / "cmdline").read_text():
+                found.append(int(entry.name))
+    return found
+
+
+def python_without(folder, *modules):
+    """A Python with all the libraries of this one but `modules`."""
+    venv.create(folder, symlinks=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if not any(name in entry.name for name in modules):
+            (packages / entry.name).symlink_to(entry)
+    for module in modules:
+        command = [folder / "bin/python", "-c", f"import {module}"]
+        tried = subprocess.run(command, cwd=folder, env=environment(), capture_output=True)
+        assert b"ModuleNotFoundError" in tried.stderr
+    return folder / "bin/python"
+
+
 @contextmanager
 def connect_server(home):
     """The URL of a Spark Connect server."""
@@ -77,9 +104,12 @@ def connect_server(home):
         "spark-internal",
     ]
     with process(
-        [*submit_command("local[2]", conf), *server], log, env=environment(), cwd=home
+        [*submit_command("local[2]", conf), *server],
+        log,
+        env=environment(PYTHONPATH=ROOT),
+        cwd=home,
     ) as started:
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 240
         while "Spark Connect server started" not in log.read_text():
             assert started.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()

@@ -1,0 +1,179 @@
+"""A Spark driver that stays up and does what `support.drivers.Driver` asks.
+
+It runs as a script, so the functions here reach the executors by value. Faults are made by wrapping
+the product's functions, and leave files in an `events` folder as proof.
+"""
+
+import io
+import os
+import signal
+import sys
+import time
+import traceback
+import warnings
+from contextlib import ExitStack, closing, redirect_stderr, redirect_stdout
+from multiprocessing.connection import Listener
+from pathlib import Path
+from unittest.mock import patch
+
+from pyspark import TaskContext
+from pyspark.errors import AnalysisException
+from pyspark.sql import SparkSession
+
+import hierspark
+from hierspark.cli.main import run_command
+from hierspark.options.training import TrainOptions
+from hierspark.pipeline.output import Output
+from hierspark.spark import arrow, training
+from hierspark.spark.cluster import Cluster
+from hierspark.spark.session import spark_session
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline, f"Waited in vain for {what}"
+        time.sleep(0.01)
+
+
+def executor_id():
+    """The process id of the JVM that this task runs for."""
+    pid = os.getpid()
+    while "CoarseGrainedExecutorBackend" not in Path(f"/proc/{pid}/cmdline").read_text():
+        pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+    return pid
+
+
+def after_writing(kind, events, beside):
+    """Strike the first task that has written its rows, somewhere below `beside`."""
+
+    def strike():
+        context = TaskContext.get()
+        task, attempt = f"{context.stageId()}.{context.partitionId()}", context.taskAttemptId()
+        try:
+            (events / "victim").symlink_to(task)
+        except FileExistsError:
+            if os.readlink(events / "victim") == task:
+                (events / "repeated").write_text(str(executor_id()))
+                if kind == "straggle":
+                    wait_until((events / "overtaken").exists, "the slow attempt")
+            return
+
+        def has_file():
+            """In a folder of Spark's writer, or of the direct one."""
+            names = (Path(folder).name for folder, _, files in os.walk(beside) if files)
+            return any(
+                name.endswith(f"_{attempt}") or name.startswith("attempts-") for name in names
+            )
+
+        wait_until(has_file, "the attempt's file")
+        (events / "struck").write_text(str(executor_id()))
+        if kind == "fail":
+            raise RuntimeError("This attempt fails after writing.")
+        if kind == "kill":
+            os.kill(executor_id(), signal.SIGKILL)
+            os._exit(1)
+        wait_until((events / "repeated").exists, "a speculative attempt")
+        (events / "overtaken").touch()  # both have now written, and race to finish
+
+    write, frame = Output.write, arrow.TaskTable.frame
+
+    def faulty_frame(table):
+        task = table.task
+
+        def faulty(batches):
+            pieces = list(arrow.slices(task(batches), 50))  # so most leave Python's buffer
+            yield from pieces
+            if pieces:
+                strike()
+
+        return frame(arrow.TaskTable(table.source, faulty, table.schema))
+
+    def faulty_write(*arguments):
+        with patch.object(arrow.TaskTable, "frame", faulty_frame):
+            return write(*arguments)
+
+    return patch.object(Output, "write", faulty_write)
+
+
+def pause_after(owner, method, calls, events):
+    """After so many `calls`, make the file ``paused``, and wait for the file ``go``."""
+    original, count = getattr(owner, method), iter(range(1, sys.maxsize))
+
+    def pausing(*arguments, **options):
+        result = original(*arguments, **options)
+        if next(count) == calls:
+            (events / "paused").touch()
+            wait_until((events / "go").exists, "leave to go on")
+        return result
+
+    return patch.object(owner, method, pausing)
+
+
+FAULTS = {
+    "after writing": after_writing,
+    "pause after a table": lambda events: pause_after(Output, "write", 1, events),
+    "pause before publishing": lambda events: pause_after(Output, "finish", 1, events),
+    "pause between rounds": lambda events: pause_after(Cluster, "checkpoint", 2, events),
+}
+
+
+def job(arguments):
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as err:
+        return run_command(arguments), err.getvalue()
+
+
+def fit(taxonomy, rows, options):
+    """As the MLlib estimator does, with no output folder to keep working data beside."""
+    spark = SparkSession.active()
+    inputs = spark.read.parquet(str(rows)), hierspark.Taxonomy.read(taxonomy)
+    with closing(Cluster(spark)) as cluster, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model, _ = training.train(cluster, *inputs, TrainOptions.of(options))
+    return model, [str(warning.message) for warning in caught]
+
+
+def about():
+    """Spark's version, and where the tasks find hierspark."""
+    from pyspark.sql.functions import udf
+
+    spark, home = SparkSession.active(), udf(lambda: __import__("hierspark").__file__)
+    return spark.version, hierspark.__file__, spark.range(1).select(home()).first()[0]
+
+
+def address():
+    """What an executor needs to join."""
+    context = SparkSession.active().sparkContext
+    return context.getConf().get("spark.driver.port"), context.applicationId
+
+
+def without_caching():
+    from pyspark.sql.connect.dataframe import DataFrame
+
+    def refuse(*_, **__):
+        raise AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] PERSIST TABLE is not supported")
+
+    methods = "cache", "persist", "checkpoint", "localCheckpoint"
+    return patch.multiple(DataFrame, **dict.fromkeys(methods, refuse))
+
+
+def serve(connection):
+    while request := connection.recv():
+        name, arguments, fault = request
+        try:
+            with FAULTS[fault[0]](*fault[1:]) if fault else ExitStack():
+                connection.send((globals()[name](*arguments), None))
+        except Exception:
+            connection.send((None, traceback.format_exc()))
+
+
+if __name__ == "__main__":
+    url = sys.argv[1] if sys.argv[1:] else None
+    master, remote = (None, url) if url and url.startswith("sc:") else (url, None)
+    with (
+        spark_session("driver", master, remote),
+        without_caching() if remote else ExitStack(),
+        Listener(os.environ["DRIVER_SOCKET"]) as listener,
+    ):
+        Path("ready").touch()
+        serve(listener.accept())

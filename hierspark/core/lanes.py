@@ -71,12 +71,6 @@ def store(_: Any, array: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
-def zeros(_: Any) -> Any:
-    """0 in every lane."""
-    return _LANES(), lambda *_: _VECTOR(None)
-
-
-@intrinsic
 def any_positive(_: Any, value: Any) -> Any:
     """Whether some lane is above zero."""
 

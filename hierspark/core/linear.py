@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
 from hierspark.core import lbfgs
-from hierspark.core.primal import Primal, preconditioner
+from hierspark.core.primal import Primal, added, preconditioner
 
 _MOST_DUAL_PASSES = 60
 
@@ -35,6 +36,27 @@ class LinearFit:
 
 
 @dataclass(frozen=True)
+class Block:
+    """Some `rows`, and the `state` of their descent: lanes of signed costs, duals and logits."""
+
+    rows: sparse.csr_matrix
+    state: np.ndarray
+
+    @staticmethod
+    def initial_state(signed_costs: np.ndarray) -> np.ndarray:
+        """For up to sixteen problems."""
+        from hierspark.core.linear_kernel import LEAST_LOGIT
+
+        size, problems = signed_costs.shape
+        state = _aligned_zeros(3 * size).reshape(3, size, -1)
+        state[0, :, :problems], state[2] = signed_costs, LEAST_LOGIT
+        return state
+
+
+Opener = Callable[[], Block]
+
+
+@dataclass(frozen=True)
 class LinearSolver:
     """Minimises a `Primal` by dual coordinate descent, to within about `tolerance` of its value.
 
@@ -53,15 +75,18 @@ class LinearSolver:
 
         local, (slot, used) = np.empty(rows.nnz, np.int32), self._scratch
         count = linear_kernel.compact(rows.indptr, rows.indices, slot, used, local)
+        compact = sparse.csr_matrix((rows.data, local, rows.indptr), (rows.shape[0], count))
         fits = []
         for first in range(0, signed_costs.shape[1], lanes.WIDTH):
             group = signed_costs[:, first : first + lanes.WIDTH]
-            weights, converged = self._descend(rows, local, count, group, seed)
-            if not converged.all():
-                compact = sparse.csr_matrix((rows.data, local, rows.indptr), (len(group), count))
-                weights, converged = self._finish(weights, compact, group)
-            fits.append(self.pruned(weights, converged, used))
+            opener = partial(Block, compact, Block.initial_state(group))
+            fits.append(self.pruned(*self._solve([opener], count, group.shape[1], seed), used))
         return LinearFit.stack(fits)
+
+    def fit_blocks(self, blocks: Sequence[Opener], problems: int, seed: int) -> LinearFit:
+        """The same, with only one block open at a time. Each must be a random share of the rows."""
+        everything = np.arange(self.features, dtype=np.int32)
+        return self.pruned(*self._solve(blocks, self.features, problems, seed), everything)
 
     def pruned(self, weights: np.ndarray, converged: np.ndarray, features: np.ndarray) -> LinearFit:
         """From dense weights of these `features`, as `Primal` has them."""
@@ -76,36 +101,41 @@ class LinearSolver:
     def _scratch(self) -> tuple[np.ndarray, np.ndarray]:
         return np.full(self.features, -1, np.int32), np.empty(self.features, np.int32)
 
-    def _descend(
-        self, rows: sparse.csr_matrix, local: np.ndarray, count: int, group: np.ndarray, seed: int
+    def _solve(
+        self, blocks: Sequence[Opener], features: int, problems: int, seed: int
     ) -> tuple[np.ndarray, np.ndarray]:
         from hierspark.core import linear_kernel
 
-        size, problems = group.shape
-        signed_costs, alphas, logits = (_aligned_zeros(size) for _ in range(3))
-        weights, progress = _aligned_zeros(count + 1), _aligned_zeros(2)
-        signed_costs[:, :problems] = self.primal.c * group
-        logits += linear_kernel.LEAST_LOGIT
-        random, order = np.random.default_rng(seed), np.arange(size, dtype=np.int32)
+        weights, random = _aligned_zeros(features + 1), np.random.default_rng(seed)
         for _ in range(_MOST_DUAL_PASSES):
-            random.shuffle(order)
-            linear_kernel.descend(
-                rows.indptr, local, rows.data, order, signed_costs,
-                self.primal.loss == "logistic", alphas, logits, weights, progress,
-            )  # fmt: skip
+            progress = _aligned_zeros(2)
+            for block in (open_block() for open_block in blocks):
+                rows, order = block.rows, random.permutation(block.rows.shape[0])
+                linear_kernel.descend(
+                    rows.indptr, rows.indices, rows.data, order, np.float32(self.primal.c),
+                    self.primal.loss == "logistic", *block.state, weights, progress,
+                )  # fmt: skip
             converged = progress[0] <= self.tolerance * progress[1]
             if converged.all():
-                break
-        return weights[:, :problems], converged[:problems]
+                return weights[:, :problems], converged[:problems]
+        return self._finish(blocks, weights[:, :problems])
 
     def _finish(
-        self, weights: np.ndarray, rows: sparse.csr_matrix, signed_costs: np.ndarray
+        self, blocks: Sequence[Opener], weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        def objective(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return self.primal.regularised(point, *self.primal.of_rows(point, rows, signed_costs))
+        primal, problems = self.primal, weights.shape[1]
 
-        scaling = preconditioner(self.primal.curvature(weights, rows, signed_costs))
-        return lbfgs.minimise(objective, weights, scaling, self.tolerance / 4)
+        def batches() -> Iterator[tuple[sparse.csr_matrix, np.ndarray]]:
+            for open_block in blocks:
+                block = open_block()
+                yield block.rows, block.state[0, :, :problems]
+
+        def objective(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            sums = added(primal.of_rows(point, *batch) for batch in batches())
+            return primal.regularised(point, *sums)
+
+        (curvature,) = added((primal.curvature(weights, *batch),) for batch in batches())
+        return lbfgs.minimise(objective, weights, preconditioner(curvature), self.tolerance / 4)
 
 
 def _aligned_zeros(rows: int) -> np.ndarray:

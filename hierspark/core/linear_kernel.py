@@ -8,7 +8,7 @@ m = y_i w·x_i is the margin and q = ‖x_i‖².
 import numpy as np
 
 from hierspark.core.jit import kernel
-from hierspark.core.lanes import Lanes, any_positive, flip, load, maximum, minimum, store, zeros
+from hierspark.core.lanes import Lanes, any_positive, flip, load, maximum, minimum, store
 
 LEAST_LOGIT = -25.0
 
@@ -71,8 +71,9 @@ def descend(
     features: np.ndarray,
     values: np.ndarray,
     order: np.ndarray,
-    signed_costs: np.ndarray,
+    c: np.float32,
     logistic: bool,
+    signed_costs: np.ndarray,
     alphas: np.ndarray,
     logits: np.ndarray,
     weights: np.ndarray,
@@ -80,11 +81,11 @@ def descend(
 ) -> None:
     """One pass over the rows in `order`, for the logistic loss or else the squared hinge.
 
-    `signed_costs` holds y_i C_i. The last row of `weights` is the bias. `progress` receives the
-    duality gap, summed as the rows are met, and a lower bound of the objective at the optimum.
+    `signed_costs` holds y_i C_i / c. The last row of `weights` is the bias. To `progress` are added
+    the duality gap, summed as the rows are met, and a lower bound of the objective at the optimum.
     """
     constant = len(weights) - 1
-    gap, total = zeros(), zeros()
+    gap, total = load(progress, 0), load(progress, 1)
     for i in order:
         entries = range(np.uint64(offsets[i]), np.uint64(offsets[i + 1]))
         score, q = load(weights, constant), np.float32(1)
@@ -92,7 +93,7 @@ def descend(
             score += load(weights, features[entry]) * values[entry]
             q += values[entry] * values[entry]
 
-        y = load(signed_costs, i)
+        y = load(signed_costs, i) * c
         cost, m, before = flip(y, y), flip(score, y), load(alphas, i)
         if logistic:
             # The row's gap is C KL(α/C ‖ σ(−m)), here in its symmetric form that needs no log.

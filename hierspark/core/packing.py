@@ -1,5 +1,6 @@
 """Packing binary problems into tasks of even work and bounded memory."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,11 +22,34 @@ class Plan:
 
     def with_samples(self, problems: Problems, most_rows: int) -> tuple["Plan", dict[int, float]]:
         """With a task for each oversized group, and the share of its rows that it has room for."""
-        families = np.array([family_of(problems, group) for group in self.oversized], int)
+        rows = problems.family_rows[[family_of(problems, group) for group in self.oversized]]
+        plan = self._after(problems, [[group] for group in self.oversized], [])
+        return plan, dict(enumerate(most_rows / rows))
+
+    def with_spills(self, problems: Problems, cores: int, most_rows: int) -> tuple["Plan", int]:
+        """With tasks for the oversized families of up to `most_rows` rows, and how many those are.
+
+        They come first, the longest foremost, so that the others fill the gaps.
+        """
+        by_family, too_large = defaultdict(list), []
+        for group in self.oversized:
+            family = family_of(problems, group)
+            fits = problems.family_rows[family] <= most_rows
+            (by_family[family] if fits else too_large).append(group)
+        tasks = [
+            groups[first::cores]
+            for family, groups in sorted(
+                by_family.items(), key=lambda f: -problems.family_rows[f[0]]
+            )
+            for first in range(min(cores, len(groups)))
+        ]
+        return self._after(problems, tasks, too_large), len(tasks)
+
+    def _after(self, problems: Problems, tasks: list[list[range]], rest: list[range]) -> "Plan":
+        """This plan, after `tasks` that have one family each."""
+        families = np.array([family_of(problems, groups[0]) for groups in tasks], int)
         needs = sparse.identity(len(problems.family_rows), bool, "csc")[:, families]
-        tasks = self.tasks + [[group] for group in self.oversized]
-        shares = dict(enumerate(most_rows / problems.family_rows[families], len(self.tasks)))
-        return Plan(tasks, sparse.hstack([self.tasks_of_family, needs], "csr"), []), shares
+        return Plan(tasks + self.tasks, sparse.hstack([needs, self.tasks_of_family], "csr"), rest)
 
 
 def pack(

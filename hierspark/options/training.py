@@ -65,6 +65,9 @@ class TrainOptions(FeatureOptions):
     task_memory: float = option(
         600.0, "The megabytes of data that a training task may hold.", "MB", least=1e-3
     )
+    task_disk: float = option(
+        8000.0, "The megabytes of its local disk that a training task may use.", "MB", least=0
+    )
 
     @property
     def has_built_in_base(self) -> bool:

@@ -3,9 +3,8 @@
 Each pass over the pinned rows sums something on the executors, for the whole group at once.
 """
 
-import operator
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -13,6 +12,7 @@ from pyspark.sql import DataFrame
 from hierspark.core.examples import Examples
 from hierspark.core.linear import LinearFit, LinearSolver
 from hierspark.core.naive_bayes import NaiveBayes
+from hierspark.core.primal import added
 from hierspark.core.problems import Problems, family_of
 from hierspark.core.summed import Part, fit_from_sums
 from hierspark.spark.cluster import Cluster
@@ -37,7 +37,7 @@ def fit_data_parallel(
 
     work = f"Training {len(group)} classifiers on {family_rows:,} rows, data-parallel"
     with rows.cluster.briefly() as cluster, cluster.stage(work):
-        selected = cluster.pin(rows.map(select, in_pieces=cluster.spark.version.startswith("3.")))
+        selected = cluster.pin(rows.map(select, is_large=True))
         return fit_from_sums(base, partial(_total, cluster, selected), seed)
 
 
@@ -52,14 +52,9 @@ def _total(cluster: Cluster, selected: DataFrame, part: Part) -> tuple[Any, ...]
         )
         if cluster.cores > _MOST_PARTS_ON_DRIVER:
             sums = map_parcels(sums.repartition(_MOST_PARTS_ON_DRIVER), _added)
-        return reduce(_add, collect_parcels(sums))
+        return added(collect_parcels(sums))
 
 
 def _added(parcels: Keyed) -> Keyed:
-    results = (result for _, result in parcels)
-    if (first := next(results, None)) is not None:
-        yield 0, reduce(_add, results, first)
-
-
-def _add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(map(operator.add, first, second))
+    if total := added(result for _, result in parcels):
+        yield 0, total

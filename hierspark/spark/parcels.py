@@ -1,7 +1,11 @@
 """Python objects as binary cells, which the JVM moves without ever unpacking them."""
 
+import os
 import pickle
+import struct
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -13,41 +17,67 @@ from hierspark.spark.arrow import Columns, TaskTable
 
 _PARCELS = arrow.schema_of(key=T.IntegerType(), parcel=T.BinaryType())
 _PIECE_BYTES = 2**13
+_PIECE = struct.Struct("<x12sII")  # a zero, as no pickle starts; the parcel; piece i of n
 Keyed = Iterable[tuple[int, Any]]
 
 
 def to_parcels(
-    source: DataFrame, task: Callable[[Iterator[Columns]], Keyed], in_pieces: bool = False
+    source: DataFrame, task: Callable[[Iterator[Columns]], Keyed], is_large: bool = False
 ) -> DataFrame:
     """(key, parcel) for each keyed object that `task` makes from a partition's batches.
 
-    Spark 3 sends 10,000 cells to Python at once, whatever their size. There a partition of
-    unbounded size needs its parcels `in_pieces`, of which only the last has the key. Pieces must
-    stay in order, so they may be cached but not shuffled.
+    `is_large` says that a partition of the result may not fit in memory. Spark 3 sends 10,000
+    cells to Python at once, whatever their size, so there such parcels travel in small pieces.
     """
+    in_pieces = is_large and source.sparkSession.version.startswith("3.")
 
     def pack(batches: Iterator[Columns]) -> Iterator[Columns]:
         for key, content in task(batches):
             data = pickle.dumps(content, pickle.HIGHEST_PROTOCOL)
-            size = _PIECE_BYTES if in_pieces else len(data)
-            pieces = [data[start : start + size] for start in range(0, len(data), size)]
-            yield [
-                pa.array([None] * (len(pieces) - 1) + [key], pa.int32()),
-                pa.array(pieces, pa.binary()),
+            if not in_pieces:
+                yield [pa.array([key], pa.int32()), pa.array([data], pa.binary())]
+                continue
+            name, starts = os.urandom(12), range(0, len(data), _PIECE_BYTES)
+            pieces = [
+                _PIECE.pack(name, number, len(starts)) + data[start : start + _PIECE_BYTES]
+                for number, start in enumerate(starts)
             ]
+            yield [pa.array([key] * len(pieces), pa.int32()), pa.array(pieces, pa.binary())]
 
     return TaskTable(source, pack, _PARCELS).frame()
 
 
 def opened(batches: Iterable[Columns]) -> Iterator[tuple[int, Any]]:
-    """The keyed objects in batches of parcels."""
-    pieces = []
-    for keys, parcels in batches:
-        for key, piece in zip(keys.to_pylist(), parcels, strict=True):
-            pieces.append(piece.as_buffer())
-            if key is not None:
-                yield key, pickle.loads(b"".join(pieces) if len(pieces) > 1 else pieces[0])
-                pieces = []
+    """The keyed objects in batches of parcels, whose pieces may come in any order."""
+    waiting: dict[bytes, dict[int, pa.Buffer]] = defaultdict(dict)
+    for keys, cells in batches:
+        for key, cell in zip(keys.to_pylist(), cells, strict=True):
+            data = cell.as_buffer()
+            if data[0] == pickle.PROTO[0]:
+                yield key, pickle.loads(data)
+                continue
+            name, number, count = _PIECE.unpack_from(data)
+            waiting[name][number] = data[_PIECE.size :]
+            if len(waiting[name]) == count:
+                pieces = waiting.pop(name)
+                yield key, pickle.loads(b"".join(pieces[at] for at in range(count)))
+
+
+def by_key(keyed: Keyed) -> Iterator[tuple[int, Iterator[Any]]]:
+    """Each key's objects. Those of the first key, usually the only one, are streamed, not held."""
+    rest: dict[int, list[Any]] = defaultdict(list)
+
+    def only(key: int, pairs: Keyed) -> Iterator[Any]:
+        for other, content in pairs:
+            if other == key:
+                yield content
+            else:
+                rest[other].append(content)
+
+    pairs = iter(keyed)
+    for first in islice(pairs, 1):
+        yield first[0], only(first[0], chain([first], pairs))
+    yield from ((key, iter(contents)) for key, contents in rest.items())
 
 
 def map_parcels(parcels: DataFrame, task: Callable[[Keyed], Keyed]) -> DataFrame:

@@ -1,11 +1,12 @@
 """Fitting many binary problems over the executors.
 
-Rows are shuffled, once, to the tasks that own the families on their path. A family too large for
-one task is fitted data-parallel instead, or for a scikit-learn base, on a sample.
+Rows are shuffled, once, to the tasks that own the families on their path. A family too large for a
+task's memory is solved from its disk, and one too large for that, data-parallel. A scikit-learn
+base can do neither, and gets a sample.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,15 +17,16 @@ from hierspark.core.linear import LinearSolver
 from hierspark.core.naive_bayes import NaiveBayes
 from hierspark.core.packing import SIBLINGS_AT_ONCE, Plan, pack
 from hierspark.core.primal import Loss, Primal
-from hierspark.core.problems import Base, Problems, fit_groups
+from hierspark.core.problems import Base, Problems, family_of, fit_groups
 from hierspark.model.descent import Bank
 from hierspark.model.estimator_bank import NEEDS_TRUST, EstimatorBank, EstimatorBase, make_estimator
 from hierspark.model.linear_bank import LinearBank
 from hierspark.options.training import TrainOptions
 from hierspark.spark.data_parallel import fit_data_parallel
-from hierspark.spark.parcels import Keyed, collect_parcels, map_parcels
+from hierspark.spark.parcels import Keyed, by_key, collect_parcels, map_parcels
 from hierspark.spark.placement import partition_keys
 from hierspark.spark.training_rows import TrainingRows
+from hierspark.storage.spill import spilled
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ _DEFAULTS = {
 _LEAST_WEIGHT = 0.04
 # A row in a task: its entries in the parcels, joined, by family and renumbered, and its duals.
 _BYTES_PER_ENTRY, _BYTES_PER_ROW = 28, 500
+_STORED_BYTES_PER_ENTRY, _STORED_BYTES_PER_ROW = 8, 250
 _BYTES_PER_CLASS = 12
 
 
@@ -74,14 +77,21 @@ def fit_bank(
         if options.base == "naive-bayes"
         else LinearSolver(rows.features, Primal(loss, c), prune=prune)
     )
-    plan = pack(problems, rows.cluster.cores, _most_rows(options, row_bytes))
+    most_rows = _most_rows(options, row_bytes)
+    plan = pack(problems, rows.cluster.cores, most_rows)
+    # Naive Bayes needs one pass, for which the rows are best left where they are.
+    disk = options.task_disk * 1e6 * isinstance(base, LinearSolver)
+    stored_bytes = _STORED_BYTES_PER_ROW + _STORED_BYTES_PER_ENTRY * rows.entries_per_row
+    plan, spills = plan.with_spills(problems, rows.cluster.cores, int(disk / stored_bytes))
     rows = rows.pinned() if plan.oversized else rows
-    fits = _fit_in_tasks(rows, _Trainer(problems, base, plan, options.seed, {}))
+    trainer = _Trainer(problems, base, plan, options.seed, {}, spills, max(1, most_rows // 4))
+    fits = _fit_in_tasks(rows, trainer)
     for group in plan.oversized:
         fits[group] = fit_data_parallel(rows, problems, group, base, options.seed)
     bank = LinearBank.of(problems.offsets, rows.features, fits)
     return bank, {
         "classifiers": sum(map(len, fits)),
+        "from_disk": sum(len(group) for groups in plan.tasks[:spills] for group in groups),
         "data_parallel": sum(map(len, plan.oversized)),
         "not_converged": sum(int((~fit.converged).sum()) for fit in fits.values()),
         "weights": bank.weights.nnz,
@@ -121,13 +131,18 @@ def _fit_estimators(
 
 @dataclass(frozen=True)
 class _Trainer:
-    """The executors' side. A task in `shares` gets only that share of its rows."""
+    """The executors' side. A task in `shares` gets only that share of its rows.
+
+    The first `spills` tasks keep their rows on disk, in blocks of about `block_rows`.
+    """
 
     problems: Problems
     base: Base[Any]
     plan: Plan
     seed: int
     shares: dict[int, float]
+    spills: int = 0
+    block_rows: int = 1
 
     def deal(self, batches: Iterator[Examples]) -> Keyed:
         """A parcel of rows for each batch and task."""
@@ -142,20 +157,31 @@ class _Trainer:
 
     def solve(self, parcels: Keyed) -> Keyed:
         """Each task's fits, by group."""
-        parts = defaultdict(list)
-        for _, (task, examples) in parcels:
-            parts[task].append(examples)
-        for task in list(parts):
-            examples, groups = Examples.concatenate(parts.pop(task)), self.plan.tasks[task]
-            fits = fit_groups(self.problems, self.base, examples, groups, self.seed)
+        for task, batches in by_key(content for _, content in parcels):
+            groups = self.plan.tasks[task]
+            if task < self.spills:
+                fits = list(self._fit_from_disk(batches, groups))
+            else:
+                examples = Examples.concatenate(list(batches))
+                fits = fit_groups(self.problems, self.base, examples, groups, self.seed)
             yield 0, dict(zip(groups, fits, strict=True))
+
+    def _fit_from_disk(self, batches: Iterable[Examples], groups: list[range]) -> Iterator[Any]:
+        assert isinstance(self.base, LinearSolver)
+        rows = self.problems.family_rows[family_of(self.problems, groups[0])]
+        with spilled(batches, math.ceil(rows / self.block_rows)) as blocks:
+            for group in groups:
+                for block in blocks:
+                    block.start(self.problems.signed_costs(block.without_features(), group))
+                openers, seed = [block.open for block in blocks], (self.seed + group.start) % 2**32
+                yield self.base.fit_blocks(openers, len(group), seed)
 
 
 def _fit_in_tasks(rows: TrainingRows, trainer: _Trainer) -> dict[range, Any]:
     if not trainer.plan.tasks:
         return {}
     shared = rows.cluster.share(trainer)
-    dealt = rows.map(lambda batches: shared.get().deal(batches))
+    dealt = rows.map(lambda batches: shared.get().deal(batches), is_large=trainer.spills > 0)
     solved = map_parcels(
         dealt.repartition(len(trainer.plan.tasks), "key"),
         lambda parcels: shared.get().solve(parcels),

@@ -45,12 +45,10 @@ class TrainingRows:
     entries_per_row: float
     is_pinned: bool = False
 
-    def map(
-        self, task: Callable[[Iterator[Examples]], Keyed], in_pieces: bool = False
-    ) -> DataFrame:
+    def map(self, task: Callable[[Iterator[Examples]], Keyed], is_large: bool = False) -> DataFrame:
         """The parcels that `task` makes from each partition's examples."""
         read = self.read
-        return to_parcels(self.source, lambda batches: task(read(batches)), in_pieces)
+        return to_parcels(self.source, lambda batches: task(read(batches)), is_large)
 
     def pinned(self) -> TrainingRows:
         """Featurised once and kept, in partitions of bounded size, for several passes."""

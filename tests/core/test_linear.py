@@ -4,10 +4,12 @@ from scipy import optimize, sparse
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.preprocessing import normalize
 
+from hierspark.core.examples import Examples
 from hierspark.core.linear import LinearSolver
 from hierspark.core.naive_bayes import NaiveBayes
 from hierspark.core.primal import Primal
 from hierspark.core.summed import fit_from_sums
+from hierspark.storage.spill import spilled
 
 
 def objective(parameters, rows, signed_costs, loss):
@@ -66,6 +68,26 @@ def test_data_parallel_sums_reach_the_single_task_objective(loss, c):
             for fit in fits
         )
         assert parallel == pytest.approx(single, rel=0.01)
+
+
+@pytest.mark.parametrize(("density", "c"), [(0.1, 1), (1, 100)])
+def test_rows_on_disk_reach_the_same_objective_in_whatever_order_they_come(density, c):
+    rows = sparse.random(900, 30, density, "csr", np.float32, random_state=1)
+    noisy = rows @ np.linspace(-1, 1, 30) + np.random.default_rng(1).normal(0, 0.5, 900)
+    signs, solver = np.sign(noisy)[:, None], LinearSolver(30, Primal("svm", c), 1e-3)
+    examples = Examples.of(rows, np.sign(noisy).astype(int))
+
+    def from_disk(order):
+        with spilled(map(examples.take, np.array_split(order, 3)), blocks=5) as blocks:
+            for block in blocks:
+                block.start(block.without_features().labels[:, None])
+            return solver.fit_blocks([block.open for block in blocks], 1, seed=0)
+
+    fits = from_disk(np.arange(900)), from_disk(np.argsort(noisy)), solver.fit(rows, signs)
+    first, second, in_memory = (np.append(fit.weights.toarray(), fit.bias) for fit in fits)
+    assert (first == second).all()
+    data = rows, c * signs[:, 0], "svm"
+    assert objective(first, *data) == pytest.approx(objective(in_memory, *data), rel=0.01)
 
 
 def test_naive_bayes_gives_scikit_learns_log_odds():

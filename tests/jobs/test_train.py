@@ -42,20 +42,17 @@ def accuracy(predicted):
 
 
 @pytest.mark.portable
-def test_data_parallel_training_matches_a_single_task(trained, shop, tmp_path):
+def test_training_from_disk_or_data_parallel_matches_a_single_task(trained, shop, tmp_path):
     risks = []
-    for memory, parallel in ((600, 0), (0.3, 4)):
-        summary, rows, _ = trained(**WORDS, **FIXED, task_memory=memory)
-        assert (summary["data_parallel"], summary["not_converged"], summary["trials"]) == (
-            parallel,
-            0,
-            [],
-        )
+    for memory, disk, regimes in ((600, 0, (0, 0)), (0.3, 9, (4, 0)), (0.3, 0, (0, 4))):
+        summary, rows, _ = trained(**WORDS, **FIXED, task_memory=memory, task_disk=disk)
+        assert (summary["from_disk"], summary["data_parallel"]) == regimes
+        assert (summary["not_converged"], summary["trials"]) == (0, [])
         taxonomy = Taxonomy.read(shop.taxonomy)
         risks.append(
             metrics.calibrated_risk(rows.label, rows.prediction, taxonomy, marginals=tmp_path / "m")
         )
-    assert risks[1] == pytest.approx(risks[0], rel=0.02)
+    assert risks[1:] == pytest.approx([risks[0]] * 2, rel=0.02)
 
 
 @pytest.mark.parametrize(

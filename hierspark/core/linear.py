@@ -109,7 +109,7 @@ class LinearSolver:
         weights, random = _aligned_zeros(features + 1), np.random.default_rng(seed)
         for _ in range(_MOST_DUAL_PASSES):
             progress = _aligned_zeros(2)
-            for block in (open_block() for open_block in blocks):
+            for block in (blocks[at]() for at in random.permutation(len(blocks))):
                 rows, order = block.rows, random.permutation(block.rows.shape[0])
                 linear_kernel.descend(
                     rows.indptr, rows.indices, rows.data, order, np.float32(self.primal.c),

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hierspark.pipeline.api import cost_matrix, evaluate, label_marginals, long_costs
     from hierspark.pipeline.decoding import decode_scores
     from hierspark.pipeline.history import read_history
+    from hierspark.pipeline.icd10 import load_icd10
     from hierspark.storage.costs import load_costs
     from hierspark.taxonomy import Taxonomy
 
@@ -24,6 +25,7 @@ __all__ = [
     "evaluate",
     "label_marginals",
     "load_costs",
+    "load_icd10",
     "load_model",
     "long_costs",
     "read_history",
@@ -36,6 +38,7 @@ _HOMES = {
     "pipeline.api": ("cost_matrix", "evaluate", "label_marginals", "long_costs"),
     "pipeline.decoding": ("decode_scores",),
     "pipeline.history": ("read_history",),
+    "pipeline.icd10": ("load_icd10",),
     "storage.costs": ("load_costs",),
     "taxonomy": ("Taxonomy",),
 }

@@ -18,6 +18,7 @@ artifacts:
   hierspark:
     type: whl
     path: .
+    dynamic_version: true  # so that new code is deployed even if the version is unchanged
     build: python3 ../../scripts/package --wheel dist/hierspark.zip
 
 resources:

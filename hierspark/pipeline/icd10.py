@@ -2,16 +2,22 @@
 
 import csv
 import re
+import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hierspark.errors import InputError
+from hierspark.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 CREDIT = (
     "ICD-10-CM is published by the US CDC's National Center for Health Statistics, and is based "
@@ -37,14 +43,27 @@ class Corpus:
     test_rows: int
 
 
-def write_corpus(folder: Path) -> Corpus:
+def load_icd10(
+    chapters: Collection[int] | None = None,
+) -> "tuple[Taxonomy, pd.DataFrame, pd.DataFrame]":
+    """The demo's taxonomy, training rows and test rows (id, text, label), with no Spark.
+
+    `chapters` are numbers from 1 to 22; the default is all of them.
+    """
+    with tempfile.TemporaryDirectory(prefix="hierspark-icd10-") as folder:
+        corpus = write_corpus(Path(folder), chapters)
+        train, test = (pq.read_table(file).to_pandas() for file in (corpus.train, corpus.test))
+        return Taxonomy.read(corpus.taxonomy), train, test
+
+
+def write_corpus(folder: Path, chapters: Collection[int] | None = None) -> Corpus:
     """Write taxonomy.csv, train.parquet and test.parquet (id, text, label) into `folder`.
 
     The taxonomy holds chapters, blocks and three-character categories. A row is the description
     of a code or one of its inclusion terms, and its label is the code's category.
     """
     icd = _load_classification()
-    edges = list(_edges(icd))
+    edges = list(_edges(icd, _chapters(icd, chapters)))
     train: list[dict[str, str]] = []
     test: list[dict[str, str]] = []
     for node, _, _ in edges:
@@ -79,9 +98,19 @@ def _load_classification() -> ModuleType:
     return simple_icd_10_cm
 
 
-def _edges(icd: ModuleType) -> Iterator[tuple[str, str, str]]:
-    """(child, parent, name) for every chapter, block and category."""
-    for chapter in filter(icd.is_chapter, icd.get_all_codes()):
+def _chapters(icd: ModuleType, chosen: Collection[int] | None) -> list[str]:
+    known = list(filter(icd.is_chapter, icd.get_all_codes()))
+    if chosen is None:
+        return known
+    wanted = set(map(str, chosen)) if isinstance(chosen, Collection) else set()
+    if isinstance(chosen, str) or not wanted or not wanted <= set(known):
+        raise InputError(f"chapters must list numbers from 1 to {len(known)}, not {chosen!r}.")
+    return [chapter for chapter in known if chapter in wanted]
+
+
+def _edges(icd: ModuleType, chapters: list[str]) -> Iterator[tuple[str, str, str]]:
+    """(child, parent, name) for the chapters, and their blocks and categories."""
+    for chapter in chapters:
         top = f"chapter-{chapter:0>2}"
         yield top, "", _without_codes(icd.get_description(chapter))
         for block in icd.get_children(chapter):

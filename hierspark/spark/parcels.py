@@ -17,7 +17,7 @@ from hierspark.spark.arrow import Columns, TaskTable
 
 _PARCELS = arrow.schema_of(key=T.IntegerType(), parcel=T.BinaryType())
 _PIECE_BYTES = 2**13
-_PIECE = struct.Struct("<x12sII")  # a zero, as no pickle starts; the parcel; piece i of n
+_PIECE = "<x12sII"  # a zero, as no pickle starts; the parcel; piece i of n
 Keyed = Iterable[tuple[int, Any]]
 
 
@@ -39,7 +39,7 @@ def to_parcels(
                 continue
             name, starts = os.urandom(12), range(0, len(data), _PIECE_BYTES)
             pieces = [
-                _PIECE.pack(name, number, len(starts)) + data[start : start + _PIECE_BYTES]
+                struct.pack(_PIECE, name, number, len(starts)) + data[start : start + _PIECE_BYTES]
                 for number, start in enumerate(starts)
             ]
             yield [pa.array([key] * len(pieces), pa.int32()), pa.array(pieces, pa.binary())]
@@ -56,8 +56,8 @@ def opened(batches: Iterable[Columns]) -> Iterator[tuple[int, Any]]:
             if data[0] == pickle.PROTO[0]:
                 yield key, pickle.loads(data)
                 continue
-            name, number, count = _PIECE.unpack_from(data)
-            waiting[name][number] = data[_PIECE.size :]
+            name, number, count = struct.unpack_from(_PIECE, data)
+            waiting[name][number] = data[struct.calcsize(_PIECE) :]
             if len(waiting[name]) == count:
                 pieces = waiting.pop(name)
                 yield key, pickle.loads(b"".join(pieces[at] for at in range(count)))

@@ -46,7 +46,7 @@ def wheel(folder):
         files = {name for name in everything.namelist() if not name.endswith("/")}
         assert "hierspark/report/assets/page.html" in files
         assert files == {name for name in archive.namelist() if ".dist-info/" not in name}
-    return f"{built}[spark,demo]"
+    return built
 
 
 def git_url(folder):
@@ -57,7 +57,7 @@ def git_url(folder):
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
         run(*git, *step, cwd=repository)
-    return f"hierspark[spark,demo] @ git+{repository.as_uri()}"
+    return f"git+{repository.as_uri()}"
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])

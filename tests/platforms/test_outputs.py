@@ -97,6 +97,7 @@ def test_a_driver_killed_while_overwriting(first, shop, job, tmp_path):
     assert whole_output_of(job["output"]) == shop.train
     first.run("cost-matrix", **job)
     assert whole_output_of(job["output"]) == shop.test
+    assert os.listdir(job["output"].parent) == ["costs"]  # what the killed run left is swept
 
 
 def test_a_full_disk(shop, job, tmp_path):

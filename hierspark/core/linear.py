@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import sparse
 
 from hierspark.core import lbfgs
 from hierspark.core.primal import Primal, added, preconditioner
+from hierspark.core.pruning import Pruning
 
 _MOST_DUAL_PASSES = 60
 
@@ -61,13 +62,13 @@ class LinearSolver:
     """Minimises a `Primal` by dual coordinate descent, to within about `tolerance` of its value.
 
     That takes a few passes on sparse text, but crawls on few, dense features. L-BFGS finishes
-    those. Weights below `prune` in size are dropped.
+    those.
     """
 
     features: int
     primal: Primal
     tolerance: float = 0.008
-    prune: float = 0.0
+    pruning: Pruning = field(default_factory=Pruning)
 
     def fit(self, rows: sparse.csr_matrix, signed_costs: np.ndarray, seed: int = 0) -> LinearFit:
         """A problem for each column of `signed_costs`, which holds y_i C_i; 0 omits a row."""
@@ -80,19 +81,22 @@ class LinearSolver:
         for first in range(0, signed_costs.shape[1], lanes.WIDTH):
             group = signed_costs[:, first : first + lanes.WIDTH]
             opener = partial(Block, compact, Block.initial_state(group))
-            fits.append(self.pruned(*self._solve([opener], count, group.shape[1], seed), used))
+            solved = self._solve([opener], count, group.shape[1], seed)
+            fits.append(self.pruned(*solved, len(group), used))
         return LinearFit.stack(fits)
 
     def fit_blocks(self, blocks: Sequence[Opener], problems: int, seed: int) -> LinearFit:
         """The same, with only one block open at a time. Each must be a random share of the rows."""
-        everything = np.arange(self.features, dtype=np.int32)
-        return self.pruned(*self._solve(blocks, self.features, problems, seed), everything)
+        rows = sum(open_block().rows.shape[0] for open_block in blocks)
+        return self.pruned(*self._solve(blocks, self.features, problems, seed), rows)
 
-    def pruned(self, weights: np.ndarray, converged: np.ndarray, features: np.ndarray) -> LinearFit:
-        """From dense weights of these `features`, as `Primal` has them."""
-        problem, feature = np.nonzero(np.abs(weights[:-1].T) > self.prune)
+    def pruned(
+        self, weights: np.ndarray, converged: np.ndarray, rows: int, used: np.ndarray | None = None
+    ) -> LinearFit:
+        """From dense weights as `Primal` has them, of all features or of those `used`."""
+        problem, feature = np.nonzero(self.pruning.kept(weights[:-1], rows).T)
         offsets = np.searchsorted(problem, np.arange(len(converged) + 1))
-        kept = weights[feature, problem], features[feature], offsets
+        kept = weights[feature, problem], feature if used is None else used[feature], offsets
         return LinearFit(
             sparse.csr_matrix(kept, (len(converged), self.features)), weights[-1].copy(), converged
         )
@@ -110,10 +114,11 @@ class LinearSolver:
         for _ in range(_MOST_DUAL_PASSES):
             progress = _aligned_zeros(2)
             for block in (blocks[at]() for at in random.permutation(len(blocks))):
-                rows, order = block.rows, random.permutation(block.rows.shape[0])
+                rows, (costs, alphas, logits) = block.rows, block.state
+                order = random.permutation(len(costs))
                 linear_kernel.descend(
                     rows.indptr, rows.indices, rows.data, order, np.float32(self.primal.c),
-                    self.primal.loss == "logistic", *block.state, weights, progress,
+                    self.primal.loss == "logistic", costs, alphas, logits, weights, progress,
                 )  # fmt: skip
             converged = progress[0] <= self.tolerance * progress[1]
             if converged.all():

@@ -31,7 +31,7 @@ class Plan:
 
         They come first, the longest foremost, so that the others fill the gaps.
         """
-        by_family, too_large = defaultdict(list), []
+        by_family, too_large = defaultdict[int, list[range]](list), list[range]()
         for group in self.oversized:
             family = family_of(problems, group)
             fits = problems.family_rows[family] <= most_rows

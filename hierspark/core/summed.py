@@ -12,6 +12,7 @@ from hierspark.core import lbfgs
 from hierspark.core.linear import LinearFit, LinearSolver
 from hierspark.core.naive_bayes import NaiveBayes, class_sums
 from hierspark.core.primal import preconditioner
+from hierspark.core.pruning import Pruning
 
 # A function of a batch's features and signed costs, and one that adds up its results.
 Part = Callable[[sparse.csr_matrix, np.ndarray], tuple[Any, ...]]
@@ -27,11 +28,13 @@ def fit_from_sums(base: LinearSolver | NaiveBayes, total: Total, seed: int) -> L
     def objective(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return primal.regularised(weights, *total(partial(primal.of_rows, weights)))
 
-    rows, guesses, curvature = total(partial(_survey, replace(base, tolerance=0.2), seed))
+    rows, guesses, curvature = total(
+        partial(_survey, replace(base, tolerance=0.2, pruning=Pruning(base.pruning.least)), seed)
+    )
     weights, converged = lbfgs.minimise(
         objective, guesses / np.float32(rows), preconditioner(curvature)
     )
-    return base.pruned(weights, converged, np.arange(base.features, dtype=np.int32))
+    return base.pruned(weights, converged, rows)
 
 
 def _survey(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,13 +18,23 @@ if TYPE_CHECKING:
     from hierspark.model.margin_kernel import Tables
 
 
-@dataclass(frozen=True)
+_SLOTS_PER_FEATURE = 1.6
+_REGROUPING = threading.Lock()
+
+
+@dataclass
 class LinearBank:
-    """A row of sparse `weights` and a `bias` for each problem, in families by `offsets`."""
+    """A row of sparse `weights` and a `bias` for each problem, in families by `offsets`.
+
+    Scoring needs the weights in another order. A bank that `_owns` them, as an executor's copy
+    does, reorders them in place, and so never holds them twice.
+    """
 
     offsets: np.ndarray
-    weights: sparse.csr_matrix
+    _weights: sparse.csr_matrix | None
     bias: np.ndarray
+    _owns: bool = False
+    _shape: tuple[int, int] = field(init=False, repr=False, default=(0, 0))
 
     @staticmethod
     def of(offsets: np.ndarray, features: int, fits: dict[range, LinearFit]) -> LinearBank:
@@ -40,20 +51,31 @@ class LinearBank:
         return LinearBank(offsets, sparse.csr_matrix(parts, (len(bias), features)), bias)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LinearBank, (self.offsets, self.weights, self.bias)
+        return LinearBank, (self.offsets, self.weights, self.bias, True)
+
+    @property
+    def weights(self) -> sparse.csr_matrix:
+        """A row for each problem."""
+        if self._weights is None:
+            _, table_offsets, table, sibling, weight = self._tables
+            features = np.repeat(table[:-1, 0] - 1, np.diff(table[:, 1]))
+            problems = sibling + np.repeat(self.offsets[:-1], np.diff(table[table_offsets, 1]))
+            self._weights = sparse.csr_matrix((weight, (problems, features)), self._shape)
+        return self._weights
 
     def margins(self, features: sparse.csr_matrix) -> Margins:
         """w·x, without the bias."""
         from hierspark.model import margin_kernel
 
-        sizes = np.diff(self.offsets)
+        with _REGROUPING:
+            sizes, tables = np.diff(self.offsets), self._tables
 
         def of_pairs(rows: np.ndarray, families: np.ndarray) -> np.ndarray:
             bounds = np.concatenate([[0], np.cumsum(sizes[families])])
             out = np.zeros(bounds[-1], np.float32)
             order = np.argsort(families, kind="stable")  # a family's table then stays in the cache
             margin_kernel.add_margins(
-                self._tables, features.indptr, features.indices, features.data,
+                tables, features.indptr, features.indices, features.data,
                 rows.astype(np.int32), families.astype(np.int32), order, bounds, out,
             )  # fmt: skip
             return out
@@ -64,17 +86,18 @@ class LinearBank:
     def _tables(self) -> Tables:
         from hierspark.model import margin_kernel
 
-        weights, unseen = self.weights, np.full(self.weights.shape[1], -1, np.int32)
+        weights = self.weights
+        self._shape, unseen = weights.shape, np.full(weights.shape[1], -1, np.int32)
         counts = margin_kernel.count_features(self.offsets, weights.indptr, weights.indices, unseen)
-        sizes = 2 ** np.ceil(np.log2(1.5 * counts + 1)).astype(np.int64)
-        tables = margin_kernel.Tables(
-            offsets=self.offsets,
-            table_offsets=np.concatenate([[0], np.cumsum(sizes)]),
-            table=np.zeros((sizes.sum(), 3), np.uint32),
-            sibling=np.empty(weights.nnz, np.uint32),
-            weight=np.empty(weights.nnz, np.float32),
+        table_offsets = np.append(0, np.cumsum((_SLOTS_PER_FEATURE * counts).astype(int) + 1))
+        table = np.zeros((table_offsets[-1] + 1, 2), np.uint32)
+        parts = (
+            part if self._owns and part.flags.writeable else part.copy()
+            for part in (weights.indices, weights.data)
         )
-        margin_kernel.fill(tables, weights.indptr, weights.indices, weights.data)
+        tables = margin_kernel.Tables(self.offsets, table_offsets, table, *parts)
+        margin_kernel.regroup(tables, weights.indptr)
+        self._weights = None if self._owns else weights
         return tables
 
     def columns(self) -> dict[str, pa.Array]:

@@ -11,9 +11,9 @@ class Tables(NamedTuple):
     """A hash table of features for each family.
 
     Family f's classifiers are ``offsets[f]:offsets[f + 1]``, and its table is the rows
-    ``table_offsets[f]:table_offsets[f + 1]`` of `table`, a power of two in number. A row there is
-    (feature + 1, start, stop), with 0 first if it is free; ``start:stop`` selects the `sibling`
-    and `weight` of each classifier that uses the feature.
+    ``table_offsets[f]:table_offsets[f + 1]`` of `table`. A row there is (feature + 1, start), with
+    0 first if it is free. From its start to the next row's lie the `sibling` and `weight` of each
+    classifier that uses the feature.
     """
 
     offsets: np.ndarray
@@ -26,10 +26,10 @@ class Tables(NamedTuple):
 @kernel
 def _find(table: np.ndarray, first: int, size: int, feature: int) -> int:
     """The row that holds `feature`, or else the free row where it belongs."""
-    at = (feature * 0x9E3779B1 >> 16) & (size - 1)
-    while table[first + at, 0] != 0 and table[first + at, 0] != feature + 1:
-        at = (at + 1) & (size - 1)
-    return first + at
+    row = first + ((feature * 0x9E3779B1 & 0xFFFFFFFF) * size >> 32)
+    while table[row, 0] != 0 and table[row, 0] != feature + 1:
+        row = row + 1 if row + 1 < first + size else first
+    return row
 
 
 @kernel
@@ -46,26 +46,30 @@ def count_features(
 
 
 @kernel
-def fill(tables: Tables, starts: np.ndarray, features: np.ndarray, values: np.ndarray) -> None:
-    """Regroup each family's weights by feature; they arrive as a CSR row for each classifier."""
+def regroup(tables: Tables, starts: np.ndarray) -> None:
+    """Fill `table`, and sort each family's weights by it, in place.
+
+    `sibling` and `weight` arrive as the indices and data of a CSR row for each classifier.
+    """
     offsets, table_offsets, table, sibling, weight = tables
     for f in range(len(offsets) - 1):
         first, size = table_offsets[f], table_offsets[f + 1] - table_offsets[f]
-        for feature in features[starts[offsets[f]] : starts[offsets[f + 1]]]:
+        begin, end = starts[offsets[f]], starts[offsets[f + 1]]
+        rows, values = sibling[begin:end].copy(), weight[begin:end].copy()
+        for at, feature in enumerate(rows):
             row = _find(table, first, size, feature)
-            table[row, 0] = feature + 1
-            table[row, 2] += 1
-        start = starts[offsets[f]]
+            table[row, 0], rows[at] = feature + 1, row - first
+            table[row, 1] += 1
+        stop = begin
         for row in range(first, first + size):
-            count = table[row, 2]
-            table[row, 1] = table[row, 2] = start
-            start += count
+            stop += table[row, 1]
+            table[row, 1] = stop
         for classifier in range(offsets[f], offsets[f + 1]):
-            for entry in range(starts[classifier], starts[classifier + 1]):
-                row = _find(table, first, size, features[entry])
-                sibling[table[row, 2]] = classifier - offsets[f]
-                weight[table[row, 2]] = values[entry]
-                table[row, 2] += 1
+            for at in range(starts[classifier] - begin, starts[classifier + 1] - begin):
+                table[first + rows[at], 1] -= 1
+                place = table[first + rows[at], 1]
+                sibling[place], weight[place] = classifier - offsets[f], values[at]
+    table[-1, 1] = len(weight)
 
 
 @kernel
@@ -89,5 +93,5 @@ def add_margins(
             continue
         for entry in range(np.uint64(starts[rows[pair]]), np.uint64(starts[rows[pair] + 1])):
             row = _find(table, first, size, features[entry])
-            for at in range(np.uint64(table[row, 1]), np.uint64(table[row, 2])):
+            for at in range(np.uint64(table[row, 1]), np.uint64(table[row + 1, 1])):
                 out[run + sibling[at]] += weight[at] * values[entry]

@@ -56,6 +56,9 @@ class TrainOptions(FeatureOptions):
     max_features: int | None = option(
         None, "Keep the most frequent terms (default: 1048576).", "N", least=1
     )
+    max_weights: int | None = option(
+        None, "Keep about this many of the largest weights (default: 30000000).", "N", least=1
+    )
     max_categories: int | None = option(
         None, "Keep each column's most frequent categories (default: 10000).", "N", least=1
     )
@@ -103,6 +106,8 @@ class TrainOptions(FeatureOptions):
             "costs_from": no_costs,
             "base": is_svm and "--learner cost-svm has no base classifier",
             "regulariser": not is_svm and "only --learner cost-svm has a choice of regulariser",
+            "max_weights": (is_svm or not self.has_built_in_base or self.base == "naive-bayes")
+            and "only --base svm and logistic are pruned to a budget",
             "max_combination": self.learner != "split" and "only --learner split has combinations",
             "base_param": self.has_built_in_base and "only a scikit-learn --base has parameters",
             "c": not self.has_built_in_base and "a scikit-learn --base takes --base-param",

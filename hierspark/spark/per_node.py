@@ -18,6 +18,7 @@ from hierspark.core.naive_bayes import NaiveBayes
 from hierspark.core.packing import SIBLINGS_AT_ONCE, Plan, pack
 from hierspark.core.primal import Loss, Primal
 from hierspark.core.problems import Base, Problems, family_of, fit_groups
+from hierspark.core.pruning import Pruning
 from hierspark.model.descent import Bank
 from hierspark.model.estimator_bank import NEEDS_TRUST, EstimatorBank, EstimatorBase, make_estimator
 from hierspark.model.linear_bank import LinearBank
@@ -44,6 +45,7 @@ _DEFAULTS = {
 }
 # A smaller weight moves a probability by a few thousandths, for a feature of typical size.
 _LEAST_WEIGHT = 0.04
+_MOST_WEIGHTS = 30_000_000  # what a worker of 1 GB can predict with
 # A row in a task: its entries in the parcels, joined, by family and renumbered, and its duals.
 _BYTES_PER_ENTRY, _BYTES_PER_ROW = 28, 500
 _STORED_BYTES_PER_ENTRY, _STORED_BYTES_PER_ROW = 8, 250
@@ -71,11 +73,10 @@ def fit_bank(
     if c is None:
         return _fit_estimators(rows, problems, options, row_bytes, multiclass)
     loss: Loss = "logistic" if options.base == "logistic" else "svm"
-    prune = _LEAST_WEIGHT * base_defaults(options).temperature
     base = (
         NaiveBayes(1 / c, multiclass)
         if options.base == "naive-bayes"
-        else LinearSolver(rows.features, Primal(loss, c), prune=prune)
+        else LinearSolver(rows.features, Primal(loss, c), pruning=_pruning(rows, problems, options))
     )
     most_rows = _most_rows(options, row_bytes)
     plan = pack(problems, rows.cluster.cores, most_rows)
@@ -96,6 +97,13 @@ def fit_bank(
         "not_converged": sum(int((~fit.converged).sum()) for fit in fits.values()),
         "weights": bank.weights.nnz,
     }
+
+
+def _pruning(rows: TrainingRows, problems: Problems, options: TrainOptions) -> Pruning:
+    sizes = np.repeat(problems.family_rows, np.diff(problems.offsets))
+    features = np.minimum(rows.features, sizes * rows.entries_per_row)
+    least = _LEAST_WEIGHT * base_defaults(options).temperature
+    return Pruning.within(options.max_weights or _MOST_WEIGHTS, least, sizes, features)
 
 
 def _most_rows(options: TrainOptions, row_bytes: float) -> int:

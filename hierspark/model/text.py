@@ -26,9 +26,7 @@ VOCABULARY_SCHEMA = pa.schema({**_KEY, "idf": pa.float32()})
 FLUSH_BYTES = 48 << 20
 
 
-def count_terms(
-    batches: Iterable[Sequence[pa.Array]], analyzer: Analyzer
-) -> Iterator[pa.RecordBatch]:
+def count_terms(batches: Iterable[Sequence[pa.Array]], analyzer: Analyzer) -> Iterator[pa.Table]:
     """Count the rows that hold each term, in bounded memory.
 
     Each item of `batches` has one string array for each text column. The result follows
@@ -40,9 +38,10 @@ def count_terms(
             for terms in chunk:
                 counter.add(terms)
             if counter.nbytes > FLUSH_BYTES:
-                yield from counter.batches()
+                yield counter.table()
                 counter = _RowCounter()
-    yield from counter.batches()
+    if counter.nbytes:
+        yield counter.table()
 
 
 class TextFeaturiser:
@@ -85,7 +84,7 @@ class TextFeaturiser:
     @classmethod
     def fit(cls, columns: Sequence[pa.Array], analyzer: Analyzer) -> "TextFeaturiser":
         """Make a feature of every term in `columns`."""
-        counts = pa.Table.from_batches(count_terms([columns], analyzer), COUNTS_SCHEMA)
+        counts = pa.concat_tables([COUNTS_SCHEMA.empty_table(), *count_terms([columns], analyzer)])
         return cls.from_counts(counts, len(columns[0]), analyzer)
 
     @property
@@ -170,14 +169,12 @@ class _RowCounter:
             # A key, a tally and two slots for each term, and the Arrow array's own overhead.
             self.nbytes += strings.nbytes + 32 * len(strings) + 1024
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        start = 0
-        for field, kind, strings in self._new_terms:
-            size = len(strings)
-            rows = self._tallies[start : start + size, 0].copy()
-            columns = [np.full(size, field, np.int32), pa.repeat(kind, size), strings, rows]
-            yield pa.record_batch(columns, schema=COUNTS_SCHEMA)
-            start += size
+    def table(self) -> pa.Table:
+        fields, kinds, strings = zip(*self._new_terms, strict=True)
+        run = np.repeat(np.arange(len(strings)), list(map(len, strings)))
+        columns = [pa.array(fields, pa.int32()).take(run), pa.array(kinds).take(run)]
+        columns += [pa.concat_arrays(strings), self._tallies[: self._size, 0].copy()]
+        return pa.table(columns, schema=COUNTS_SCHEMA)
 
     def _reserve(self, size: int) -> None:
         if size > len(self._keys):

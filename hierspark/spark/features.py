@@ -1,26 +1,29 @@
 """Finding a DataFrame's features, and fitting their featuriser."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
-import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from hierspark.errors import InputError
 from hierspark.model.classifier import Featuriser
-from hierspark.model.text import COUNTS_SCHEMA, Analyzer, TextFeaturiser, count_terms
+from hierspark.model.frequent_terms import by_bucket, most_frequent, share_of
+from hierspark.model.text import Analyzer, TextFeaturiser, count_terms
 from hierspark.model.vectors import VectorFeaturiser, usual_size
 from hierspark.options.training import TrainOptions
 from hierspark.spark import arrow, columns
 from hierspark.spark.arff import ATTRIBUTES
-from hierspark.spark.arrow import TaskTable
+from hierspark.spark.arrow import Columns
 from hierspark.spark.cluster import Cluster
+from hierspark.spark.parcels import Keyed, collect_parcels, map_parcels, to_parcels
 from hierspark.spark.table_features import FIRST_VECTORS, fit_table, holds_vectors
 
 _SAMPLED_VECTORS, _SAMPLED_ENTRIES = 20_000, 4_000_000
+_ROWS_FOR_A_BUCKET, _MOST_BUCKETS = 10_000, 8192
 _PLAIN = T.NumericType | T.BooleanType | T.StringType | T.NullType
 
 
@@ -69,7 +72,7 @@ def fit_features(
         options.ngrams("word_ngrams", (1, 2)), options.ngrams("char_ngrams", (3, 5))
     )
     with cluster.stage("Counting terms"):
-        return _fit_text(features, rows, analyzer, options)
+        return _fit_text(cluster, features, rows, analyzer, options)
 
 
 def _fit_vectors(features: DataFrame, rows: int, scale: bool) -> FittedFeatures:
@@ -87,18 +90,24 @@ def _fit_vectors(features: DataFrame, rows: int, scale: bool) -> FittedFeatures:
 
 
 def _fit_text(
-    texts: DataFrame, rows: int, analyzer: Analyzer, options: TrainOptions
+    cluster: Cluster, texts: DataFrame, rows: int, analyzer: Analyzer, options: TrainOptions
 ) -> FittedFeatures:
-    counts = TaskTable(
-        texts,
-        lambda batches: (batch.columns for batch in count_terms(batches, analyzer)),
-        from_arrow_schema(COUNTS_SCHEMA),
-    ).frame()
-    key, most = ["field", "kind", "term"], options.max_features or 2**20
-    totals = counts.groupBy(*key).agg(F.sum("rows").alias("rows"))
-    frequent: pa.Table = arrow.collect(totals.orderBy(F.desc("rows"), *key).limit(most))
-    if not frequent.num_rows:
+    most = options.max_features or 2**20
+    buckets = min(max(4 * cluster.cores, rows // _ROWS_FOR_A_BUCKET), _MOST_BUCKETS)
+
+    def count(batches: Iterator[Columns]) -> Keyed:
+        for counts in count_terms(batches, analyzer):
+            yield from by_bucket(counts, buckets)
+
+    def choose(parcels: Keyed) -> Keyed:
+        for _, own in groupby(parcels, key=lambda parcel: parcel[0]):
+            yield 0, most_frequent((counts for _, counts in own), share_of(most, buckets))
+
+    counted = to_parcels(texts, count, is_large=rows > _ROWS_FOR_A_BUCKET)
+    in_order = counted.repartition(cluster.cores, "key").sortWithinPartitions("key")
+    if not (candidates := collect_parcels(map_parcels(in_order, choose))):
         raise InputError("The text holds no words at all. Check --text-col.")
+    frequent = most_frequent(candidates, most)
     vocabulary = TextFeaturiser.from_counts(frequent, rows, analyzer).vocabulary
     featuriser = TextFeaturiser(vocabulary, analyzer, counts=options.term_weights == "counts")
     return FittedFeatures(featuriser, pc.sum(frequent["rows"]).as_py() / rows)

@@ -18,7 +18,8 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from hierspark.errors import InputError
-from hierspark.model import text, text_terms
+from hierspark.model import frequent_terms, text, text_terms
+from hierspark.model.frequent_terms import by_bucket, most_frequent, share_of
 from hierspark.model.text import COUNTS_SCHEMA, Analyzer, TextFeaturiser, count_terms
 
 BOTH = Analyzer((1, 2), (2, 4))
@@ -200,10 +201,23 @@ def test_counts_accumulate_until_a_flush(monkeypatch):
     monkeypatch.setattr(text, "FLUSH_BYTES", 100_000)
     flushed = list(count_terms(batches, BOTH))
     assert sum(map(len, flushed)) > len(total(flushed))
-    counts = pa.Table.from_batches(flushed)
+    counts = pa.concat_tables(flushed)
     shuffled = counts.take(np.random.default_rng(0).permutation(len(counts)))
     expected = TextFeaturiser.fit([column], BOTH).vocabulary
     assert TextFeaturiser.from_counts(shuffled, 500, BOTH).vocabulary.equals(expected)
+
+
+def test_buckets_find_the_most_frequent_terms_however_the_rows_are_split(monkeypatch):
+    column = pa.array(corpus(500))
+    (whole,) = count_terms([[column]], BOTH)
+    expected = most_frequent([whole], 100)
+    assert expected["rows"].to_pylist() == sorted(whole["rows"].to_pylist(), reverse=True)[:100]
+
+    monkeypatch.setattr(frequent_terms, "_MOST_UNMERGED", 50)
+    parts = [next(count_terms([[column[at : at + 100]]], BOTH)) for at in range(0, 500, 100)]
+    dealt = [pair for part in parts for pair in by_bucket(part, 7)]
+    tops = [most_frequent([t for b, t in dealt if b == k], share_of(100, 7)) for k in range(7)]
+    assert most_frequent(tops, 100).equals(expected)
 
 
 def test_a_feature_is_its_position_in_the_vocabulary():

@@ -1,7 +1,6 @@
 """The entry point of ``hierspark JOB`` and of ``spark-submit jobs/JOB.py``."""
 
 import logging
-import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from hierspark.cli.config import configure
 from hierspark.cli.parser import parse
+from hierspark.databricks import is_databricks
 from hierspark.errors import HiersparkError, HiersparkWarning, InputError
 from hierspark.options.jobs import DemoJob, Job, OutputOptions
 from hierspark.report.progress import log
@@ -23,7 +23,7 @@ DONE, FAILED, BAD_INPUT, GATE_FAILED = 0, 1, 2, 3
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a job and exit with its code. Success returns: Databricks takes an exit as failure."""
     code = run_command(list(sys.argv[1:] if arguments is None else arguments))
-    if code != DONE and "DATABRICKS_RUNTIME_VERSION" in os.environ:
+    if code != DONE and is_databricks():
         what = "A quality gate failed" if code == GATE_FAILED else "The job failed"
         raise HiersparkError(f"{what} (exit code {code}); the cause is printed above.")
     if code != DONE:

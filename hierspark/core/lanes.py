@@ -71,6 +71,23 @@ def store(_: Any, array: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, row: Any) -> Any:
+    """Start to bring ``array[row]``, of any contiguous array, into the processor's cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        fields = context.make_array(signature.args[0])(context, builder, arguments[0])
+        at = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        start = builder.bitcast(fields.data, cgutils.voidptr_t)
+        address = builder.gep(start, [builder.mul(at, builder.extract_value(fields.strides, 0))])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read_as_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [address, *to_read_as_data])
+
+    return types.void(array, row), emit
+
+
+@intrinsic
 def any_positive(_: Any, value: Any) -> Any:
     """Whether some lane is above zero."""
 

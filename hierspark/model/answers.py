@@ -17,7 +17,7 @@ from hierspark.errors import InputError
 from hierspark.model.scorer import EVERYTHING, Search
 from hierspark.options.prediction import DecodeOptions
 
-_MOST_ROWS, _MOST_SCORES = 10_000, 2**22
+_MOST_ROWS, _MOST_SCORES = 5_000, 2**22
 _WIDER = (Search(floor=1e-4), EVERYTHING)
 _LABEL = pa.struct({"node": pa.string(), "probability": pa.float64()})
 

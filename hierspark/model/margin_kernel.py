@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierspark.core.jit import kernel
+from hierspark.core.lanes import prefetch
 
 
 class Tables(NamedTuple):
@@ -24,9 +25,15 @@ class Tables(NamedTuple):
 
 
 @kernel
+def _home(first: int, size: int, feature: int) -> int:
+    """The row at which the search for `feature` starts."""
+    return first + ((feature * 0x9E3779B1 & 0xFFFFFFFF) * size >> 32)
+
+
+@kernel
 def _find(table: np.ndarray, first: int, size: int, feature: int) -> int:
     """The row that holds `feature`, or else the free row where it belongs."""
-    row = first + ((feature * 0x9E3779B1 & 0xFFFFFFFF) * size >> 32)
+    row = _home(first, size, feature)
     while table[row, 0] != 0 and table[row, 0] != feature + 1:
         row = row + 1 if row + 1 < first + size else first
     return row
@@ -84,14 +91,25 @@ def add_margins(
     bounds: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add w·x for each pair of a row and a family to its run of `out`, taking pairs in `order`."""
+    """Add w·x for each pair of a row and a family to its run of `out`, taking pairs in `order`.
+
+    A large model misses the cache at every look-up, so each loop fetches ahead for the next.
+    """
     _, table_offsets, table, sibling, weight = tables
+    found = np.empty(np.diff(starts).max() if len(order) else 0, np.int64)
     for pair in order:
         first = table_offsets[families[pair]]
         size, run = table_offsets[families[pair] + 1] - first, np.uint64(bounds[pair])
         if size == 1:
             continue
-        for entry in range(np.uint64(starts[rows[pair]]), np.uint64(starts[rows[pair] + 1])):
-            row = _find(table, first, size, features[entry])
+        own = slice(starts[rows[pair]], starts[rows[pair] + 1])
+        for feature in features[own]:
+            prefetch(table, _home(first, size, feature))
+        for entry, feature in enumerate(features[own]):
+            found[entry] = row = _find(table, first, size, feature)
+            prefetch(sibling, table[row, 1])
+            prefetch(weight, table[row, 1])
+        for entry, value in enumerate(values[own]):
+            row = found[entry]
             for at in range(np.uint64(table[row, 1]), np.uint64(table[row + 1, 1])):
-                out[run + sibling[at]] += weight[at] * values[entry]
+                out[run + sibling[at]] += weight[at] * value

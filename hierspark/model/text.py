@@ -122,7 +122,8 @@ class TextFeaturiser:
 
     @cached_property
     def _table(self) -> tuple[np.ndarray, np.ndarray]:
-        keys = hash_vocabulary(self.vocabulary)
+        starts = range(0, max(self.size, 1), 2**16)  # in slices, to keep the worker small
+        keys = np.concatenate([hash_vocabulary(self.vocabulary.slice(at, 2**16)) for at in starts])
         return keys, _slots(keys, len(keys))
 
     def _weigh(self, chunk: list[Terms], tf: np.ndarray) -> tuple[np.ndarray, ...]:

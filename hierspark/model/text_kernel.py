@@ -11,9 +11,11 @@ is a power of two, holds term numbers or -1 and is probed linearly.
 import numpy as np
 
 from hierspark.core.jit import kernel
+from hierspark.core.lanes import prefetch
 
 GAP, LETTER, UNSPACED, MARK = range(4)
 SPACE = ord(" ")
+_AHEAD = 16  # look-ups whose memory is on its way
 
 
 @kernel
@@ -124,6 +126,15 @@ def _probe(keys: np.ndarray, slots: np.ndarray, key: int) -> np.int64:
 
 
 @kernel
+def _fetch_ahead(keys: np.ndarray, slots: np.ndarray, hashes: np.ndarray, i: int) -> None:
+    """Fetch the slot of a later hash, and the key in the slot of a nearer one."""
+    if i + 2 * _AHEAD < len(hashes):
+        mask = len(slots) - 1
+        prefetch(slots, np.int64(hashes[i + 2 * _AHEAD]) & mask)
+        prefetch(keys, slots[np.int64(hashes[i + _AHEAD]) & mask])
+
+
+@kernel
 def place(keys: np.ndarray, slots: np.ndarray) -> None:
     """Enter all `keys` in `slots`."""
     for term in range(len(keys)):
@@ -134,6 +145,7 @@ def place(keys: np.ndarray, slots: np.ndarray) -> None:
 def find(keys: np.ndarray, slots: np.ndarray, hashes: np.ndarray, terms: np.ndarray) -> None:
     """Fill `terms` with the number of each hash, or -1."""
     for i in range(len(hashes)):
+        _fetch_ahead(keys, slots, hashes, i)
         terms[i] = slots[_probe(keys, slots, hashes[i])]
 
 
@@ -155,6 +167,7 @@ def count_rows(
     """
     for row in range(len(bounds) - 1):
         for i in range(bounds[row], bounds[row + 1]):
+            _fetch_ahead(keys, slots, hashes, i)
             slot = _probe(keys, slots, hashes[i])
             if slots[slot] < 0:
                 slots[slot], keys[size], is_new[i] = size, hashes[i], True

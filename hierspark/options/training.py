@@ -57,7 +57,7 @@ class TrainOptions(FeatureOptions):
         None, "Keep the most frequent terms (default: 1048576).", "N", least=1
     )
     max_weights: int | None = option(
-        None, "Keep about this many of the largest weights (default: 30000000).", "N", least=1
+        None, "Keep about this many of the largest weights (default: 25000000).", "N", least=1
     )
     max_categories: int | None = option(
         None, "Keep each column's most frequent categories (default: 10000).", "N", least=1
@@ -68,8 +68,12 @@ class TrainOptions(FeatureOptions):
     task_memory: float = option(
         600.0, "The megabytes of data that a training task may hold.", "MB", least=1e-3
     )
-    task_disk: float = option(
-        8000.0, "The megabytes of its local disk that a training task may use.", "MB", least=0
+    task_disk: float | None = option(
+        None,
+        "The megabytes of its local disk that a training task may use "
+        "(default: 8000, or 0 on Databricks serverless).",
+        "MB",
+        least=0,
     )
 
     @property

@@ -93,14 +93,15 @@ class Cluster:
             return Shared(_Parcel(key, len(data), lambda: broadcast.value).open)
         if len(data) <= _MOST_CLOSURE_BYTES:
             return Shared(_Parcel(key, len(data), lambda: pickle.loads(data)).open)
-        if not isinstance(self.scratch, ArrowLocation):
+        if self.scratch is None:
             raise InputError(
                 f"{size(len(data))} must reach the executors, which is too much for Spark Connect "
                 "to send. Set scratch (--scratch) to a folder that they can all read."
             )
         file = self._new_scratch()
         file.write(data)
-        return Shared(_Parcel(key, len(data), lambda: _load(file)).open)
+        uri = file.uri
+        return Shared(_Parcel(key, len(data), lambda: _load(uri)).open)
 
     def pin(self, frame: DataFrame) -> DataFrame:
         """`frame`, read only once: cached, or where there is no cache, saved to scratch."""
@@ -175,8 +176,8 @@ class _Pickled:
         return pickle.loads, (self.data,)
 
 
-def _load(file: Location) -> Any:
-    with file.open() as stream:
+def _load(uri: str) -> Any:
+    with ArrowLocation.of(uri).open() as stream:
         return pickle.load(stream)
 
 

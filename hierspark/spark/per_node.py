@@ -19,6 +19,7 @@ from hierspark.core.packing import SIBLINGS_AT_ONCE, Plan, pack
 from hierspark.core.primal import Loss, Primal
 from hierspark.core.problems import Base, Problems, family_of, fit_groups
 from hierspark.core.pruning import Pruning
+from hierspark.databricks import is_serverless
 from hierspark.model.descent import Bank
 from hierspark.model.estimator_bank import NEEDS_TRUST, EstimatorBank, EstimatorBase, make_estimator
 from hierspark.model.linear_bank import LinearBank
@@ -45,7 +46,7 @@ _DEFAULTS = {
 }
 # A smaller weight moves a probability by a few thousandths, for a feature of typical size.
 _LEAST_WEIGHT = 0.04
-_MOST_WEIGHTS = 30_000_000  # what a worker of 1 GB can predict with
+_MOST_WEIGHTS = 25_000_000  # what a worker of 1 GB can predict with
 # A row in a task: its entries in the parcels, joined, by family and renumbered, and its duals.
 _BYTES_PER_ENTRY, _BYTES_PER_ROW = 28, 500
 _STORED_BYTES_PER_ENTRY, _STORED_BYTES_PER_ROW = 8, 250
@@ -81,7 +82,7 @@ def fit_bank(
     most_rows = _most_rows(options, row_bytes)
     plan = pack(problems, rows.cluster.cores, most_rows)
     # Naive Bayes needs one pass, for which the rows are best left where they are.
-    disk = options.task_disk * 1e6 * isinstance(base, LinearSolver)
+    disk = _disk_bytes(options) * isinstance(base, LinearSolver)
     stored_bytes = _STORED_BYTES_PER_ROW + _STORED_BYTES_PER_ENTRY * rows.entries_per_row
     plan, spills = plan.with_spills(problems, rows.cluster.cores, int(disk / stored_bytes))
     rows = rows.pinned() if plan.oversized else rows
@@ -104,6 +105,11 @@ def _pruning(rows: TrainingRows, problems: Problems, options: TrainOptions) -> P
     features = np.minimum(rows.features, sizes * rows.entries_per_row)
     least = _LEAST_WEIGHT * base_defaults(options).temperature
     return Pruning.within(options.max_weights or _MOST_WEIGHTS, least, sizes, features)
+
+
+def _disk_bytes(options: TrainOptions) -> float:
+    default = 0 if is_serverless() else 8000  # there a task's 1 GB covers its disk too
+    return 1e6 * (default if options.task_disk is None else options.task_disk)
 
 
 def _most_rows(options: TrainOptions, row_bytes: float) -> int:

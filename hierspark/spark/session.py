@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from hierspark.databricks import is_databricks
 from hierspark.errors import HiersparkWarning, InputError
 
 try:
@@ -18,8 +19,8 @@ except ImportError:
         'pip install ".[spark]"'
     ) from None
 
-# Set by spark-submit, by a Spark Connect client's shell, and by Databricks.
-_PLATFORM_VARIABLES = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION")
+# Set by spark-submit, and by a Spark Connect client's shell.
+_PLATFORM_VARIABLES = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE")
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def spark_session(name: str, master: str | None, remote: str | None) -> Iterator
     try:
         yield session
     finally:
-        if "DATABRICKS_RUNTIME_VERSION" not in os.environ:
+        if not is_databricks():
             session.stop()
 
 
@@ -105,7 +106,7 @@ def _running_session() -> SparkSession | None:
 
 def _is_configured() -> bool:
     """Whether the environment names a master or a remote."""
-    if any(variable in os.environ for variable in _PLATFORM_VARIABLES):
+    if is_databricks() or any(variable in os.environ for variable in _PLATFORM_VARIABLES):
         return True
     folder = os.environ.get("SPARK_CONF_DIR") or Path(os.environ.get("SPARK_HOME", ""), "conf")
     defaults = Path(folder, "spark-defaults.conf")

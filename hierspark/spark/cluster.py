@@ -19,6 +19,7 @@ from pyspark.sql import functions as F
 from hierspark.errors import HiersparkError, HiersparkWarning, InputError
 from hierspark.report.progress import size, stage
 from hierspark.spark.columns import escape_glob
+from hierspark.spark.memory import release_memory
 from hierspark.spark.monitor import named_jobs, tagged_operations
 from hierspark.storage.location import ArrowLocation, Location
 
@@ -210,4 +211,9 @@ class _Parcel:
         for age, key in enumerate(list(reversed(_opened))):
             if age or _opened[key][0] > _MOST_IDLE_BYTES:
                 del _opened[key]
-        return self.size, self.fetch()
+        if self.size <= _MOST_IDLE_BYTES:
+            return self.size, self.fetch()
+        release_memory()
+        value = self.fetch()
+        release_memory()
+        return self.size, value

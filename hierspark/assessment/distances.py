@@ -11,7 +11,8 @@ from hierspark.errors import InputError
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.location import Location
 from hierspark.taxonomy import Taxonomy
-from hierspark.taxonomy.delimited import read_delimited
+from hierspark.taxonomy.delimited import decode, header_key
+from hierspark.taxonomy.grid import grids_under
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
 
 _HEADER = ("first", "second", "distance")
@@ -48,10 +49,15 @@ def read_distances(file: Location, taxonomy: Taxonomy) -> ListedDistance:
     source = f"--node-distances {file.uri}"
     if not file.exists() or file.names():
         raise InputError(f"{source} is not a file. Check the path.")
-    table = read_delimited(file.read(), source, set(_HEADER).issubset)
-    if table is None or not table.rows:
+    grids = grids_under(
+        decode(file.read()), source, lambda cells: set(_HEADER) <= set(map(header_key, cells))
+    )
+    if not (table := next(grids, None)):
         raise InputError(f"{source} needs the header {','.join(_HEADER)}, and rows below it.")
-    cells = np.array(table.rows, object)[:, [table.header.index(name) for name in _HEADER]]
+    if overflows := table.overflows():
+        raise InputError(f"{source}, {overflows[0]}")
+    named = (table.column(table.position(name, source) or 0).fill_null("") for name in _HEADER)
+    cells = np.column_stack([column.to_numpy(zero_copy_only=False) for column in named])
 
     def refuse(is_bad: np.ndarray, problem: str) -> None:
         if is_bad.any():

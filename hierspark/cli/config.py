@@ -8,10 +8,10 @@ import yaml
 from hierspark.cli.parser import step_flags
 from hierspark.errors import InputError
 from hierspark.options.base import specs
-from hierspark.options.jobs import JOBS, STEPS, EvaluateJob, Job, OutputOptions, RunJob
+from hierspark.options.jobs import JOBS, STEPS, EvaluateJob, Job, RunJob, SessionOptions
 
 
-def configure(name: str, flags: dict[str, Any]) -> OutputOptions:
+def configure(name: str, flags: dict[str, Any]) -> SessionOptions:
     """The job `name`. A flag wins over the job's section, and that over the file's top level."""
     flags = dict(flags)
     path = flags.pop("config", None)

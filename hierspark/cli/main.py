@@ -5,17 +5,15 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hierspark.cli.config import configure
 from hierspark.cli.parser import parse
 from hierspark.databricks import is_databricks
 from hierspark.errors import HiersparkError, HiersparkWarning, InputError
-from hierspark.options.jobs import DemoJob, Job, OutputOptions
+from hierspark.options.jobs import DemoJob, Job, SessionOptions, TaxonomyJob
+from hierspark.pipeline.outcome import Outcome
 from hierspark.report.progress import log
-
-if TYPE_CHECKING:
-    from hierspark.pipeline.steps import Outcome
 
 DONE, FAILED, BAD_INPUT, GATE_FAILED = 0, 1, 2, 3
 
@@ -42,7 +40,12 @@ def run_command(arguments: list[str]) -> int:
     return DONE if outcome.passed else GATE_FAILED
 
 
-def _execute(job: OutputOptions) -> "Outcome":
+def _execute(job: SessionOptions) -> Outcome:
+    if isinstance(job, TaxonomyJob):
+        from hierspark.pipeline.inspection import inspect
+
+        return inspect(job)
+
     import hierspark.spark.session  # noqa: F401  (first, since it explains a missing pyspark)
     from hierspark.pipeline.demo import demo
     from hierspark.pipeline.launch import launch

@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 import hierspark
 from hierspark.errors import InputError
 from hierspark.options.base import Spec, flag, specs
-from hierspark.options.jobs import JOBS, STEPS, Job, RunJob
+from hierspark.options.jobs import JOBS, STEPS, Job, RunJob, TaxonomyJob
+from hierspark.options.taxonomy import TaxonomyOptions
 
 # In a run, these would mean different things to different steps, or are set by the run itself.
 _ONLY_IN_SECTIONS = ("marginals", "costs_from", "model", "scores_col")
@@ -36,15 +37,22 @@ def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
         command = commands.add_parser(
             name, help=job.__doc__, description=job.__doc__, allow_abbrev=False
         )
-        own, common = (command.add_argument_group(title) for title in (name, "common to all jobs"))
+        own, common, reading = map(
+            command.add_argument_group, (name, "common to all jobs", "reading the taxonomy")
+        )
+        if job is TaxonomyJob:
+            own.add_argument("file", nargs="?", metavar="FILE", help="The taxonomy.")
         flags = specs(job) | (step_flags() if job is RunJob else {})
         for option, spec in flags.items():
             if option != "steps":
-                _add(common if option in specs(Job) else own, option, spec)
+                group = reading if option in specs(TaxonomyOptions) else common
+                _add(group if option in specs(Job) else own, option, spec)
         common.add_argument(
             "--config", metavar="FILE", help="A YAML file of flags; the command line wins."
         )
     values = vars(parser.parse_args(arguments))
+    if (file := values.pop("file", None)) and values.setdefault("taxonomy", file) != file:
+        parser.error("give FILE or --taxonomy, not both")
     return values.pop("job"), values
 
 

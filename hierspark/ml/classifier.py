@@ -39,7 +39,9 @@ class _OutputColumns(Options):
 @params_from(TaxonomyOption)
 @params_from(_OutputColumns)
 @params_from(DecodeOptions)
-@params_from(TrainOptions, *(specs(TrainOptions).keys() - {"where", "keep_col"}))
+@params_from(
+    TrainOptions, *(specs(TrainOptions).keys() - {"where", "keep_col", "level_cols", "label_map"})
+)
 class _ClassifierParams(Persistent):
     """The Params that the Estimator and its Model share."""
 

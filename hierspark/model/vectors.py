@@ -88,6 +88,21 @@ def read_vectors(
     return sparse.csr_matrix((data, indices, offsets), (len(vectors), size))
 
 
+def sparse_vectors(matrix: sparse.csr_matrix, size: int) -> pa.Array:
+    """The rows as Spark vectors of this `size`, without any columns beyond it."""
+    matrix = matrix[:, :size] if matrix.shape[1] > size else matrix
+    rows, offsets = matrix.shape[0], matrix.indptr.astype(np.int32)
+    parts = [pa.array(np.zeros(rows, np.int8)), pa.array(np.full(rows, size, np.int32))]
+    for entries in (matrix.indices.astype(np.int32), matrix.data.astype(np.float64)):
+        parts.append(pa.ListArray.from_arrays(offsets, entries))
+    return pa.StructArray.from_arrays(parts, ["type", "size", "indices", "values"])
+
+
+def resized(vectors: pa.Array, size: int) -> pa.Array:
+    """Vectors of one size, cut or padded with zeros to another."""
+    return sparse_vectors(read_vectors(vectors, usual_size(vectors), np.float64), size)
+
+
 def usual_size(vectors: pa.Array) -> int:
     """The size that the features should have, judged by some that are not null."""
     if not len(vectors) or not (size := int(np.median(vector_sizes(vectors)))):

@@ -12,14 +12,30 @@ from hierspark.options.steps import (
     MarginalsOptions,
     RowOptions,
 )
+from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.options.training import TrainOptions
+
+_INPUT = "Rows: a Parquet, CSV, JSON Lines, LIBSVM or ARFF file, folder or glob, or table:NAME."
 
 
 @dataclass(frozen=True, kw_only=True)
-class OutputOptions(Options):
-    """Where a job runs and writes."""
+class SessionOptions(Options):
+    """Where a job runs."""
 
     name: ClassVar[str]
+
+    master: str | None = option(None, "The Spark master.", "URL")
+    remote: str | None = option(None, "A Spark Connect server.", "URL")
+
+    def check(self) -> None:
+        super().check()
+        if self.master and self.remote:
+            raise InputError("Give --master or --remote, not both.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions(SessionOptions):
+    """Where a job writes."""
 
     output: str = option(None, "The folder to write.", "DIR", required=True)
     overwrite: bool = option(False, "Replace an earlier output of hierspark.")
@@ -31,26 +47,47 @@ class OutputOptions(Options):
         "Write large tables from the Python tasks, which needs storage that all of them share, "
         "or with Spark's writer. The default is direct on a local master.",
     )
-    master: str | None = option(None, "The Spark master.", "URL")
-    remote: str | None = option(None, "A Spark Connect server.", "URL")
-
-    def check(self) -> None:
-        super().check()
-        if self.master and self.remote:
-            raise InputError("Give --master or --remote, not both.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job(OutputOptions, RowOptions):
-    """A job that reads rows."""
+class InputOptions(RowOptions, TaxonomyOptions):
+    """Where the rows and the taxonomy are."""
 
     taxonomy: str | None = option(
-        None, "The taxonomy: a child,parent CSV file, or Clus ARFF.", "FILE"
+        None,
+        "The taxonomy: a file of any common kind, or table:NAME (default: that of --model, "
+        "--marginals or --costs-from, else the paths in the labels).",
+        "FILE",
     )
-    names: str | None = option(None, "A node,name CSV file that names the nodes.", "FILE")
-    input: tuple[str, ...] = option(
-        (), "Rows: a Parquet, CSV, JSON Lines or ARFF path, or table:NAME.", "SOURCE", required=True
-    )
+    input: tuple[str, ...] = option((), _INPUT, "SOURCE", required=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(OutputOptions, InputOptions):
+    """A job that reads rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaxonomyJob(SessionOptions, InputOptions):
+    """Describe a taxonomy, audit it against data, compare it with another, or export it."""
+
+    name = "taxonomy"
+
+    input: tuple[str, ...] = option((), f"For an audit. {_INPUT}", "SOURCE")
+    diff: str | None = option(None, "An earlier version, to list what has changed since.", "FILE")
+    export: str | None = option(None, "Write it as child, parent and name.", "FILE.csv")
+    overwrite: bool = option(False, "Replace the file of --export.")
+    depth: int = option(2, "The levels of the tree to show.", "N", least=0)
+    show: int = option(8, "The children of a node, or findings of a kind, to show.", "N", least=1)
+
+    def check(self) -> None:
+        super().check()
+        if not (self.taxonomy or self.input):
+            raise InputError("Give a taxonomy FILE, or an --input whose labels imply one.")
+        if self.export and "://" in self.export:
+            raise InputError("--export writes to this machine's disk. Give a local path.")
+        if self.keep_col:
+            raise InputError("taxonomy writes no rows, so drop --keep-col.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,5 +196,5 @@ class DemoJob(OutputOptions):
     seed: int = option(0, "The seed of everything random.", "N")
 
 
-_ALL: tuple[type[OutputOptions], ...] = (*STEPS, CrossValidateJob, RunJob, DemoJob)
+_ALL: tuple[type[SessionOptions], ...] = (TaxonomyJob, *STEPS, CrossValidateJob, RunJob, DemoJob)
 JOBS = {job.name: job for job in _ALL}

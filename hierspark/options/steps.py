@@ -1,5 +1,8 @@
 """The options of each computation, shared by the jobs and the Python functions."""
 
+import os
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -19,6 +22,12 @@ class RowOptions(Options):
     label_separator: str | None = option(
         None, "Split labels and predictions into sets at this text.", "TEXT"
     )
+    level_cols: tuple[str, ...] = option(
+        (), "In place of one column of labels, a column for each level from the top.", "A,B,C"
+    )
+    label_map: tuple[str, ...] = option(
+        (), "An old,new table of retired or merged ids, for one column or all.", "[COLUMN=]FILE"
+    )
     keep_col: tuple[str, ...] = option((), "A column to copy to row-level outputs.", "NAME")
     on_invalid: Literal["error", "skip"] = option(
         "error", "For a null or unknown true label: stop, or set the row aside in rejected/."
@@ -28,8 +37,29 @@ class RowOptions(Options):
         None, "A folder for working data that every executor can reach.", "DIR"
     )
 
+    @property
+    def label_maps(self) -> dict[str, str]:
+        """The file for each column, where "" stands for all that have none of their own."""
+        pairs = [
+            text.split("=", 1)
+            if re.match(r"[^/\\]+=", text) and not os.path.exists(text)
+            else ["", text]
+            for text in self.label_map
+        ]
+        if len(maps := {name: file for name, file in pairs if file}) < len(pairs):
+            raise InputError("Each --label-map must be FILE or COLUMN=FILE, once for a column.")
+        return maps
+
+    def label_maps_of(self, columns: Iterable[str]) -> tuple[str, ...]:
+        """``label_map`` as it bears on these `columns` only."""
+        maps = self.label_maps
+        return tuple(f"{name}={file}" for name in columns if (file := maps.get(name, maps.get(""))))
+
     def check(self) -> None:
         super().check()
+        _ = self.label_maps
+        if self.level_cols and self.label_separator is not None:
+            raise InputError("--level-cols give a row one label, so drop --label-separator.")
         if self.label_separator == "":
             raise InputError(
                 "--label-separator is empty. Give the text between labels, such as ';'."

@@ -1,4 +1,7 @@
-"""The Python functions: DataFrame in, DataFrame out. Options have the flags' names."""
+"""The Python functions: DataFrame in, DataFrame out. Options have the flags' names.
+
+With None for the taxonomy, it is that of `marginals`, or else the one that the labels imply.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,8 @@ from hierspark.options.base import Options, specs
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.steps import CostOptions, MarginalsOptions, RowOptions
 from hierspark.pipeline.evaluation import Evaluation, evaluate_rows, record_evaluation
-from hierspark.spark import arrow, columns
+from hierspark.pipeline.inputs import chosen_rows, with_taxonomy
+from hierspark.spark import arrow
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.costs import cost_table
 from hierspark.spark.labels import census_of
@@ -43,24 +47,24 @@ def _takes(group: type[Options]) -> Callable[[Function], Function]:
 
 
 @_takes(MarginalsOptions)
-def label_marginals(df: DataFrame, taxonomy: Taxonomy, **options: Any) -> DataFrame:
+def label_marginals(df: DataFrame, taxonomy: Taxonomy | None, **options: Any) -> DataFrame:
     """The ``nodes`` table: each node's counts, p, information and edge weight.
 
     Pass it as ``marginals=`` to `cost_matrix` or `evaluate`.
     """
     chosen = MarginalsOptions.of(options)
-    census = census_of(*_prepare(df, taxonomy, chosen), taxonomy, chosen)
+    census = census_of(*_prepare(df, taxonomy, chosen), chosen)
     return arrow.to_frame(df.sparkSession, weigh(census.marginals, None, chosen).nodes.table())
 
 
 @_takes(CostOptions)
-def cost_matrix(df: DataFrame, taxonomy: Taxonomy, **options: Any) -> DataFrame:
+def cost_matrix(df: DataFrame, taxonomy: Taxonomy | None, **options: Any) -> DataFrame:
     """The ``costs`` table: id, label, label_index, and the cost of predicting each node.
 
     Labels and ids are checked at once, and stay cached; the costs are computed lazily.
     """
     chosen = CostOptions.of(options)
-    return cost_table(*_prepare(df, taxonomy, chosen), taxonomy, chosen).costs.frame()
+    return cost_table(*_prepare(df, taxonomy, chosen), chosen).costs.frame()
 
 
 def long_costs(costs: DataFrame, nodes: Taxonomy | DataFrame) -> DataFrame:
@@ -77,14 +81,14 @@ def long_costs(costs: DataFrame, nodes: Taxonomy | DataFrame) -> DataFrame:
 
 
 @_takes(EvaluateOptions)
-def evaluate(df: DataFrame, taxonomy: Taxonomy, **options: Any) -> Evaluation:
+def evaluate(df: DataFrame, taxonomy: Taxonomy | None, **options: Any) -> Evaluation:
     """Score, compare, gate and explain the predictions in `df`.
 
     The result has pandas tables such as ``.metrics``, and ``.passed`` and ``.write()``. A notebook
     shows it as the report.
     """
     chosen = EvaluateOptions.of(options)
-    cluster, rows = _prepare(df, taxonomy, chosen)
+    cluster, rows, taxonomy = _prepare(df, taxonomy, chosen)
     with closing(cluster):
         result = evaluate_rows(cluster, rows, taxonomy, chosen)
     for caution in result.cautions:
@@ -93,15 +97,18 @@ def evaluate(df: DataFrame, taxonomy: Taxonomy, **options: Any) -> Evaluation:
     return result
 
 
-def _prepare(df: DataFrame, taxonomy: Taxonomy, options: RowOptions) -> tuple[Cluster, DataFrame]:
+def _prepare(
+    df: DataFrame, taxonomy: Taxonomy | None, options: RowOptions
+) -> tuple[Cluster, DataFrame, Taxonomy]:
     if not hasattr(df, "mapInArrow"):
         raise InputError(
             f"Expected a Spark DataFrame, not {type(df).__name__}. Use spark.createDataFrame()."
         )
-    if not isinstance(taxonomy, Taxonomy):
+    if not isinstance(taxonomy, Taxonomy | None):
         raise InputError(
             f"Expected a Taxonomy, not {type(taxonomy).__name__}. Use Taxonomy.read()."
         )
     spark = df.sparkSession
     scratch = locate(spark, options.scratch) if options.scratch else None
-    return Cluster(spark, scratch), columns.where(df, options.where)
+    given = with_taxonomy([chosen_rows(df, options)], taxonomy, options)
+    return Cluster(spark, scratch), given.tables[0], given.taxonomy

@@ -10,12 +10,13 @@ from hierspark.options.jobs import CrossValidateJob
 from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.options.steps import RowOptions
 from hierspark.pipeline.evaluation import evaluate_rows, record_evaluation, write_evaluation
+from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
-from hierspark.pipeline.steps import Outcome
 from hierspark.report.progress import log
 from hierspark.spark import arrow, columns
 from hierspark.spark.evaluation import measure
 from hierspark.spark.prediction import Predictor
+from hierspark.spark.relabelling import require_mapped_columns
 from hierspark.spark.training import train
 from hierspark.spark.writers import write_with_spark
 from hierspark.taxonomy import Taxonomy
@@ -33,7 +34,11 @@ def cross_validate(
         prediction_col=("prediction", *job.prediction_col),
         confidence_col=("confidence", *job.confidence_col),
         scores_col=("scores" if job.scores else "", *job.scores_col),
+        label_map=job.label_maps_of(
+            [*job.prediction_col, *job.joined]
+        ),  # its own answers are today's
     )
+    require_mapped_columns(job, [*job.prediction_col, *job.joined])
     # Whatever the evaluation would refuse is refused now, and not after training.
     root = {"prediction": F.lit(taxonomy.ids[0]), "confidence": F.lit(1.0), _FOLD: F.lit(0)}
     measure(

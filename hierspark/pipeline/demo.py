@@ -9,7 +9,7 @@ import pyarrow as pa
 from hierspark.options.jobs import DemoJob, OutputOptions, RunJob
 from hierspark.pipeline import icd10
 from hierspark.pipeline.launch import launch
-from hierspark.pipeline.steps import Outcome
+from hierspark.pipeline.outcome import Outcome
 from hierspark.report.progress import log, stage
 from hierspark.storage.location import ArrowLocation, Location
 from hierspark.storage.record import find_record

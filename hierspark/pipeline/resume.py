@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
 
+from hierspark.options.base import specs
 from hierspark.options.jobs import Job, OutputOptions
+from hierspark.options.taxonomy import TaxonomyOptions
+from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
-from hierspark.pipeline.steps import Outcome
 from hierspark.report.progress import log
 from hierspark.spark.digest import digest
 from hierspark.spark.locations import locate
@@ -18,7 +20,15 @@ from hierspark.storage.location import Location
 from hierspark.storage.record import RECORD, amend_record, find_record, versions
 from hierspark.taxonomy import Taxonomy
 
-_WITHOUT_EFFECT = {*OutputOptions.__dataclass_fields__, "scratch", "taxonomy", "names", "input"}
+# These act through the rows or the taxonomy, if at all.
+_WITHOUT_EFFECT = {
+    *specs(OutputOptions),
+    *specs(TaxonomyOptions),
+    "scratch",
+    "taxonomy",
+    "input",
+    "label_map",
+}
 _OTHER_OUTPUTS = ("marginals", "costs_from", "model")
 
 
@@ -56,7 +66,7 @@ class Resumption:
         for name in _OTHER_OUTPUTS:
             if (folder := options.get(name)) and folder != "self":
                 options[name] = self._keys.get(folder) or self._stamp(folder)
-        nodes = self.taxonomy.fingerprint, self.taxonomy.names.tolist()
+        nodes = self.taxonomy.fingerprint, self.taxonomy.names.tolist(), self.taxonomy.aliases
         facts = step.name, options, nodes, self._digest(rows, step.where), versions()
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 

@@ -9,27 +9,34 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from hierspark.errors import HiersparkWarning, InputError
-from hierspark.options.base import flag
+from hierspark.options.base import flag, specs
 from hierspark.options.jobs import STEPS, CostMatrixJob, EvaluateJob, Job, RunJob, TrainJob
+from hierspark.options.taxonomy import TaxonomyOptions
+from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.pipeline.resume import Resumption
-from hierspark.pipeline.steps import STEP_FUNCTIONS, Outcome
+from hierspark.pipeline.steps import STEP_FUNCTIONS
 from hierspark.report.progress import log
 from hierspark.spark import columns
 from hierspark.spark.evaluation import measure
 from hierspark.spark.features import feature_columns
-from hierspark.spark.sources import read_sources
+from hierspark.spark.relabelling import require_mapped_columns
 from hierspark.taxonomy import Taxonomy
 
-_SET_BY_RUN = ("taxonomy", "names", "input", "output", "overwrite", "master", "remote", "model")
+_SET_BY_RUN = (
+    *("taxonomy", "input", "output", "overwrite", "master", "remote", "model"),
+    *("level_cols", "label_map", *specs(TaxonomyOptions)),
+)
 _PREDICTED = {None, "id", "label", "prediction", "path", "confidence"}
 _SPLIT_RESOLUTION = 2**30
 
 
-def run(job: RunJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
+def run(
+    job: RunJob, rows: DataFrame, taxonomy: Taxonomy, out: Output, test: DataFrame | None = None
+) -> Outcome:
     """Train on the costs of the training rows, and evaluate with their marginals."""
     steps = step_jobs(job, out.folder.uri)
-    training, test = _split(job, rows)
+    training, test = _split(job, rows, test)
     _rehearse(steps, training, test, taxonomy, out)
     resumption, outcomes = Resumption(out, taxonomy, reuses=not job.fresh), {}
     for number, step in enumerate(steps, 1):
@@ -70,8 +77,12 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
     assert isinstance(evaluate, EvaluateJob)
     others = [name for name in evaluate.prediction_col if name != "prediction"]
     unsure = [name for name in evaluate.confidence_col if name != "confidence"]
+    require_mapped_columns(job, [*others, *evaluate.joined])
     evaluate = steps[-1] = replace(
-        evaluate, prediction_col=("prediction", *others), confidence_col=("confidence", *unsure)
+        evaluate,
+        prediction_col=("prediction", *others),
+        confidence_col=("confidence", *unsure),
+        label_map=job.label_maps_of([*others, *evaluate.joined]),  # its own answers are today's
     )
     # What the evaluation reads of the test rows has to pass through the predictions.
     wanted = {*evaluate.slice_col, *others, *unsure, evaluate.weight_col} - _PREDICTED
@@ -120,9 +131,9 @@ def _trains_on_matrix(job: RunJob) -> bool:
     return "costs_col" not in section and section.get("learner") not in ("binarized", "split")
 
 
-def _split(job: RunJob, rows: DataFrame) -> tuple[DataFrame, DataFrame]:
+def _split(job: RunJob, rows: DataFrame, test: DataFrame | None) -> tuple[DataFrame, DataFrame]:
     if job.test_fraction is None:
-        test = columns.where(read_sources(rows.sparkSession, job.test_input), job.where)
+        assert test is not None
         for option in ("id_col", "label_col"):  # now, and not after training
             columns.require(test, getattr(job, option), option)
         return rows, test

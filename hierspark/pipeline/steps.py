@@ -1,7 +1,6 @@
 """The five steps. Each takes its rows, fills an `Output`, and says what happened."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -11,6 +10,7 @@ from hierspark.errors import InputError
 from hierspark.model.store import read_model, write_model
 from hierspark.options import jobs
 from hierspark.pipeline.evaluation import evaluate_rows, record_evaluation, write_evaluation
+from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.report.training import summarise_training
 from hierspark.spark.costs import cost_table
@@ -23,14 +23,6 @@ from hierspark.storage.nodes import NODES, Nodes
 from hierspark.storage.weighing import weigh
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.comparison import require_same
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A few lines for the user, and whether every quality gate passed."""
-
-    summary: str
-    passed: bool = True
 
 
 def marginals(job: jobs.MarginalsJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
@@ -69,17 +61,13 @@ def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) 
     return Outcome(f"Trained on {_rows(census)}.\n{summarise_training(model.summary)}")
 
 
-def predict(
-    job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy | None, out: Output
-) -> Outcome:
+def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
     """Apply a stored model, or decode a column of scores."""
     if job.model:
         model = read_model(locate(out.cluster.spark, job.model))
-        if taxonomy is not None:
-            require_same(taxonomy, model.taxonomy, f"--model {job.model}")
+        require_same(taxonomy, model.taxonomy, f"--model {job.model}")
         predictor = Predictor.of_model(rows, model, job)
     else:
-        assert taxonomy is not None
         predictor = Predictor.of_scores(rows, taxonomy, job)
     table, decoder = predictor.table(out.cluster, job), predictor.answers.decoder
     with out.cluster.stage("Predicting"):

@@ -25,14 +25,17 @@ def escape_glob(path: str) -> str:
 
 
 def lookup(frame: DataFrame, name: str) -> T.StructField | None:
-    """The column `name`, or else the one that differs from it only in case or outer spaces."""
+    """The column `name`, or else one that differs only in case, spaces or underscores."""
     fields = frame.schema.fields
-    found = [f for f in fields if f.name == name] or [
-        f for f in fields if fold(f.name) == fold(name)
-    ]
+    matches = ([f for f in fields if key(f.name) == key(name)] for key in (str, fold, _unspaced))
+    found: list[T.StructField] = next(filter(None, matches), [])
     if len(found) > 1:
         raise InputError(f"The input has {len(found)} columns called {name!r}. Rename all but one.")
     return found[0] if found else None
+
+
+def _unspaced(name: str) -> str:
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", "", fold(name))
 
 
 def require(frame: DataFrame, name: str, option: str) -> T.StructField:

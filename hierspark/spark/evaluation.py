@@ -38,7 +38,7 @@ def measure(
     distances = read_distances(locate(cluster.spark, file), taxonomy) if file else None
     reference = read_reference(cluster.spark, taxonomy, options)
     with cluster.stage("Scoring predictions"):
-        outcomes = gather(frame, names, len(taxonomy), options)
+        outcomes = gather(frame, names, taxonomy, options)
         reduce = reducer(cluster, count_cells(outcomes.frame), len(names))
         found = assess(reduce, names, taxonomy, reference, options, distances)
     if options.estimator in ("scan", "landing-strip"):

@@ -1,6 +1,6 @@
 """Gathering the truth and every classifier's predictions into one narrow table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
@@ -15,7 +15,9 @@ from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark import arrow, columns
 from hierspark.spark.ids import require_unique_ids
 from hierspark.spark.labels import label_of
+from hierspark.spark.relabelling import mapped, require_mapped_columns
 from hierspark.spark.sources import read_sources
+from hierspark.taxonomy import Taxonomy
 
 ID_COUNTS = ("missing_ids", "extra_ids")
 
@@ -40,13 +42,19 @@ def classifier_names(frame: DataFrame, options: EvaluateOptions) -> list[str]:
     return [*(options.prediction_col or default), *options.joined]
 
 
-def gather(frame: DataFrame, names: list[str], nodes: int, options: EvaluateOptions) -> OutcomeRows:
+def gather(
+    frame: DataFrame, names: list[str], taxonomy: Taxonomy, options: EvaluateOptions
+) -> OutcomeRows:
     """Select what an evaluation reads, joining by id where predictions are in other tables."""
     for option in ("confidence_col", "scores_col"):
         if len(getattr(options, option)) > len(names):
             raise InputError(
                 f"There are more {flag(option)} than classifiers. Give at most one each."
             )
+    require_mapped_columns(options, names)
+    for name in names:
+        is_own = name not in options.joined and name != options.label_col
+        frame = mapped(frame, name, name, options, taxonomy) if is_own else frame
     chosen = [label_of(frame, options).alias("label")]
     for j, name in enumerate(options.slice_col):
         chosen.append(columns.spelled(frame, name, "slice_col").alias(f"slice_{j}"))
@@ -62,7 +70,7 @@ def gather(frame: DataFrame, names: list[str], nodes: int, options: EvaluateOpti
     if options.joined:
         require_unique_ids(rows, F.col("id"), options.id_col)
     for name, source in options.joined.items():
-        theirs = _read_joined(frame, name, source, names.index(name), options)
+        theirs = _read_joined(frame, name, source, names.index(name), taxonomy, options)
         unmatched[name] = _count_unmatched(rows, theirs)
         rows = rows.join(theirs, "id", "left")
     if options.joined:
@@ -70,7 +78,7 @@ def gather(frame: DataFrame, names: list[str], nodes: int, options: EvaluateOpti
         rows = rows.fillna(0, [name for name in rows.columns if name.startswith("confidence")])
         unmatched = {name: unmatched.get(name, dict.fromkeys(ID_COUNTS, 0)) for name in names}
     scored = [j for j in range(len(names)) if f"scores_{j}" in rows.columns]
-    scores = {names[j]: _scored_rows(rows, j, nodes) for j in scored}
+    scores = {names[j]: _scored_rows(rows, j, len(taxonomy)) for j in scored}
     return OutcomeRows(rows.drop(*(f"scores_{j}" for j in scored)), unmatched, scores)
 
 
@@ -137,12 +145,13 @@ def _confidence(frame: DataFrame, name: str) -> Column:
 
 
 def _read_joined(
-    frame: DataFrame, name: str, source: str, j: int, options: EvaluateOptions
+    frame: DataFrame, name: str, source: str, j: int, taxonomy: Taxonomy, options: EvaluateOptions
 ) -> DataFrame:
-    table = read_sources(frame.sparkSession, [source])
+    table = read_sources(frame.sparkSession, [source], replace(options, on_invalid="error"))
     try:
         row_id = options.id_col if columns.lookup(table, options.id_col) else "id"
         column = name if columns.lookup(table, name) else "prediction"
+        table = mapped(table, column, name, options, taxonomy)
         ids = columns.spelled(table, row_id, "id_col").alias("id")
         theirs = table.select(ids, *_classifier(table, column, j, options, is_joined=True))
         require_unique_ids(theirs, F.col("id"), row_id)

@@ -1,7 +1,7 @@
 """Applying a model, or decoding someone else's scores, on a DataFrame."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
@@ -12,12 +12,14 @@ from hierspark.model.answers import Answers
 from hierspark.model.classifier import Model
 from hierspark.model.given_scores import answers_from_scores
 from hierspark.model.table import TableFeaturiser
+from hierspark.model.vectors import VectorFeaturiser, resized
 from hierspark.options.prediction import PredictOptions, ScoresOptions
 from hierspark.options.steps import LossOptions, RowOptions
 from hierspark.spark import arrow, columns
 from hierspark.spark.arrow import Columns, TaskTable
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.features import feature_columns
+from hierspark.spark.libsvm import OPEN_ENDED
 from hierspark.spark.marginals import read_reference
 from hierspark.spark.table_features import holds_vectors, require_same_attributes
 from hierspark.taxonomy import Taxonomy
@@ -44,7 +46,16 @@ class Predictor:
         inputs = feature_columns(frame, given or model.columns, is_text)
         if isinstance(model.featuriser, TableFeaturiser):
             require_same_attributes(frame.select(inputs).schema, model.featuriser)
-        return Predictor(frame, inputs, model.answers(options))
+        answers, featuriser = model.answers(options), model.featuriser
+        if (
+            isinstance(featuriser, VectorFeaturiser)
+            and OPEN_ENDED in frame.select(inputs).schema[0].metadata
+        ):
+            answers = replace(
+                answers,
+                read=lambda given: featuriser.transform([resized(given[0], featuriser.size)]),
+            )
+        return Predictor(frame, inputs, answers)
 
     @staticmethod
     def of_scores(frame: DataFrame, taxonomy: Taxonomy, options: ScoresOptions) -> "Predictor":

@@ -26,7 +26,7 @@ _PLATFORM_VARIABLES = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE")
 @contextmanager
 def spark_session(name: str, master: str | None, remote: str | None) -> Iterator[SparkSession]:
     """The session that is running or configured, else a local one. Stops only what it started."""
-    if running := _running_session():
+    if running := running_session():
         if master or remote:
             warnings.warn(
                 f"A SparkSession is already running, so it is used and not {master or remote}.",
@@ -97,7 +97,8 @@ def without_query_logs() -> Iterator[None]:
         yield
 
 
-def _running_session() -> SparkSession | None:
+def running_session() -> SparkSession | None:
+    """The active or default session, if there is one."""
     try:
         return SparkSession.active()
     except RuntimeError:

@@ -1,9 +1,11 @@
 """Reading ``--input``: files, folders, globs and catalog tables."""
 
-import codecs
+import re
 import warnings
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import chain
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -11,23 +13,34 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from hierspark.errors import HiersparkWarning, InputError, examples
+from hierspark.options.prediction import PredictOptions
+from hierspark.options.steps import RowOptions
+from hierspark.options.taxonomy import listed
 from hierspark.spark.arff import read_arff
+from hierspark.spark.arrow import task_errors
 from hierspark.spark.columns import escape_glob, first_line, lookup, quoted, spelled
+from hierspark.spark.libsvm import libsvm_frame
 from hierspark.spark.locations import locate
-from hierspark.storage.location import TABLE, ArrowLocation, Location
+from hierspark.spark.text_files import Files, csv_frame, json_frame
+from hierspark.storage.csv_rows import Expected
+from hierspark.storage.libsvm_rows import is_libsvm
+from hierspark.storage.location import TABLE, Location
 from hierspark.taxonomy.arff import is_arff
 
-_COMPRESSION = (".gz", ".bz2")
+Finish = Callable[[DataFrame], DataFrame]  # for a format whose files must be read together
+_REMEDY = "Give Parquet, CSV, JSON Lines, LIBSVM or ARFF files, or table:NAME."
 
 
-def read_sources(spark: SparkSession, sources: Sequence[str]) -> DataFrame:
-    """The rows of all `sources`, whose columns are matched by name."""
-    arff = [source for source in sources if _holds_arff(spark, source)]
-    frames = [_read(spark, source) for source in sources if source not in arff]
-    if arff:
-        frames.insert(
-            0, read_arff(reduce(lambda a, b: a.union(b), (_read(spark, s) for s in arff)))
-        )
+def read_sources(
+    spark: SparkSession, sources: Sequence[str], options: RowOptions | None = None
+) -> DataFrame:
+    """The rows of all `sources`, with columns matched by name. Contents tell the formats."""
+    parts: dict[Finish | None, list[DataFrame]] = defaultdict(list)
+    for source in sources:
+        frame, finish = _read(spark, source, _expected(options or RowOptions()))
+        parts[finish].append(frame)
+    frames = parts.pop(None, [])
+    frames[:0] = (finish(reduce(_union, own)) for finish, own in parts.items() if finish)
     try:
         union = reduce(_union, frames)
         _ = union.schema
@@ -56,63 +69,55 @@ def _union(first: DataFrame, second: DataFrame) -> DataFrame:
     return ours.union(second.select([column(second, own, other) for other, own in pairs]))
 
 
-def _read(spark: SparkSession, source: str) -> DataFrame:
+def _expected(options: RowOptions) -> Expected:
+    labels = tuple(listed(options.level_cols)) or (options.label_col,)
+    others = (getattr(options, name, ()) for name in ("text_col", "prediction_col"))
+    names = options.id_col, *labels, "prediction", *chain(*others)
+    can_reject = options.on_invalid == "skip" and not isinstance(options, PredictOptions)
+    return Expected(names, labels if can_reject else ())
+
+
+def _read(spark: SparkSession, source: str, expected: Expected) -> tuple[DataFrame, Finish | None]:
     try:
-        frame = (
-            spark.table(source[len(TABLE) :])
-            if source.startswith(TABLE)
-            else _read_path(spark, source)
-        )
-        _ = frame.schema  # Connect looks only when asked
+        with task_errors():
+            is_table = source.startswith(TABLE)
+            frame, finish = (
+                (spark.table(source[len(TABLE) :]), None)
+                if is_table
+                else _read_path(spark, source, expected)
+            )
+            _ = frame.schema  # Connect looks only when asked
     except (PySparkException, Py4JJavaError) as error:
         cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
-        raise InputError(
-            f"Cannot read {source}: {first_line(cause)}\nGive Parquet, or a path that ends in "
-            ".csv, .tsv, .jsonl or .arff, or table:NAME."
-        ) from None
-    return frame
+        raise InputError(f"Cannot read {source}: {first_line(cause)}\n{_REMEDY}") from None
+    return frame, finish
 
 
-def _read_path(spark: SparkSession, source: str) -> DataFrame:
+def _read_path(
+    spark: SparkSession, source: str, expected: Expected
+) -> tuple[DataFrame, Finish | None]:
     location = locate(spark, source)
     path = escape_glob(location.uri) if location.exists() else location.uri
-    if is_arff(name := _first_file(location).name):
-        return spark.read.format("binaryFile").load(path)
-    name = reduce(str.removesuffix, _COMPRESSION, name.lower())
-    if name.endswith((".csv", ".tsv")):
-        _require_utf8(_first_file(location))
-        # Every cell stays text, so ids keep their zeros; a broken row fails the job.
-        separator = "," if name.endswith(".csv") else "\t"
-        return spark.read.csv(
-            path,
-            sep=separator,
-            header=True,
-            multiLine=True,
-            escape='"',
-            mode="FAILFAST",
-            enforceSchema=False,
-        )
-    if name.endswith((".json", ".jsonl", ".ndjson")):
-        return spark.read.json(path, mode="FAILFAST")
-    return spark.read.parquet(path)
-
-
-def _holds_arff(spark: SparkSession, source: str) -> bool:
-    return not source.startswith(TABLE) and is_arff(_first_file(locate(spark, source)).name)
+    if "_delta_log" in (location.names() or []):  # its folder also holds deleted rows
+        return spark.read.format("delta").load(location.uri), None
+    if (name := _first_file(location).name.lower()).endswith(".parquet"):
+        return spark.read.parquet(path), None
+    files = Files.at(spark, path)
+    if files.head.startswith(b"PAR1") and b"\0" in files.head:
+        return spark.read.parquet(path), None
+    if "\0" in files.text:
+        raise InputError(f"{files.name} is neither text nor Parquet. {_REMEDY}")
+    if is_arff(name) or re.match(r"(?i)(\s*%.*\n)*\s*@relation", files.text[:100_000]):
+        return spark.read.format("binaryFile").load(path).select("path", "content"), read_arff
+    if re.match(r'\s*(\[\s*)?\{\s*["}]', files.text):
+        return json_frame(files), None
+    if is_libsvm(files.text):
+        return files.lines(), libsvm_frame
+    return csv_frame(files, expected), None
 
 
 def _first_file(location: Location) -> Location:
-    """The file that tells the format."""
+    """The file whose name may tell the format."""
     while names := [name for name in location.names() or [] if not name.startswith(("_", "."))]:
         location /= names[0]
     return location
-
-
-def _require_utf8(file: Location) -> None:
-    """Spark would replace other encodings' letters without a word. This reads the file's start."""
-    if isinstance(file, ArrowLocation) and file.exists() and not file.name.endswith(_COMPRESSION):
-        with file.open() as stream:
-            try:
-                codecs.getincrementaldecoder("utf-8")().decode(stream.read(2**20))
-            except UnicodeDecodeError:
-                raise InputError(f"{file} is not UTF-8. Save it as UTF-8, or as Parquet.") from None

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import gzip
 import io
 import os
 import re
-import zlib
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
 from hierspark.errors import InputError
 from hierspark.taxonomy.delimited import decode
-from hierspark.taxonomy.files import read_file
+from hierspark.taxonomy.files import unpacked
 
 MISSING = "?"
 _DAG_ROOT = "root"
@@ -57,7 +55,12 @@ class Arff:
     @staticmethod
     def parse(data: bytes, source: str) -> Arff:
         """From the bytes of a file, which may be gzipped."""
-        lines, attributes = _lines(data, source), []
+        return Arff.of_text(decode(unpacked(data, source)), source)
+
+    @staticmethod
+    def of_text(text: str, source: str) -> Arff:
+        """From a file's text."""
+        lines, attributes = _lines(text), []
         for number, line in list(lines.items()):
             del lines[number]
             keyword = line.split()[0].lower()
@@ -88,9 +91,9 @@ def is_arff(name: str | os.PathLike[str]) -> bool:
     return os.fspath(name).lower().endswith((".arff", ".arff.gz"))
 
 
-def read_arff_edges(source: str | os.PathLike[str]) -> list[tuple[str, str | None]]:
+def read_arff_edges(text: str, source: str) -> list[tuple[str, str | None]]:
     """The (child, parent) pairs. In a tree, a node's id is its full path."""
-    hierarchy = Arff.parse(read_file(source), str(source)).hierarchy
+    hierarchy = Arff.of_text(text, source).hierarchy
     if not hierarchy.values:
         raise InputError(f"{source} lists no classes. Put them after the word hierarchical.")
     paths = [entry.split("/") for entry in hierarchy.values]
@@ -118,15 +121,11 @@ def unquote(cell: str) -> str:
     return re.sub(r"""\\([\\'"%])""", r"\1", cell[1:-1]) if cell.startswith(("'", '"')) else cell
 
 
-def _lines(data: bytes, source: str) -> dict[int, str]:
+def _lines(text: str) -> dict[int, str]:
     """By line number, without comments and blank lines."""
-    try:
-        text = decode(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{source} is a damaged gzip file ({error}). Copy it again.") from None
     lines = (
         (_BEFORE_COMMENT.findall(line)[0] if "%" in line else line).strip()
-        for line in io.StringIO(text.rstrip("\x1a"), newline=None)
+        for line in io.StringIO(text, newline=None)
     )
     return {number: line for number, line in enumerate(lines, 1) if line}
 

@@ -4,34 +4,33 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, repeat
 
 from hierspark.errors import InputError
 
 SEPARATORS = ",\t;|"
-_MOST_TITLE_ROWS = 20
-_FENCE = "```"  # ends a table that was pasted from Markdown
+MOST_TITLE_ROWS = 20
+FENCE = "```"  # around a table that was pasted from Markdown
+_HEAD_CHARACTERS = 2**20
+
+Row = tuple[int, list[str]]  # the line on which it ends, and its cells
 
 
-@dataclass(frozen=True)
-class TextTable:
-    """Trimmed cells under normalised headers, with each row's line in the file."""
-
-    header: list[str]
-    rows: list[list[str]]
-    lines: list[int]
+def encoding_of(data: bytes, is_whole: bool = True) -> str:
+    """By the byte order mark; without one UTF-8, else Windows-1252."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(data, is_whole)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8-sig"
 
 
 def decode(data: bytes) -> str:
-    """UTF-16 or UTF-8 by the byte order mark; without one UTF-8, else Windows-1252."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    """The text of a whole file."""
+    return data.decode(encoding_of(data), errors="replace").rstrip("\x1a")
 
 
 def header_key(cell: str) -> str:
@@ -39,43 +38,39 @@ def header_key(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell.casefold())
 
 
-def read_delimited(
-    data: bytes, source: str, is_header: Callable[[list[str]], bool]
-) -> TextTable | None:
-    """The table under the first row that `is_header` accepts, or None where there is none."""
-    text = decode(data)
-    for separator in SEPARATORS:
-        for line, cells in islice(_rows(text, separator, source, strict=False), _MOST_TITLE_ROWS):
-            header = [header_key(cell) for cell in cells]
-            if is_header(header):
-                rows = [row for row in _rows(text, separator, source, strict=True) if row[0] > line]
-                return _table(header, rows, source)
-    return None
-
-
-def _table(header: list[str], rows: list[tuple[int, list[str]]], source: str) -> TextTable:
-    width = len(header)
-    for line, cells in rows:
-        if any(cells[width:]):
-            raise InputError(
-                f"{source}, line {line}: {len(cells)} cells under {width} headers. "
-                "Put double quotes around a cell that holds the separator."
-            )
-    padded = [cells + [""] * (width - len(cells)) for _, cells in rows]
-    return TextTable(header, padded, [line for line, _ in rows])
-
-
-def _rows(text: str, separator: str, source: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+def parse_rows(
+    lines: Iterable[str], separator: str, source: str, trims: bool = True
+) -> Iterator[Row]:
+    """The rows that are not blank. A stray quote is an error, since it would swallow rows."""
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=trims, strict=True), 0
     try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and cells != [_FENCE]:
-                yield reader.line_num, cells
+        for cells in reader:
+            line = reader.line_num
+            if (cells and cells[0][:1].isalnum()) or "".join(cells).strip() not in ("", FENCE):
+                yield line, cells
     except csv.Error as error:
-        if strict:
-            raise InputError(
-                f"{source}, line {reader.line_num}: {error}. Check the file's double quotes."
-            ) from None
+        raise InputError(
+            f"{source}, from line {line + 1}: {error}. Check the file's double quotes."
+        ) from None
+
+
+def first_rows(text: str, separator: str, count: int = MOST_TITLE_ROWS) -> list[Row]:
+    """Trimmed, and read leniently, to judge a separator or find a header."""
+    lines = io.StringIO(text[:_HEAD_CHARACTERS], newline="")
+    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
+    try:
+        for cells in islice(filter(lambda cells: "".join(cells).strip(), reader), count):
+            rows.append((reader.line_num, [cell.strip() for cell in cells]))
+    except csv.Error:
+        pass
+    return rows
+
+
+def rows_after(text: str, line: int, separator: str, source: str) -> Iterator[Row]:
+    """`parse_rows` below a header, whatever lies above it."""
+    return parse_rows(blanked(io.StringIO(text, newline=""), line), separator, source)
+
+
+def blanked(lines: Iterable[str], count: int) -> Iterator[str]:
+    """With the first `count` emptied, so that the others keep their numbers."""
+    return chain(repeat("", count), islice(lines, count, None))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -16,12 +15,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hierspark.errors import InputError
-from hierspark.taxonomy.arff import is_arff, read_arff_edges
-from hierspark.taxonomy.edge_table import read_edge_table, read_names
+from hierspark.options.base import specs
+from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.ordering import order_edges
+from hierspark.taxonomy.paths import PATH_SEPARATOR
 from hierspark.taxonomy.spelling import spell
-
-PATH_SEPARATOR = " > "
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +36,7 @@ class Taxonomy:
     edges : sparse boolean matrix whose row v holds the parents of v
     depth : the length of the longest path from the root to each node
     root_added : whether the root was added above several top nodes
+    aliases : other ids by which labels may name a node, such as an OBO ``alt_id``
     """
 
     ids: np.ndarray
@@ -45,6 +44,7 @@ class Taxonomy:
     edges: sparse.csr_matrix
     depth: np.ndarray
     root_added: bool
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         edges = self.edges
@@ -52,16 +52,24 @@ class Taxonomy:
             _read_only(array)
 
     @staticmethod
-    def read(
-        source: str | os.PathLike[str], *, names: str | os.PathLike[str] | None = None
-    ) -> Taxonomy:
-        """Read a ``child,parent`` CSV file or the header of a Clus ARFF file.
+    def read(source: Any, **options: Any) -> Taxonomy:
+        """Read a taxonomy of any kind, which is detected from its contents.
 
-        Names come from a ``name`` column, or from a ``node,name`` file.
+        Parameters
+        ----------
+        source
+            A path, on this machine or wherever the running Spark reads; ``"table:NAME"``; a
+            file's bytes; or a Spark, pandas or Arrow table.
+        names
+            A ``node,name`` table that names the nodes.
+        format, id_col, parent_col, name_col, path_col, level_cols, sheet, path_separator, part_of
+            Overrides of the detection, as the jobs' flags ``--taxonomy-format`` and so on.
         """
-        if is_arff(source):
-            return Taxonomy.from_edges(read_arff_edges(source), read_names(names))
-        return Taxonomy.from_arrow(*read_edge_table(source, names))
+        from hierspark.taxonomy import reading
+
+        known = specs(TaxonomyOptions)
+        full = {f"taxonomy_{k}" if f"taxonomy_{k}" in known else k: v for k, v in options.items()}
+        return reading.read(source, TaxonomyOptions.of(full)).told()
 
     @staticmethod
     def from_edges(
@@ -107,7 +115,7 @@ class Taxonomy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Executors get the defining arrays only, and rebuild what they use of the rest.
-        return Taxonomy, tuple(getattr(self, field.name) for field in fields(self))
+        return Taxonomy, tuple(getattr(self, each.name) for each in fields(self))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +11,15 @@ import numpy as np
 
 from hierspark.errors import examples
 from hierspark.taxonomy.graph import Taxonomy
-from hierspark.taxonomy.spelling import fold
+from hierspark.taxonomy.paths import ESCAPED_SEPARATOR, PATH_SEPARATOR, SEPARATORS
+from hierspark.taxonomy.spelling import MALFORMED, fold
 
 NO_NODE = -1
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:\.0+)?")
 _MOST_NAMES_SEARCHED = 200_000
+_MOST_CUTS_IN_A_NAME = 8
+_PLAIN_CUT = re.compile(re.escape(PATH_SEPARATOR))
+_ANY_CUT = re.compile(rf" ?(?:{'|'.join(map(re.escape, SEPARATORS))}) ?")
 
 
 @dataclass(frozen=True)
@@ -27,13 +31,14 @@ class Matches:
 
 
 class LabelMatcher:
-    """Matches a label as an id, else as a full path or a name, else loosely; never ambiguously.
+    """Matches a label as an id, else as a path or a name, else loosely; never ambiguously.
 
     Loosely means apart from letter case, outer spaces, Unicode form, leading zeros and ``.0``.
     """
 
     def __init__(self, taxonomy: Taxonomy) -> None:
         self.taxonomy = taxonomy
+        self._exact, self._loose = _Lookup(taxonomy, str), _Lookup(taxonomy, _loosen)
 
     def match(self, labels: Sequence[str | None]) -> Matches:
         """Match distinct labels."""
@@ -49,6 +54,8 @@ class LabelMatcher:
         """Why `label` matches no node."""
         if label is None or not label.strip():
             return "null or empty"
+        if label.startswith(MALFORMED):
+            return f"in a broken row: {label.removeprefix(MALFORMED)}"
         if candidates := self._candidates(label)[0]:
             return f"ambiguous between {examples(map(self.taxonomy.path, candidates))}"
         return "not in the taxonomy"
@@ -64,23 +71,70 @@ class LabelMatcher:
     def _candidates(self, label: str | None) -> tuple[list[int], bool]:
         if label is None or not label.strip():
             return [], False
-        if label in self.taxonomy:
-            return [self.taxonomy.index(label)], False
-        if label in self._by_name:
-            return self._by_name[label], False
-        return self._by_loose_name.get(_loosen(label), []), True
+        if (node_id := self.taxonomy.aliases.get(label, label)) in self.taxonomy:
+            return [self.taxonomy.index(node_id)], False
+        if found := next(filter(None, self._exact.readings(label)), None):
+            return found, False
+        if found := self._loose.by_id.get(_loosen(label)):
+            return found, True
+        return next(filter(None, self._loose.readings(label)), []), True
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    """Nodes by the `key` of their ids, names and paths.
+
+    A path is followed down the edges, and never listed, since a DAG may have countless.
+    """
+
+    taxonomy: Taxonomy
+    key: Callable[[str], str]
+
+    def readings(self, label: str) -> Iterator[list[int]]:
+        """The nodes that `label` may mean, by each way of reading it, the surest first."""
+        root = 0 if self.taxonomy.root_added else NO_NODE
+        yield self._follow(label, _PLAIN_CUT, root, self._steps_by_name)
+        yield self._by_name.get(self.key(label), [])
+        if _ANY_CUT.search(label):
+            for steps in (self._steps_by_name, self._steps_by_id):
+                for start in (NO_NODE, 0):  # with the root, and without
+                    yield self._follow(label, _ANY_CUT, start, steps)
 
     @cached_property
-    def _paths(self) -> list[str]:
-        return [self.taxonomy.path(node) for node in range(len(self.taxonomy))]
+    def by_id(self) -> dict[str, list[int]]:
+        return _index(enumerate(map(self.key, self.taxonomy.ids)))
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
-        return _index(str, self._paths, self.taxonomy.names)
+        return _index(enumerate(map(self.key, self.taxonomy.names)))
 
     @cached_property
-    def _by_loose_name(self) -> dict[str, list[int]]:
-        return _index(_loosen, self.taxonomy.ids, self._paths, self.taxonomy.names)
+    def _steps_by_name(self) -> dict[tuple[int, str], list[int]]:
+        return self._steps(self.taxonomy.names)
+
+    @cached_property
+    def _steps_by_id(self) -> dict[tuple[int, str], list[int]]:
+        return self._steps(self.taxonomy.ids)
+
+    def _steps(self, texts: np.ndarray) -> dict[tuple[int, str], list[int]]:
+        children, parents = (each.tolist() for each in self.taxonomy.edges.nonzero())
+        edges = zip([0, *children], [NO_NODE, *parents], strict=True)
+        return _index((child, (parent, self.key(texts[child]))) for child, parent in edges)
+
+    def _follow(self, label: str, cut: re.Pattern[str], start: int, steps: dict) -> list[int]:
+        """A name may itself hold separators, so each step may pass over a few."""
+        cuts = [(0, 0), *(found.span() for found in cut.finditer(label)), (len(label),) * 2]
+        reached: list[set[int]] = [{start}]
+        for last, (end, _) in enumerate(cuts[1:]):
+            reached.append(set())
+            for first in range(max(last - _MOST_CUTS_IN_A_NAME, 0), last + 1):
+                text = label[cuts[first][1] : end].replace(ESCAPED_SEPARATOR, PATH_SEPARATOR)
+                for node in reached[first]:
+                    is_outer_cut = not text and (end == 0 or end == len(label))  # as in /a/b/
+                    reached[-1].update(
+                        [node] if is_outer_cut else steps.get((node, self.key(text)), ())
+                    )
+        return sorted(reached[-1] - {start})
 
 
 def _loosen(label: str) -> str:
@@ -89,12 +143,8 @@ def _loosen(label: str) -> str:
     return number[1] if number else label
 
 
-def _index(key: Callable[[str], str], *spellings: Iterable[str]) -> dict[str, list[int]]:
-    """The nodes for each key. An earlier kind of spelling hides a later one."""
-    merged: dict[str, list[int]] = {}
-    for kind in reversed(spellings):
-        nodes = defaultdict(list)
-        for node, text in enumerate(kind):
-            nodes[key(text)].append(node)
-        merged.update(nodes)
-    return merged
+def _index(keyed_nodes: Iterable[tuple[int, object]]) -> dict:
+    nodes = defaultdict(list)
+    for node, key in keyed_nodes:
+        nodes[key].append(node)
+    return dict(nodes)

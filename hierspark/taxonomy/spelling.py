@@ -4,6 +4,9 @@ import unicodedata
 from numbers import Real
 
 MEMBER_SEPARATOR = "\x1f"  # between the members of a label set
+MALFORMED = (
+    "(broken row) "  # starts what stands for the label of a row that does not fit its header
+)
 
 
 def spell(value: object) -> str | None:

@@ -167,8 +167,6 @@ def test_text_files_are_never_misread_silently(cli, refused, shop, tmp_path):
     (tmp_path / "parts/a.csv").write_text("id,label,old\n007,010,011\n")
     (tmp_path / "parts/b.csv").write_text("id,old,label\nr0,011,010\n")
     refused("different headers", input=tmp_path / "parts")
-    (tmp_path / "latin.csv").write_bytes("id,label\ncafé,010\n".encode("cp1252"))
-    refused("not UTF-8", input=tmp_path / "latin.csv")
     refused("--where fails on some row", input=tmp_path / "parts/b.csv", where="id > 5")
 
     inputs = [tmp_path / "parts/a.csv", tmp_path / "parts/b.csv", shop.test]

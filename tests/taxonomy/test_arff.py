@@ -82,5 +82,5 @@ def test_a_bad_file_is_refused_with_its_line(text, message):
 
 
 def test_a_cut_gzip_file_is_refused():
-    with pytest.raises(InputError, match="damaged gzip"):
+    with pytest.raises(InputError, match="damaged file"):
         Arff.parse(gzip.compress(HEADER.encode())[:-20], "f")

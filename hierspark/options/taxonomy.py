@@ -1,0 +1,50 @@
+"""What to tell the taxonomy readers where they cannot detect it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from hierspark.errors import InputError
+from hierspark.options.base import Options, option
+
+Format = Literal[
+    "edges", "parent-child", "child-parent", "children", "paths", "levels", "codes",
+    "json", "yaml", "obo", "arff",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaxonomyOptions(Options):
+    """`Taxonomy.read` takes these without the prefix ``taxonomy_``."""
+
+    names: str | None = option(None, "A node,name table that names the nodes.", "FILE")
+    taxonomy_format: Format | None = option(None, "The taxonomy's layout (default: detected).")
+    taxonomy_id_col: str | None = option(None, "The taxonomy's column of ids or codes.", "NAME")
+    taxonomy_parent_col: str | None = option(None, "Its column of parents.", "NAME")
+    taxonomy_name_col: str | None = option(None, "Its column of names.", "NAME")
+    taxonomy_path_col: str | None = option(None, "Its column of paths.", "NAME")
+    taxonomy_level_cols: tuple[str, ...] = option(
+        (), "Its column for each level, from the top.", "A,B,C"
+    )
+    taxonomy_sheet: str | None = option(None, "Its sheet in a workbook.", "NAME")
+    path_separator: str | None = option(
+        None, "The text between the names of a path (default: detected).", "TEXT"
+    )
+    part_of: bool = option(False, "In an OBO file, follow part_of as well as is_a.")
+
+    def check(self) -> None:
+        super().check()
+        if self.path_separator == "":
+            raise InputError("--path-separator is empty. Give the text between names, such as '>'.")
+
+    @property
+    def taxonomy_columns(self) -> list[str]:
+        """All the columns that were named."""
+        single = (
+            getattr(self, f"taxonomy_{role}_col") for role in ("id", "parent", "name", "path")
+        )
+        return [*filter(None, single), *listed(self.taxonomy_level_cols)]
+
+
+def listed(names: tuple[str, ...]) -> list[str]:
+    """The names of a flag that is either repeated, or given once with commas."""
+    return [name.strip() for name in names[0].split(",")] if len(names) == 1 else list(names)

@@ -1,0 +1,62 @@
+"""A job's rows and its taxonomy, as every step wants them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from hierspark.options.steps import RowOptions
+from hierspark.options.taxonomy import TaxonomyOptions
+from hierspark.spark import columns
+from hierspark.spark.implied_taxonomy import implied_taxonomy
+from hierspark.spark.locations import locate
+from hierspark.spark.relabelling import (
+    require_mapped_columns,
+    with_level_labels,
+    with_mapped_labels,
+)
+from hierspark.spark.sources import read_sources
+from hierspark.storage.nodes import Nodes
+from hierspark.taxonomy import Taxonomy
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Tables whose labels are in one column, under today's ids, and their `taxonomy`."""
+
+    tables: list[DataFrame]
+    taxonomy: Taxonomy
+
+
+def read_rows(spark: SparkSession, sources: Sequence[str], options: RowOptions) -> DataFrame:
+    """The rows that meet ``--where``, with any level columns joined into a label."""
+    return chosen_rows(read_sources(spark, sources, options), options)
+
+
+def chosen_rows(frame: DataFrame, options: RowOptions) -> DataFrame:
+    """As `read_rows`, for a DataFrame."""
+    return columns.where(with_level_labels(frame, options), options.where)
+
+
+def with_taxonomy(
+    tables: list[DataFrame], taxonomy: Taxonomy | None, options: RowOptions
+) -> Inputs:
+    """Where none is given, that of a stored output which the job reads, else the labels' own."""
+    if not hasattr(options, "predictions") and not hasattr(options, "steps"):
+        require_mapped_columns(options, [])
+    if taxonomy is None and (stored := _stored_output(options)):
+        taxonomy = Nodes.read(locate(tables[0].sparkSession, stored)).given.taxonomy
+    tables = [with_mapped_labels(table, options, taxonomy) for table in tables]
+    if taxonomy is None:
+        separator = options.path_separator if isinstance(options, TaxonomyOptions) else None
+        taxonomy = implied_taxonomy(tables, options, separator)
+    return Inputs(tables, taxonomy)
+
+
+def _stored_output(options: RowOptions) -> Any:
+    folders = (getattr(options, name, None) for name in ("model", "marginals", "costs_from"))
+    return next(
+        (each for each in folders if isinstance(each, str | os.PathLike) and each != "self"), None
+    )

@@ -1,0 +1,66 @@
+"""What a reader found, before it is checked and ordered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hierspark.errors import examples
+
+Texts = Iterable[str | None]
+
+
+@dataclass
+class Draft:
+    """Edges, where a null parent marks a top node, and how the file was `read_as`.
+
+    `errors` stop the reading, and `cautions` do not. `aliases` are other ids of nodes.
+    """
+
+    children: pa.Array
+    parents: pa.Array
+    read_as: str
+    named: list[pa.Table] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+
+    @staticmethod
+    def of(edges: Iterable[tuple[str, str | None]], read_as: str) -> Draft:
+        """From (child, parent) pairs."""
+        children, parents = [], []
+        for child, parent in edges:
+            children.append(child)
+            parents.append(parent)
+        return Draft(pa.array(children, pa.string()), pa.array(parents, pa.string()), read_as)
+
+    def name(self, nodes: Texts, names: Texts) -> Draft:
+        """Give nodes their names. Of a node's several, the last counts."""
+        pairs = pa.table({"node": _array(nodes), "name": _array(names)}).drop_null()
+        self.named.append(pairs := pairs.filter(pc.not_equal(pairs["name"], "")))
+        if pc.count_distinct(pairs["node"]).as_py() < len(pairs):
+            counts = pairs.group_by("node", use_threads=False).aggregate(
+                [("name", "count_distinct")]
+            )
+            if renamed := counts["node"].filter(pc.greater(counts["name_count_distinct"], 1)):
+                self.cautions.append(
+                    f"{len(renamed):,} id(s) have more than one name, and keep the last: "
+                    f"{examples(renamed[:9].to_pylist())}. If they differ, give each its own id."
+                )
+        return self
+
+    def names_of(self, ids: np.ndarray) -> np.ndarray:
+        """A node without a name is named by its id."""
+        if not self.named:
+            return ids
+        pairs, own = pa.concat_tables(self.named), pa.array(ids, pa.string())
+        nodes, names = (column.combine_chunks()[::-1] for column in pairs.columns)
+        return pc.coalesce(names.take(pc.index_in(own, nodes)), own).to_numpy(zero_copy_only=False)
+
+
+def _array(texts: Texts) -> pa.Array:
+    return texts if isinstance(texts, pa.Array) else pa.array(list(texts), pa.string())

@@ -1,0 +1,111 @@
+"""Codes that are nested by prefix, as in NAICS, NACE, the ICD and numbered outlines."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from hierspark.options.taxonomy import TaxonomyOptions
+from hierspark.taxonomy.draft import Draft
+from hierspark.taxonomy.formats import headers
+from hierspark.taxonomy.formats.edges import name_column
+from hierspark.taxonomy.grid import Grid
+
+_RANGE = re.compile(r"(\w+)\s?[-–]\s?(\w+)")
+_PUNCTUATION = re.compile(r"[-._/: ]")
+_LONGEST_CODE = 4_000
+_MOST_RANGES = 5_000
+
+
+def read_codes(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+    """Each code lies under the longest other that starts it, or the narrowest range around it."""
+    given = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
+    is_certain = options.taxonomy_format == "codes"
+    named = [*headers.codes(grid.header), *headers.ids(grid.header)] or [0]
+    for at in named if given is None else [given]:
+        cells = grid.column(at).to_pylist() if grid.width else []
+        codes = list(dict.fromkeys(filter(None, cells)))
+        if not codes or max(map(len, codes)) > _LONGEST_CODE:
+            continue
+        if is_certain or _look_like_codes(codes):
+            parents, rule = _parents(codes)
+            nested = sum(parent is not None for parent in parents)
+            if is_certain or nested >= max(len(codes) / 2, 1):
+                break
+    else:
+        return None
+    draft = Draft.of(zip(codes, parents, strict=True), f"codes in {grid.title(at)}, nested {rule}")
+    draft.errors += grid.overflows()
+    if (name := name_column(grid, options, at)) is None and grid.width == 2:
+        name = 1 - at
+    if name is None:
+        return draft
+    draft.read_as += f"; names are in {grid.title(name)}"
+    return draft.name(cells, grid.column(name))
+
+
+def _look_like_codes(codes: list[str]) -> bool:
+    """Not words, and not the numbers 1 to n, of which 12 would fall under 1."""
+    if sum(any(map(str.isdigit, code)) for code in codes) < len(codes) / 2:
+        return False
+    if not all(re.fullmatch("[1-9][0-9]{0,17}|0", code) for code in codes):
+        return True
+    numbers = list(map(int, codes))
+    return len(numbers) < 0.7 * (max(numbers) - min(numbers) + 1)
+
+
+def _parents(codes: list[str]) -> tuple[list[str | None], str]:
+    ranges = {code: ends for code in codes if (ends := _ends(code))}
+    if len(ranges) > min(len(codes) / 2, _MOST_RANGES):  # then the dash is a separator
+        ranges = {}
+    plain = [code for code in codes if code not in ranges]
+    stem, prefixes, rule = _nesting(plain)
+    by_stem = {stem(code): code for code in plain}
+    by_width = defaultdict(list)
+    for code, (low, high) in sorted(ranges.items(), key=lambda each: each[1][1]):
+        by_width[len(low)].append((low, high, code))
+
+    def parent(code: str) -> str | None:
+        low, high = ranges.get(code) or (stem(code),) * 2
+        starts = (each for each in prefixes(low) if each in by_stem and high.startswith(each))
+        above = next(starts, "")
+        around = [
+            (width, first, -number, other)
+            for width, listed in by_width.items()
+            for number, (first, last, other) in enumerate(listed if len(above) < width else ())
+            if other != code and width <= len(low) and first <= low[:width] and high[:width] <= last
+        ]
+        return max(around)[-1] if around else by_stem.get(above) if above else None
+
+    return list(map(parent, codes)), rule
+
+
+def _ends(code: str) -> tuple[str, str] | None:
+    ends = _RANGE.fullmatch(code)
+    return (
+        (ends[1], ends[2]) if ends and len(ends[1]) == len(ends[2]) and ends[1] < ends[2] else None
+    )
+
+
+def _nesting(codes: list[str]) -> tuple[Callable[[str], str], Callable[[str], Iterator[str]], str]:
+    """A code's stem, a stem's prefixes from the longest, and the rule in words."""
+
+    def by_character(stem: str) -> Iterator[str]:
+        return (stem[:end] for end in range(len(stem) - 1, 0, -1))
+
+    def by_part(stem: str) -> Iterator[str]:
+        return (stem[: found.start()] for found in reversed(list(_PUNCTUATION.finditer(stem))))
+
+    widths = {len(code) for code in codes}
+    if len(widths) == 1 and all(code.isdigit() for code in codes):
+        zeros = "0" if widths.pop() % 2 else "00"
+        return (
+            lambda code: re.sub(f"(?<=.)({zeros})+$", "", code) if code.endswith("0") else code,
+            by_character,
+            f"by prefix, where a trailing {zeros} is padding",
+        )
+    parts = [_PUNCTUATION.split(code.rstrip(".")) for code in codes]
+    heads = {len(each[0]) for each in parts if len(each) > 1}
+    # 1.10 is beside 1.1 in an outline, but 01.11 is below 01.1, and A00.10 below A00.1.
+    if any(len(each) > 2 for each in parts) or len(heads) > 1 or heads == {1}:
+        return lambda code: code.rstrip("."), by_part, "by their punctuation"
+    return str, by_character, "by prefix"

@@ -1,0 +1,129 @@
+"""Tables with a column for each level, or with a column of paths."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hierspark.errors import InputError, examples
+from hierspark.options.taxonomy import TaxonomyOptions, listed
+from hierspark.taxonomy.draft import Draft
+from hierspark.taxonomy.formats import headers
+from hierspark.taxonomy.grid import Grid
+from hierspark.taxonomy.limits import MOST_DEPTH, MOST_EDGES, require_within
+from hierspark.taxonomy.paths import PathTree, separator_in, split_paths
+
+_MOST_ROWS_COMPARED = 200_000
+_MOST_CELLS = 10 * MOST_EDGES
+
+
+def read_levels(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+    """A blank cell is skipped. Blanks on the left repeat the row above, as in an outline."""
+    levels = _level_columns(grid, options)
+    if not levels:
+        return None
+    require_within(len(levels), MOST_DEPTH, "levels")
+    require_within(len(levels) * len(grid), _MOST_CELLS, "cells")
+    id_at = _id_column(grid, options, [at for level in levels for at in level])
+    row_ids = _cells(grid, id_at)
+    named = [_names_and_codes(grid, level) for level in levels]
+    columns = [zip(_cells(grid, name), _cells(grid, code), strict=True) for name, code in named]
+    tree, above = PathTree(), list[tuple[int, int]]()  # the last row's levels and nodes
+    codes: list[tuple[int, str]] = []
+    for row_id, *cells in zip(row_ids, *columns, strict=True):
+        filled = [(level, name or code, code) for level, (name, code) in enumerate(cells)]
+        if not (filled := [each for each in filled if each[1]]):
+            continue
+        above = [each for each in above if each[0] < filled[0][0]]
+        for level, name, code in filled:
+            above.append((level, tree.child(above[-1][1] if above else -1, name)))
+            codes += [(above[-1][1], code)] * bool(code)
+        codes += [(above[-1][1], row_id)] * bool(row_id)
+    # Codes that start again under each parent, or ids that number rows, identify no node.
+    pairs = set(codes)
+    if are_ids := len(pairs) == len(dict(pairs)) == len({code for _, code in pairs}):
+        for node, code in pairs:
+            tree.identify(node, code)
+    titles = ", ".join(grid.title(name) for name, _ in named[:8])
+    draft = tree.draft(
+        f"a column for each level: {titles}; ids are {_ids(are_ids and bool(pairs))}"
+    )
+    draft.errors += grid.overflows()
+    return draft
+
+
+def read_path_column(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+    """The column that is named so, or else the one whose cells have arrows."""
+    given = grid.position(options.taxonomy_path_col, "--taxonomy-path-col")
+    named = headers.paths(grid.header) if given is None else [given]
+    for at in named or range(min(grid.width, 50)):
+        cells = grid.column(at)
+        sample = pc.unique(cells.drop_null())[:10_000].to_pylist()
+        separator = options.path_separator or separator_in(sample)
+        if separator and (named or any(f" {separator} " in path for path in sample)):
+            break
+        if given is not None:
+            separator = ">"
+            break
+    else:
+        return None
+    ids, tree = _cells(grid, _id_column(grid, options, [at])), PathTree()
+    paths = [path or "" for path in cells.to_pylist()]
+    has_ids = any(ids) and len(set(paths)) > len(paths) / 2
+    for names, node_id in zip(split_paths(paths, separator), ids, strict=True):
+        tree.add(names, node_id if has_ids else None)
+    draft = tree.draft(
+        f"paths in {grid.title(at)}, split at {separator!r}; ids are {_ids(has_ids)}"
+    )
+    draft.errors += grid.overflows()
+    return draft
+
+
+def disagreements(grid: Grid, ids: pa.Array, parents: pa.Array) -> Iterator[str]:
+    """A caution if an edge table has level columns too, and they say something else."""
+    levels = headers.levels(grid.header)
+    if not levels or len(grid) * len(levels) > 10 * _MOST_ROWS_COMPARED:
+        return
+    cells = zip(*(_cells(grid, _names_and_codes(grid, each)[0]) for each in levels), strict=True)
+    path = dict(zip(ids.to_pylist(), (tuple(filter(None, row)) for row in cells), strict=True))
+    edges = zip(ids.to_pylist(), parents.to_pylist(), strict=True)
+    odd = [node for node, up in edges if up and up != node and path.get(up) != path[node][:-1]]
+    if odd and len(odd) < len(grid) / 2:
+        yield (
+            f"For {len(odd):,} node(s) the level columns disagree with the parent's: "
+            f"{examples(odd)}. The parents were followed; or set --taxonomy-format levels."
+        )
+
+
+def _level_columns(grid: Grid, options: TaxonomyOptions) -> list[list[int]]:
+    if names := listed(options.taxonomy_level_cols):
+        return [[grid.position(name, "--taxonomy-level-cols") or 0] for name in names]
+    if (found := headers.levels(grid.header)) or options.taxonomy_format != "levels":
+        return found
+    taken = _id_column(grid, options, [])
+    if grid.width > MOST_DEPTH:
+        raise InputError(f"{grid.source} has {grid.width:,} columns. Set --taxonomy-level-cols.")
+    return [[at] for at in range(grid.width) if at != taken]
+
+
+def _names_and_codes(grid: Grid, level: list[int]) -> tuple[int, int | None]:
+    titles = [grid.header[at] if grid.header else "" for at in level]
+    codes = [level[at] for at in headers.ids(titles)] if len(level) > 1 else []
+    names = [at for at in level if at not in codes] or level
+    return names[0], codes[0] if codes else None
+
+
+def _id_column(grid: Grid, options: TaxonomyOptions, taken: list[int]) -> int | None:
+    if options.taxonomy_id_col:
+        return grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
+    if options.taxonomy_level_cols or options.taxonomy_path_col:
+        return None  # this may be a table of labelled rows, whose ids are no nodes'
+    return next((at for at in headers.ids(grid.header) if at not in taken), None)
+
+
+def _cells(grid: Grid, at: int | None) -> list:
+    return [None] * len(grid) if at is None else grid.column(at).to_pylist()
+
+
+def _ids(are_given: bool) -> str:
+    return "the file's" if are_given else "the paths"

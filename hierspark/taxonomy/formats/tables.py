@@ -1,0 +1,143 @@
+"""Finding a table's header, and which kind of taxonomy it holds."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from hierspark.options.taxonomy import TaxonomyOptions
+from hierspark.taxonomy.delimited import (
+    MOST_TITLE_ROWS,
+    SEPARATORS,
+    Row,
+    first_rows,
+    header_key,
+    rows_after,
+)
+from hierspark.taxonomy.draft import Draft
+from hierspark.taxonomy.formats import headers
+from hierspark.taxonomy.formats.codes import read_codes
+from hierspark.taxonomy.formats.edges import read_edges, read_unlabelled_edges
+from hierspark.taxonomy.formats.levels import read_levels, read_path_column
+from hierspark.taxonomy.formats.lines import content_lines, read_children
+from hierspark.taxonomy.grid import Grid
+
+Reader = Callable[[Grid, TaxonomyOptions], Draft | None]
+IsHeader = Callable[[list[str]], bool]
+
+_BY_FORMAT: dict[str | None, tuple[Reader, ...]] = {
+    "edges": (read_edges, read_unlabelled_edges),
+    "parent-child": (read_edges,),
+    "child-parent": (read_edges,),
+    "children": (),
+    "levels": (read_levels,),
+    "paths": (read_path_column,),
+    "codes": (read_codes,),
+}
+_ALL = (read_edges, read_levels, read_path_column, read_unlabelled_edges, read_codes)
+_MOST_HEADERS = 2_000
+
+
+def read_grid(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+    """By the first reader that recognises it."""
+    told = (
+        "levels" if options.taxonomy_level_cols else "paths" if options.taxonomy_path_col else None
+    )
+    readers = _BY_FORMAT.get(options.taxonomy_format or told, _ALL)
+    if readers is _ALL and headers.codes(grid.header):
+        readers = (*_ALL[:3], read_codes, read_unlabelled_edges)
+    return next(filter(None, (read(grid, options) for read in readers)), None)
+
+
+def header_tests(options: TaxonomyOptions) -> list[IsHeader]:
+    """Ways to know the header from a title above it, the surest first."""
+    wanted = {header_key(name) for name in options.taxonomy_columns if not name.isdigit()}
+
+    def is_plain(cells: list[str]) -> bool:
+        keys = set(map(header_key, cells))
+        return not (keys.isdisjoint(headers.IDS) or keys.isdisjoint(headers.PARENTS))
+
+    def has(role: Callable[[list[str]], object]) -> IsHeader:
+        return lambda cells: (
+            1 < sum(map(bool, cells)) < _MOST_HEADERS
+            and not any(">" in cell or cell.isdigit() for cell in cells)
+            and not cells[0].startswith("# ")
+            and bool(role(cells))
+        )
+
+    if wanted:
+        return [lambda cells: wanted <= set(map(header_key, cells)), has(lambda cells: cells)]
+    roles: tuple[Callable[[list[str]], object], ...] = (
+        headers.parents,
+        headers.children,
+        headers.levels,
+        headers.paths,
+        headers.codes,
+    )
+    return [
+        is_plain,
+        *map(has, roles),
+        has(lambda cells: headers.ids(cells) and headers.names(cells)),
+    ]
+
+
+def read_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> Draft | None:
+    """From the rows of a sheet."""
+    for is_header in header_tests(options):
+        for at, (_, cells) in enumerate(rows[:MOST_TITLE_ROWS]):
+            if is_header(cells):
+                if draft := read_grid(Grid.of_rows(source, cells, rows[at + 1 :]), options):
+                    return draft
+                break
+    return read_bare_rows(source, rows, options)
+
+
+def read_bare_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> Draft | None:
+    """Without a header that says anything. A first row that joins no other is taken for one."""
+    rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows]
+    while len(rows) > 2 and _filled(rows[0]) == 1 and _is_apart(rows):  # a title
+        rows = rows[1:] if rows[0][0] < 3 * MOST_TITLE_ROWS else []
+    header = rows.pop(0)[1] if len(rows) > 2 and _is_header(rows) else []
+    if options.taxonomy_format in (None, "children"):
+        cells = [cells for _, cells in rows]
+        if draft := read_children(cells, is_certain=options.taxonomy_format == "children"):
+            return draft
+    draft = read_grid(Grid.of_rows(source, header, rows), options)
+    if draft and header:
+        draft.cautions.append(
+            f"The row {header[:6]} shares nothing with the rest, so it was read as a header."
+        )
+    return draft
+
+
+def splittings(text: str, source: str) -> Iterator[list[Row]]:
+    """The rows, for each separator that most lines have, and last for white space."""
+    head = [line for _, line in content_lines(text, 200)]
+    lines = content_lines(text)
+    for separator in sorted(SEPARATORS, key="\t".__ne__):
+        if 2 * sum(
+            len(cells) > 1 for _, cells in first_rows("\n".join(head), separator, 200)
+        ) > len(head):
+            kept = {at for at, _ in lines}
+            yield [row for row in rows_after(text, 0, separator, source) if row[0] in kept]
+    yield [(at, line.split()) for at, line in lines]
+    yield [(at, re.split(r"\s+(?:[-:]\s+)?", line, maxsplit=1)) for at, line in lines]
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row[1]))
+
+
+def _is_apart(rows: list[Row]) -> bool:
+    """Whether the first row shares no cell with another, while the others are wider or linked."""
+    first = set(rows[0][1]) - {""}
+    return all(first.isdisjoint(cells) for _, cells in rows[1:]) and _filled(rows[-1]) > 1
+
+
+def _is_header(rows: list[Row]) -> bool:
+    """Words above numbers, or the one row that shares no cell."""
+    if any(character.isdigit() for cell in rows[0][1] for character in cell) or not _is_apart(rows):
+        return False
+    if all(any(map(str.isdigit, cells[0])) for _, cells in rows[1:100]):
+        return True
+    counts = Counter(cell for _, cells in rows for cell in set(cells) if cell)
+    return all(any(counts[cell] > 1 for cell in cells) for _, cells in rows[1:])

@@ -1,0 +1,18 @@
+"""The largest taxonomy that is read. Past these, a file is refused before it exhausts memory."""
+
+from hierspark.errors import InputError
+
+MOST_NODES = 5_000_000
+MOST_EDGES = 20_000_000
+MOST_DEPTH = 10_000
+MOST_NESTING = 2_500  # of JSON and YAML, where a level of records nests twice
+MOST_BYTES = 1_000_000_000  # of a file once decompressed, and of all the paths that serve as ids
+
+
+def require_within(count: int, most: int, what: str) -> None:
+    """Refuse a `count` above `most`."""
+    if count > most:
+        raise InputError(
+            f"The taxonomy has more than {most:,} {what}, which is hierspark's limit. "
+            "Check that this is the right file, or keep only the part that your labels use."
+        )

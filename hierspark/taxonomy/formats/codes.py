@@ -12,6 +12,7 @@ from hierspark.taxonomy.grid import Grid
 
 _RANGE = re.compile(r"(\w+)\s?[-–]\s?(\w+)")
 _PUNCTUATION = re.compile(r"[-._/: ]")
+_CHECKED, _GROUPED = re.compile(r"\d{8}-\d"), re.compile(r"\d\d-\d{4}")  # as in CPV, and SOC
 _LONGEST_CODE = 4_000
 _MOST_RANGES = 5_000
 
@@ -20,7 +21,7 @@ def read_codes(grid: Grid, options: TaxonomyOptions) -> Draft | None:
     """Each code lies under the longest other that starts it, or the narrowest range around it."""
     given = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
     is_certain = options.taxonomy_format == "codes"
-    named = [*headers.codes(grid.header), *headers.ids(grid.header)] or [0]
+    named = [*headers.codes(grid.header), *headers.ids(grid.header)] or [0, 1][: grid.width]
     for at in named if given is None else [given]:
         cells = grid.column(at).to_pylist() if grid.width else []
         codes = list(dict.fromkeys(filter(None, cells)))
@@ -35,6 +36,11 @@ def read_codes(grid: Grid, options: TaxonomyOptions) -> Draft | None:
         return None
     draft = Draft.of(zip(codes, parents, strict=True), f"codes in {grid.title(at)}, nested {rule}")
     draft.errors += grid.overflows()
+    if not is_certain and at not in headers.codes(grid.header) and all(map(str.isdigit, codes)):
+        draft.cautions.append(
+            f"No column names the parents, so the numbers in {grid.title(at)} were nested {rule}. "
+            "If that is right, set --taxonomy-format codes; if not, set --taxonomy-parent-col."
+        )
     if (name := name_column(grid, options, at)) is None and grid.width == 2:
         name = 1 - at
     if name is None:
@@ -76,7 +82,22 @@ def _parents(codes: list[str]) -> tuple[list[str | None], str]:
         ]
         return max(around)[-1] if around else by_stem.get(above) if above else None
 
-    return list(map(parent, codes)), rule
+    return _in_sections(codes, list(map(parent, codes)), rule)
+
+
+def _in_sections(
+    codes: list[str], parents: list[str | None], rule: str
+) -> tuple[list[str | None], str]:
+    """In NACE and ISIC a letter heads the numbers that follow it."""
+    if not (codes[0].isalpha() and len(codes[0]) == 1) or codes[0] in parents:
+        return parents, rule
+    section = codes[0]
+    for at, code in enumerate(codes):
+        if code.isalpha():
+            section = code
+        elif parents[at] is None and code[0].isdigit():
+            parents[at] = section
+    return parents, f"{rule}, under the letter before them"
 
 
 def _ends(code: str) -> tuple[str, str] | None:
@@ -95,6 +116,12 @@ def _nesting(codes: list[str]) -> tuple[Callable[[str], str], Callable[[str], It
     def by_part(stem: str) -> Iterator[str]:
         return (stem[: found.start()] for found in reversed(list(_PUNCTUATION.finditer(stem))))
 
+    if all(_CHECKED.fullmatch(code) for code in codes) or all(map(_GROUPED.fullmatch, codes)):
+        return (
+            lambda code: code[:2] + code[2:8].lstrip("-").rstrip("0"),
+            by_character,
+            "by prefix, where a trailing 0 is padding",
+        )
     widths = {len(code) for code in codes}
     if len(widths) == 1 and all(code.isdigit() for code in codes):
         zeros = "0" if widths.pop() % 2 else "00"

@@ -37,7 +37,8 @@ def read_content(content: bytes | pa.Table, source: str, options: TaxonomyOption
         told = f"as {options.taxonomy_format}" if options.taxonomy_format else "as a taxonomy"
         raise InputError(
             f"{source} could not be read {told}: it has no header such as child,parent, and its "
-            "rows show no nesting. Set --taxonomy-format, or name its columns with "
+            "rows show no nesting. Set --taxonomy-format: levels for a column for each level, or "
+            "paths for a flat list. Or set --path-separator, or name its columns with "
             "--taxonomy-id-col and --taxonomy-parent-col, or with --taxonomy-level-cols."
         )
     return draft
@@ -118,7 +119,10 @@ def _readings(text: str, source: str, options: TaxonomyOptions) -> Iterator[Draf
         yield lines.read_keyed_edges(text)
     if told in (None, "paths"):
         yield lines.read_path_lines(text, options, _ARROWS)
-    if not told and head and all(map(_YAML_LINE.match, head)):
+    is_yaml = bool(head) and all(map(_YAML_LINE.match, head))
+    if not told and not (is_yaml and any(":" in line for line in head)):
+        yield lines.read_outline(text)
+    if not told and is_yaml:
         yield _read_document(parse_yaml(_unfenced(text), source), source, options)
     is_one_column = not any(separator in line for line in head for separator in "\t;")
     if not told and is_one_column and _nest_as_paths(head):

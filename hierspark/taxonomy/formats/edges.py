@@ -27,6 +27,8 @@ def read_edges(grid: Grid, options: TaxonomyOptions) -> Draft | None:
         child, parent = (1, 0) if options.taxonomy_format == "parent-child" else (0, 1)
     ids = headers.ids(header) if child is None else [child]
     parents = headers.parents(header) if parent is None else [parent]
+    if child is None and ids and header_key(header[ids[0]]) in ("child", "childid"):
+        ids = ids[:1]  # whatever else recurs among the parents
     if not parents and ids and (lists := headers.children(header)):
         return _linked(grid, ids[0], lists[0], options)
     if not parents:
@@ -123,6 +125,11 @@ def _edge_table(
         for at in np.flatnonzero(nodes.is_null().to_numpy(zero_copy_only=False)).tolist()
     ]
     draft.cautions += disagreements(grid, nodes, above)
+    if pc.all(pc.ends_with(above, ".0")).as_py() and not pc.ends_with(nodes, ".0").true_count:
+        draft.cautions.append(
+            "The parents end in .0 and the ids do not, so none match. Save both as whole "
+            "numbers; in pandas, with astype('Int64')."
+        )
     return _with_names(draft, grid, nodes, name)
 
 

@@ -19,7 +19,7 @@ _LEVEL = re.compile(r"(?:^|\s)(?:level|tier|lvl|l|cat|category|class|depth) (\d{
 _RANKS = (
     "domain", "kingdom", "phylum", "department", "division", "segment", "sector", "category",
     "subcategory", "subsubcategory", "class", "subclass", "order", "family", "genus", "species",
-    "commodity",
+    "commodity", "brick", "aisle", "shelf", "supercategory", "maincategory", "parentcategory",
 )  # fmt: skip
 
 
@@ -69,8 +69,17 @@ def levels(header: Sequence[str]) -> list[list[int]]:
         if number := _LEVEL.search(" ".join(words(cell))):
             found.setdefault(int(number[1]), []).append(at)
     if len(found) < 2:
-        found = {at: [at] for at, cell in enumerate(header) if header_key(cell) in _RANKS}
+        found, ranks = {}, list(map(rank, header))
+        for at, each in enumerate(ranks):
+            if each:
+                found.setdefault(ranks.index(each), []).append(at)
     return [found[level] for level in sorted(found)] if len(found) > 1 else []
+
+
+def rank(header: str) -> str:
+    """``family`` for ``Family``, ``FamilyCode`` or ``Family Title``; empty for no such word."""
+    key = re.sub("(id|code|name|title|description)$", "", header_key(header[:200]))
+    return key if key in _RANKS else ""
 
 
 def is_counter(header: str) -> bool:

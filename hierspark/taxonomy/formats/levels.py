@@ -1,6 +1,8 @@
 """Tables with a column for each level, or with a column of paths."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,7 +51,29 @@ def read_levels(grid: Grid, options: TaxonomyOptions) -> Draft | None:
         f"a column for each level: {titles}; ids are {_ids(are_ids and bool(pairs))}"
     )
     draft.errors += grid.overflows()
+    used = {at for level in levels for at in level}
+    between = [at for at in range(min(used), max(used)) if at not in used and at != id_at]
+    if between and not options.taxonomy_level_cols and headers.rank(grid.title(min(used))):
+        draft.cautions.append(
+            f"The levels are {titles}, without {', '.join(map(grid.title, between[:8]))} between "
+            "them. If that is wrong, set --taxonomy-level-cols."
+        )
     return draft
+
+
+def read_unlabelled_levels(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+    """With no header, perhaps after an id. It shows in rows that are another's with a cell more."""
+    if grid.header or not 2 < grid.width <= 50 or options.taxonomy_columns:
+        return None
+    rows = grid.cells[:10_000].to_pylist()
+    for start in (0, 1):
+        paths = {tuple(filter(None, cells[start:])) for cells in rows}
+        if 2 * sum(len(path) > 1 and path[:-1] in paths for path in paths) >= len(rows):
+            told = replace(
+                options, taxonomy_format="levels", taxonomy_id_col="1" if start else None
+            )
+            return read_levels(grid, told)
+    return None
 
 
 def read_path_column(grid: Grid, options: TaxonomyOptions) -> Draft | None:
@@ -99,16 +123,30 @@ def _level_columns(grid: Grid, options: TaxonomyOptions) -> list[list[int]]:
     if names := listed(options.taxonomy_level_cols):
         return [[grid.position(name, "--taxonomy-level-cols") or 0] for name in names]
     if (found := headers.levels(grid.header)) or options.taxonomy_format != "levels":
-        return found
+        return found[::-1] if found and _is_bottom_up(grid, found) else found
     taken = _id_column(grid, options, [])
     if grid.width > MOST_DEPTH:
         raise InputError(f"{grid.source} has {grid.width:,} columns. Set --taxonomy-level-cols.")
     return [[at] for at in range(grid.width) if at != taken]
 
 
+def _is_bottom_up(grid: Grid, levels: list[list[int]]) -> bool:
+    """As ``species,genus,family``: never blank, and fewer values in each column than the last."""
+    if not headers.rank(grid.header[levels[0][0]]):
+        return False
+    columns = [grid.column(level[0]) for level in levels]
+    counts = [pc.count_distinct(column).as_py() for column in columns]
+    pairs = len(set(zip(columns[0].to_pylist(), columns[-1].to_pylist(), strict=True)))
+    narrows = all(below > above for below, above in pairwise(counts))
+    return narrows and not columns[-1].null_count and pairs < 1.5 * counts[0]
+
+
 def _names_and_codes(grid: Grid, level: list[int]) -> tuple[int, int | None]:
     titles = [grid.header[at] if grid.header else "" for at in level]
     codes = [level[at] for at in headers.ids(titles)] if len(level) > 1 else []
+    if not codes and len(level) == 2 and headers.names(titles) == [1]:  # Class, Class Title
+        are_words = pc.match_substring_regex(grid.column(level[0]), r"\d").false_count
+        codes = [] if are_words else level[:1]
     names = [at for at in level if at not in codes] or level
     return names[0], codes[0] if codes else None
 

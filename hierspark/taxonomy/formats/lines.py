@@ -1,4 +1,4 @@
-"""Text without columns: a path, a parent and its children, or a keyed edge on each line."""
+"""Text without columns: a path, an indented name, a list of children or an edge on each line."""
 
 import re
 from collections.abc import Sequence
@@ -60,6 +60,24 @@ def read_path_lines(text: str, options: TaxonomyOptions, separators: Sequence[st
     ids_are = "the first word" if any(ids) else "the paths"
     skipped = f"; {title[:60]!r} is a heading" if title else ""
     return tree.draft(f"a path on each line, split at {separator!r}; ids are {ids_are}{skipped}")
+
+
+def read_outline(text: str) -> Draft | None:
+    """Names, perhaps after bullets, each under the last line that is indented less."""
+    raw = re.split(r"\r\n?|\n", text)
+    lines = [
+        (len(raw[at - 1]) - len(raw[at - 1].lstrip()), line) for at, line in content_lines(text)
+    ]
+    if not lines or lines[0][0] or 3 * sum(indent > 0 for indent, _ in lines) < len(lines):
+        return None
+    if any("\t" in line or not any(map(str.isalpha, line)) for _, line in lines[:SAMPLE]):
+        return None  # columns, or numbers that are aligned to the right
+    tree, above = PathTree(), [(-1, -1)]  # indents and nodes
+    for indent, line in lines:
+        while above[-1][0] >= indent:
+            above.pop()
+        above.append((indent, tree.child(above[-1][1], re.sub(r"^[-*+•]\s+", "", line))))
+    return tree.draft("an indented outline; ids are the paths")
 
 
 def read_children(rows: list[list[str]], is_certain: bool) -> Draft | None:

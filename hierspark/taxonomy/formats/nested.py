@@ -75,7 +75,9 @@ def _nested_records(record: dict[str, Any]) -> list[dict[str, Any]]:
     keys = list(record)
     found = [keys[at] for at in headers.children(keys)]
     found = found or [
-        key for key in keys if isinstance(record[key], list) and _records(record[key])
+        key
+        for key in keys
+        if isinstance(record[key], list) and _records(record[key]) and not headers.parents([key])
     ]
     below = record[found[0]] if found else None
     if isinstance(below, list) and any(isinstance(each, dict) for each in below):
@@ -170,4 +172,7 @@ def _entries(value: Any) -> Iterator[tuple[str, Any]]:
 def _text(value: Any) -> str:
     if isinstance(value, list):
         return MEMBER_SEPARATOR.join(_text(each) for each in value if not isinstance(each, list))
-    return "" if isinstance(value, dict) else (spell(value) or "").strip()
+    if isinstance(value, dict):  # a record that is referred to, as a parent may be
+        keys = list(value)
+        return _field(value, None, [keys[at] for at in (*headers.ids(keys), *headers.names(keys))])
+    return (spell(value) or "").strip()

@@ -17,7 +17,7 @@ from hierspark.taxonomy.draft import Draft
 from hierspark.taxonomy.formats import headers
 from hierspark.taxonomy.formats.codes import read_codes
 from hierspark.taxonomy.formats.edges import read_edges, read_unlabelled_edges
-from hierspark.taxonomy.formats.levels import read_levels, read_path_column
+from hierspark.taxonomy.formats.levels import read_levels, read_path_column, read_unlabelled_levels
 from hierspark.taxonomy.formats.lines import content_lines, read_children
 from hierspark.taxonomy.grid import Grid
 
@@ -33,7 +33,14 @@ _BY_FORMAT: dict[str | None, tuple[Reader, ...]] = {
     "paths": (read_path_column,),
     "codes": (read_codes,),
 }
-_ALL = (read_edges, read_levels, read_path_column, read_unlabelled_edges, read_codes)
+_ALL = (
+    read_edges,
+    read_levels,
+    read_path_column,
+    read_unlabelled_levels,
+    read_unlabelled_edges,
+    read_codes,
+)
 _MOST_HEADERS = 2_000
 
 
@@ -120,7 +127,8 @@ def splittings(text: str, source: str) -> Iterator[list[Row]]:
             kept = {at for at, _ in lines}
             yield [row for row in rows_after(text, 0, separator, source) if row[0] in kept]
     yield [(at, line.split()) for at, line in lines]
-    yield [(at, re.split(r"\s+(?:[-:]\s+)?", line, maxsplit=1)) for at, line in lines]
+    if len({line.split()[0] for line in head}) > 0.9 * len(head):  # a code, then its title
+        yield [(at, re.split(r"\s+(?:[-:]\s+)?", line, maxsplit=1)) for at, line in lines]
 
 
 def _filled(row: Row) -> int:

@@ -105,7 +105,8 @@ def _read_path(
     files = Files.at(spark, path)
     if files.head.startswith(b"PAR1") and b"\0" in files.head:
         return spark.read.parquet(path), None
-    if "\0" in files.text:
+    is_named_text = re.search(r"(?i)\.[ct]sv(\.\w+)?$", files.name)  # then a cell may hold a NUL
+    if "\0" in (files.text.partition("\n")[0] if is_named_text else files.text):
         raise InputError(f"{files.name} is neither text nor Parquet. {_REMEDY}")
     if is_arff(name) or re.match(r"(?i)(\s*%.*\n)*\s*@relation", files.text[:100_000]):
         return spark.read.format("binaryFile").load(path).select("path", "content"), read_arff

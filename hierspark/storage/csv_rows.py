@@ -6,6 +6,7 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -31,6 +32,7 @@ from hierspark.taxonomy.spelling import MALFORMED
 
 HEAD_BYTES = 2**20
 _BATCH_ROWS, _SAMPLED_ROWS = 2_000, 500
+_MOST_COLUMNS = 100_000
 _NUMBER = r"\s*[-+]?(\d+|\d{1,3}(\.\d{3})+)?(,\d+)?([eE][-+]?\d+)?\s*"
 
 
@@ -69,6 +71,8 @@ class Layout:
         if not candidates:
             raise InputError(f"{source} has no rows. Check the path.")
         _, separator, ((line, header), *body) = max(candidates, key=lambda each: each[0])
+        if len(header) > _MOST_COLUMNS:
+            raise InputError(f"{source} has over {_MOST_COLUMNS:,} columns. Check its line ends.")
         numbers = [
             at
             for at, name in enumerate(header)
@@ -79,9 +83,9 @@ class Layout:
     @property
     def columns(self) -> list[str]:
         """The header, with blank and repeated names numbered as Spark would."""
-        lower = [name.lower() for name in self.header]
+        counts = Counter(name.lower() for name in self.header)
         return [
-            f"_c{at}" if not name else f"{name}{at}" if lower.count(name.lower()) > 1 else name
+            f"_c{at}" if not name else f"{name}{at}" if counts[name.lower()] > 1 else name
             for at, name in enumerate(self.header)
         ]
 

@@ -24,7 +24,7 @@ def is_libsvm(head: str) -> bool:
         bool(lines)
         and not ends[0]
         and not re.match(_NO_ROW, lines[0])
-        and len(re.split("[,;\t]", lines[0])) > 1
+        and re.search(r"[,;\t]|^\D*$", lines[0])
     )
     return not is_table and 2 * sum(map(bool, ends)) >= len(lines) > 0
 

@@ -12,7 +12,7 @@ from hierspark.errors import InputError
 SEPARATORS = ",\t;|"
 MOST_TITLE_ROWS = 20
 FENCE = "```"  # around a table that was pasted from Markdown
-_HEAD_CHARACTERS = 2**20
+_HEAD_CHARACTERS, _MOST_BLANK_ROWS = 2**20, 10_000
 
 Row = tuple[int, list[str]]  # the line on which it ends, and its cells
 
@@ -59,7 +59,8 @@ def first_rows(text: str, separator: str, count: int = MOST_TITLE_ROWS) -> list[
     lines = io.StringIO(text[:_HEAD_CHARACTERS], newline="")
     reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
     try:
-        for cells in islice(filter(lambda cells: "".join(cells).strip(), reader), count):
+        near = islice(reader, count + _MOST_BLANK_ROWS)
+        for cells in islice(filter(lambda cells: "".join(cells).strip(), near), count):
             rows.append((reader.line_num, [cell.strip() for cell in cells]))
     except csv.Error:
         pass

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import time
 import typing
 from contextlib import suppress
 
@@ -15,7 +16,7 @@ from test_formats import OBO, workbook
 from hierspark import InputError, Taxonomy
 from hierspark.options.taxonomy import Format
 from hierspark.storage.csv_rows import Expected, Layout, head_of, head_text, read_csv
-from hierspark.storage.libsvm_rows import read_libsvm
+from hierspark.storage.libsvm_rows import is_libsvm, read_libsvm
 from hierspark.taxonomy.export import to_csv
 from hierspark.taxonomy.label_map import read_label_map
 
@@ -74,6 +75,30 @@ def test_a_damaged_taxonomy(kind, data, told):
 @given(st.lists(PIECES, max_size=20).map(b"".join))
 def test_noise(data):
     check(data)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"parent: a child: b\nparent:" + b" " * 300_000 + b"x",
+        b"code,name\n" + b"".join(b"1%s%d0,x\n" % (b"0" * 3990, at) for at in range(100, 200)),
+    ],
+    ids=["spaces", "zeros"],
+)
+def test_long_runs_are_not_searched_again_and_again(data):
+    start = time.process_time()
+    check(data)
+    assert time.process_time() - start < 5
+
+
+def test_an_id_may_hold_the_mark_that_joins_lists():
+    assert list(check(b"child,parent\na\x1fb,\nc,a\x1fb\n").ids) == ["a\x1fb", "c"]
+
+
+def test_rows_that_only_look_like_something_else():
+    assert not is_libsvm("text\nmeet at 10:30\nleave at 11:45\n")
+    with pytest.raises(InputError, match="line ends"):
+        Layout.of("a," * 200_000, "f", Expected())
 
 
 @given(damaged(b'title\nid;text;label\n1;"a\nb";x\n2;1,5;y\n'))

@@ -100,6 +100,11 @@ def _in_sections(
     return parents, f"{rule}, under the letter before them"
 
 
+def _padding(code: str, unit: int) -> int:
+    """How many trailing zeros, in whole units, leave some of the code."""
+    return (len(code) - max(len(code.rstrip("0")), 1)) // unit * unit
+
+
 def _ends(code: str) -> tuple[str, str] | None:
     ends = _RANGE.fullmatch(code)
     return (
@@ -126,7 +131,7 @@ def _nesting(codes: list[str]) -> tuple[Callable[[str], str], Callable[[str], It
     if len(widths) == 1 and all(code.isdigit() for code in codes):
         zeros = "0" if widths.pop() % 2 else "00"
         return (
-            lambda code: re.sub(f"(?<=.)({zeros})+$", "", code) if code.endswith("0") else code,
+            lambda code: code[: len(code) - _padding(code, len(zeros))],
             by_character,
             f"by prefix, where a trailing {zeros} is padding",
         )

@@ -160,7 +160,7 @@ def _members(lists: pa.Array, ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
         return lists, np.arange(len(lists))
     known, cells = set(ids.to_pylist()), []
     for cell in lists.to_pylist():
-        parts = [cell] if cell is None else cell.split(MEMBER_SEPARATOR)
+        parts = [cell] if cell is None or cell in known else cell.split(MEMBER_SEPARATOR)
         for separator in "|;," if len(parts) == 1 and cell and cell not in known else "":
             if known.issuperset(pieces := [each.strip() for each in cell.split(separator)]):
                 parts = pieces

@@ -10,7 +10,7 @@ from hierspark.taxonomy.paths import PathTree, separator_in, split_paths
 
 SAMPLE = 10_000
 _KEYED = re.compile(
-    r"parent:\s*(?P<parent>\S*)\s+child:\s*(?P<child>\S+)(?:\s+[\w-]+:\s*(?P<name>.*))?", re.I
+    r"parent:(?:\s*(?P<parent>\S+))?\s+child:\s*(?P<child>\S+)(?:\s+[\w-]+:\s*(?P<name>.*))?", re.I
 )
 _ID_FIRST = [re.compile(rf"([^\s,;>]+){mark}(.+)") for mark in (r"\s+-\s+", r"\s+:\s+", r"[\t,;]")]
 _PATH_HEADERS = {"path", "paths", "category", "categories", "categorypath", "label", "taxonomy"}
@@ -29,7 +29,7 @@ def read_keyed_edges(text: str) -> Draft | None:
         return None
     matches = {at: _KEYED.fullmatch(line) for at, line in content_lines(text)}
     found = list(filter(None, matches.values()))
-    no_parent = {"", "None"} - {each["child"] for each in found}
+    no_parent = {"None"} - {each["child"] for each in found}
     edges = ((m["child"], None if m["parent"] in no_parent else m["parent"]) for m in found)
     draft = Draft.of(edges, "a parent: and a child: on each line")
     draft.errors += [

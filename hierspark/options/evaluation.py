@@ -102,7 +102,10 @@ class EvaluateOptions(LossOptions):
         """The source of each classifier in ``--predictions``."""
         pairs = [text.partition("=")[::2] for text in self.predictions]
         if not all(name and source for name, source in pairs) or len(dict(pairs)) < len(pairs):
-            raise InputError("Each --predictions must be NAME=SOURCE, with a name of its own.")
+            raise InputError(
+                "Each --predictions must be NAME=SOURCE, with a name of its own, "
+                "such as --predictions mine=predictions.csv."
+            )
         return dict(pairs)
 
     def check(self) -> None:

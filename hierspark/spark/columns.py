@@ -45,7 +45,9 @@ def require(frame: DataFrame, name: str, option: str) -> T.StructField:
     near = difflib.get_close_matches(name, frame.columns, n=1)
     raise InputError(
         f"The input has no column {name!r}; it has {examples(frame.columns, 20)}. "
-        f"Set {flag(option)} to one of them" + (f", perhaps {near[0]!r}." if near else ".")
+        f"Set {flag(option)} to one of them"
+        + (f", perhaps {near[0]!r}." if near else ".")
+        + " For a column for each level, set --level-cols." * (option == "label_col")
     )
 
 

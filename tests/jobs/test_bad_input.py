@@ -36,6 +36,7 @@ def refused(cli, shop, tmp_path):
         ({"id": [7, 7], "label": ["010", "011"]}, "duplicate ids: '7' in 2 row(s)"),
         ({"id": [1, None], "label": ["010", "011"]}, "ids: null in 1 row(s)"),
         ({"id": [1], "labels": ["010"]}, "no column 'label'"),
+        ({"id": [1], "top": ["Men"]}, "set --level-cols"),
         ({"label": ["010"]}, "Set --id-col"),
     ],
 )

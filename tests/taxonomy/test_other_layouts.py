@@ -28,6 +28,7 @@ from hierspark import HiersparkWarning, InputError
         ("1,Pets,,\n32,Pets,Fish,\n2,Pets,Toys,\n3,Pets,Toys,Balls\n", "1>32 1>2 2>3"),
         ('[{"id": 1, "parent": null}, {"id": 2, "parent": {"id": 1, "name": "A"}}]', "1>2"),
         ('[{"id": 1, "parents": []}, {"id": 2, "parents": [{"id": 1}]}]', "1>2"),
+        ("child,parent,name\n1,Toys,Toys\n2,Toys,Balls\n", "Toys>1 Toys>2"),
         ("id,child,parent\n1,a,1\n2,b,1\n3,c,2\n", "1>a 1>b 2>c"),
     ],
 )
@@ -47,6 +48,14 @@ def test_ids_and_their_parents(text, expected):
 )
 def test_outlines_and_levels(text):
     assert paths(read(text)) == SHOP
+
+
+def test_child_and_parent_take_names_from_no_other_column_unasked():
+    text = "child,parent,label\nr,,x\na,r,y\n"
+    assert (list(read(text).names), list(read(text, name_col="label").names)) == (
+        ["r", "a"],
+        ["x", "y"],
+    )
 
 
 def test_levels_from_the_bottom_up():

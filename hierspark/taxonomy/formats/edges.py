@@ -109,11 +109,15 @@ def _edge_table(
     """Unless the parents are known to be ids, they may be names."""
     nodes, above = grid.column(child), grid.column(parent)
     name = name_column(grid, options, child, parent)
+    keys = list(map(header_key, grid.header))
+    is_plain = bool(keys) and (keys[child], keys[parent]) == ("child", "parent")
+    if is_plain and name is not None and keys[name] not in headers.NAMES:
+        name = grid.position(options.taxonomy_name_col, "--taxonomy-name-col")
     read_as = f"an edge table, with ids in {grid.title(child)} and parents in {grid.title(parent)}"
     if (
         name is not None
-        and not (are_ids or _recurring(grid, child, parent))
-        and _recurring(grid, name, parent)
+        and not (are_ids or is_plain or _recurring(grid, child, parent))
+        and _recurring(grid, name, parent) >= 0.5
     ):
         above = _ids_of_names(above, grid.column(name), nodes, grid.source)
     members, row = _members(above, nodes)

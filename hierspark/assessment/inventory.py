@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hierspark.errors import InputError
+from hierspark.options.steps import BAD_WEIGHT
 
 MOST_SLICES = 1000
 
@@ -22,10 +23,7 @@ class Inventory:
     def of(cells: pa.Table, slice_columns: int) -> Inventory:
         """From one table of cells, in which a bad weight is NaN and a bad confidence −1."""
         if not pc.all(pc.is_finite(cells["weight"]), min_count=0).as_py():
-            raise InputError(
-                "--weight-col holds a null, NaN, infinite or negative weight. "
-                "Fill it, or filter with --where."
-            )
+            raise InputError(BAD_WEIGHT)
         for name in cells.column_names:
             if name.startswith("confidence") and pc.any(pc.less(cells[name], 0)).as_py():
                 raise InputError(

@@ -13,9 +13,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from hierspark.core.branches import runs
 from hierspark.core.examples import Examples
 from hierspark.core.loss import EdgeWeights
-from hierspark.core.marginals import Marginals
+from hierspark.core.marginals import Marginals, holds_all
 from hierspark.core.one_vs_rest import LEAST_EDGE_COST
 from hierspark.core.problems import family_of
 from hierspark.taxonomy import Taxonomy
@@ -51,10 +52,22 @@ class Families:
 
     def held_by(self, closed: sparse.csr_matrix) -> sparse.csr_matrix:
         """For each closed set, the families whose parents are all in it."""
-        held = closed.astype(np.int32) @ self.parents.T.astype(np.int32)
-        held.data = held.data == self.parents.getnnz(axis=1)[held.indices]
-        held.eliminate_zeros()
-        return held
+        return holds_all(closed, self.parents)
+
+    def opened_by(
+        self, nodes: sparse.csr_matrix, level: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row, with each family of `level` whose parents are all among its `nodes`."""
+        row, at = holds_all(nodes, self.parents[level]).nonzero()
+        return row, level[at]
+
+    def least_parent(
+        self, scores: sparse.csr_matrix, row: np.ndarray, family: np.ndarray
+    ) -> np.ndarray:
+        """For such pairs, the least score among the parents."""
+        entry, bounds = runs(self.parents.indptr, family)
+        found = scores[np.repeat(row, np.diff(bounds)), self.parents.indices[entry]].A1
+        return np.minimum.reduceat(found, bounds[:-1])
 
 
 @dataclass(frozen=True)

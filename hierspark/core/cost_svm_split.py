@@ -28,9 +28,6 @@ class Totals:
     duals: int
     loss: float
 
-    def __add__(self, other: Totals) -> Totals:
-        return Totals(*(mine + vars(other)[name] for name, mine in vars(self).items()))
-
 
 @dataclass(frozen=True)
 class Shard:

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from hierspark.core import lbfgs
-from hierspark.core.primal import Primal, added, preconditioner
+from hierspark.core.primal import Primal, preconditioner
 from hierspark.core.pruning import Pruning
+from hierspark.core.reduction import merge_all
 
 _MOST_DUAL_PASSES = 60
 
@@ -136,10 +137,10 @@ class LinearSolver:
                 yield block.rows, block.state[0, :, :problems]
 
         def objective(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            sums = added(primal.of_rows(point, *batch) for batch in batches())
+            sums = merge_all(list(primal.of_rows(point, *batch)) for batch in batches())
             return primal.regularised(point, *sums)
 
-        (curvature,) = added((primal.curvature(weights, *batch),) for batch in batches())
+        curvature = merge_all(primal.curvature(weights, *batch) for batch in batches())
         return lbfgs.minimise(objective, weights, preconditioner(curvature), self.tolerance / 4)
 
 

@@ -23,8 +23,13 @@ def harmonic(n: ArrayLike) -> np.ndarray:
 
 def holds_all_parents(taxonomy: Taxonomy, closed: sparse.csr_matrix) -> sparse.csr_matrix:
     """For each closed set, the nodes but the root whose parents are all in it."""
-    held = closed.astype(np.int32) @ taxonomy.child_edges.astype(np.int32)
-    held.data = held.data == np.diff(taxonomy.edges.indptr)[held.indices]
+    return holds_all(closed, taxonomy.edges)
+
+
+def holds_all(sets: sparse.csr_matrix, groups: sparse.csr_matrix) -> sparse.csr_matrix:
+    """For each of `sets`, the `groups` that are not empty and lie wholly in it."""
+    held = sets.astype(np.int32) @ groups.T.astype(np.int32)
+    held.data = held.data == np.diff(groups.indptr)[held.indices]
     held.eliminate_zeros()
     held.sort_indices()
     return held

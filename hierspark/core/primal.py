@@ -3,10 +3,8 @@
 Weights are dense, with a column for each problem and a last row for the bias.
 """
 
-import operator
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy import sparse, special
@@ -56,14 +54,6 @@ class Primal:
             return np.logaddexp(0, -margins), -p, p * (1 - p)
         slack = np.maximum(1 - margins, 0)
         return slack * slack, -2 * slack, np.float32(2) * (slack > 0)
-
-
-def added(parts: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
-    """The sums of several batches' results, place by place; () if there are none."""
-    total: tuple[Any, ...] = ()
-    for part in parts:
-        total = tuple(map(operator.add, total, part)) if total else part
-    return total
 
 
 def preconditioner(curvature: np.ndarray) -> np.ndarray:

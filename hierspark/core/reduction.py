@@ -1,7 +1,8 @@
 """Computing over a table that may be in one piece on the driver, or in many on executors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass, replace
+from functools import reduce
 from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
@@ -28,3 +29,9 @@ def merge(first: Any, second: Any) -> Any:
     if isinstance(first, list):
         return [merge(a, b) for a, b in zip(first, second, strict=True)]
     return first + second
+
+
+def merge_all(results: Iterable[Any]) -> Any:
+    """The `merge` of them all, or None if there are none."""
+    rest = iter(results)
+    return reduce(merge, rest, next(rest, None))

@@ -16,7 +16,7 @@ from hierspark.core.examples import Examples
 from hierspark.core.marginals import Marginals
 from hierspark.core.odds import Odds
 from hierspark.model.descent import Bank, restore_bank
-from hierspark.model.scorer import Search
+from hierspark.model.scorer import Search, at_the_root
 
 _MOST_CALIBRATION_ENTRIES = 500_000
 
@@ -32,25 +32,22 @@ class ConditionalScorer:
     calibration: Odds
 
     def scores(self, features: sparse.csr_matrix, search: Search) -> sparse.csr_matrix:
-        taxonomy, families, margins = (
-            self.marginals.taxonomy,
+        families, margins, (scale, offset) = (
             self._families,
             self.bank.margins(features),
+            self._terms,
         )
-        (scale, offset), shape = self._terms, (features.shape[0], len(taxonomy))
-        roots = np.ones(shape[0], np.float32), np.zeros(shape[0], int), np.arange(shape[0] + 1)
-        scores = sparse.csr_matrix(roots, shape)
+        scores = at_the_root(features.shape[0], len(self.marginals.taxonomy))
         # A level's families wait only for nodes of the levels above.
         for level in self._levels:
-            opened = scores > max(search.floor, 0)
-            row, at = replace(families, parents=families.parents[level]).held_by(opened).nonzero()
+            row, family = families.opened_by(scores > max(search.floor, 0), level)
             if not len(row):
                 break
-            problem, bounds = runs(families.offsets, level[at])
-            conditional = special.expit(margins(row, level[at]) * scale[problem] + offset[problem])
-            p = np.repeat(self._least_parent(scores, row, level[at]), np.diff(bounds)) * conditional
+            problem, bounds = runs(families.offsets, family)
+            conditional = special.expit(margins(row, family) * scale[problem] + offset[problem])
+            p = np.repeat(families.least_parent(scores, row, family), np.diff(bounds)) * conditional
             places = np.repeat(row, np.diff(bounds)), families.node[problem]
-            scores += sparse.csr_matrix((p.astype(np.float32), places), shape)
+            scores += sparse.csr_matrix((p.astype(np.float32), places), scores.shape)
         scores.sort_indices()
         return scores
 
@@ -116,10 +113,3 @@ class ConditionalScorer:
     @cached_property
     def _levels(self) -> list[np.ndarray]:
         return self._families.levels(self.marginals.taxonomy)
-
-    def _least_parent(
-        self, scores: sparse.csr_matrix, row: np.ndarray, family: np.ndarray
-    ) -> np.ndarray:
-        entry, bounds = runs(self._families.parents.indptr, family)
-        found = scores[np.repeat(row, np.diff(bounds)), self._families.parents.indices[entry]].A1
-        return np.minimum.reduceat(found, bounds[:-1])

@@ -31,6 +31,12 @@ class Search:
 EVERYTHING = Search(floor=-1.0)
 
 
+def at_the_root(rows: int, nodes: int) -> sparse.csr_matrix:
+    """Where every search starts: the root is certain, and nothing else is reached."""
+    parts = np.ones(rows, np.float32), np.zeros(rows, int), np.arange(rows + 1)
+    return sparse.csr_matrix(parts, (rows, nodes))
+
+
 class Scorer(Protocol):
     """The trained part of a model. `kind` names it in the stored format."""
 

@@ -17,7 +17,7 @@ from hierspark.core.marginals import Marginals
 from hierspark.core.split_calibration import SplitCalibration
 from hierspark.core.splits import Splits
 from hierspark.model.descent import Bank, restore_bank
-from hierspark.model.scorer import Search
+from hierspark.model.scorer import Search, at_the_root
 
 _MOST_CALIBRATION_ENTRIES = 500_000
 _LEAST_PROBABILITY = 1e-30  # a sparse matrix would lose a node that was reached at 0
@@ -40,17 +40,14 @@ class SplitScorer:
     def scores(self, features: sparse.csr_matrix, search: Search) -> sparse.csr_matrix:
         families, margins = self.splits.families, self.bank.margins(features)
         shape = features.shape[0], len(self.marginals.taxonomy)
-        roots = np.ones(shape[0], np.float32), np.zeros(shape[0], int), np.arange(shape[0] + 1)
-        scores = opened = sparse.csr_matrix(roots, shape)
+        scores = opened = at_the_root(*shape)
         leads_on = families.parents.getnnz(axis=0) > 0
         for level in self._levels:
-            row, at = replace(families, parents=families.parents[level]).held_by(opened).nonzero()
+            row, split = families.opened_by(opened, level)
             if not len(row):
                 break
-            entry, bounds = runs(families.parents.indptr, level[at])
-            above = scores[np.repeat(row, np.diff(bounds)), families.parents.indices[entry]].A1
-            given = self._given_parents(margins, row, level[at], search.top_down)
-            p = np.minimum.reduceat(above, bounds[:-1])[given.row] * np.minimum(given.data, 1)
+            given = self._given_parents(margins, row, split, search.top_down)
+            p = families.least_parent(scores, row, split)[given.row] * np.minimum(given.data, 1)
             p = np.maximum(p, _LEAST_PROBABILITY).astype(np.float32)
             row, node = row[given.row], given.col
             scores = scores + sparse.csr_matrix((p, (row, node)), shape)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from hierspark.errors import InputError
 from hierspark.options.base import option
-from hierspark.options.steps import LossOptions
+from hierspark.options.steps import PERMUTATIONS, LossOptions
 
 _GATE = re.compile(r"(?:(.*):)?\s*(\w+)\s*(<=|>=)(.*)", re.DOTALL)
 
@@ -70,7 +70,9 @@ class EvaluateOptions(LossOptions):
     estimator: Literal["exact", "scan", "plug-in", "landing-strip"] = option(
         "exact", "How the risk is estimated."
     )
-    permutations: int | None = option(None, "Scans to average (default: 8).", "N", least=1)
+    permutations: int | None = option(
+        None, f"Scans to average (default: {PERMUTATIONS}).", "N", least=1
+    )
     landing_rows: int = option(
         1_000_000, "The most rows that the landing strip reads.", "N", least=2, most=5e6
     )

@@ -10,6 +10,10 @@ from hierspark.errors import InputError
 from hierspark.options.base import Options, option
 
 CostKind = Literal["calibrated", "augmented", "figure2"]
+PERMUTATIONS = 8
+BAD_WEIGHT = (
+    "--weight-col holds a null, NaN, infinite or negative weight. Fill it, or filter with --where."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +114,9 @@ class CostOptions(LossOptions):
         "First-hit scans, or their mean in closed form. The default is scan, but exact with "
         "--marginals, --smoothing, --layout label, label sets or a DAG.",
     )
-    permutations: int | None = option(None, "Scans to average (default: 8).", "N", least=1)
+    permutations: int | None = option(
+        None, f"Scans to average (default: {PERMUTATIONS}).", "N", least=1
+    )
     cost_kind: CostKind = option(
         "calibrated", "The loss, the paper's augmented loss, or its Figure 2 as printed."
     )
@@ -141,7 +147,7 @@ class CostOptions(LossOptions):
     @property
     def rounds(self) -> int:
         """The number of permutations that a scan averages."""
-        return self.permutations or 8
+        return self.permutations or PERMUTATIONS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -86,6 +86,19 @@ class TrainOptions(FeatureOptions):
         """False for the learners of Wu, Zhang and Honavar."""
         return self.learner in ("one-vs-rest", "cost-svm")
 
+    def require_usable_costs(self, source: str, kind: str, layout: str) -> None:
+        """Refuse a cost matrix that this learner cannot train on."""
+        if kind == "figure2":
+            raise InputError(
+                f"{source} holds figure2 costs. There every ancestor of the truth costs 0, so the "
+                "best classifier always answers the root. Build it with --cost-kind calibrated."
+            )
+        if self.learner == "cost-svm" and layout == "path":
+            raise InputError(
+                f"{source} has the path layout, but --learner cost-svm reads the cost of every "
+                "label. Build it with --layout dense or label, or train alone on exact costs."
+            )
+
     def ngrams(self, name: str, default: tuple[int, int]) -> tuple[int, int] | None:
         """The range that the option `name` gives, or None for no such n-grams."""
         text = getattr(self, name)

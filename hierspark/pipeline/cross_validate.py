@@ -12,9 +12,9 @@ from hierspark.options.steps import RowOptions
 from hierspark.pipeline.evaluation import evaluate_rows, record_evaluation, write_evaluation
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
+from hierspark.pipeline.rehearsal import rehearse
 from hierspark.report.progress import log
 from hierspark.spark import arrow, columns
-from hierspark.spark.evaluation import measure
 from hierspark.spark.prediction import Predictor
 from hierspark.spark.relabelling import require_mapped_columns
 from hierspark.spark.training import train
@@ -39,14 +39,8 @@ def cross_validate(
         ),  # its own answers are today's
     )
     require_mapped_columns(job, [*job.prediction_col, *job.joined])
-    # Whatever the evaluation would refuse is refused now, and not after training.
-    root = {"prediction": F.lit(taxonomy.ids[0]), "confidence": F.lit(1.0), _FOLD: F.lit(0)}
-    measure(
-        out.cluster,
-        rows.withColumns(root),
-        taxonomy,
-        replace(evaluation, scores_col=("", *job.scores_col)),
-    )
+    unscored = replace(evaluation, scores_col=("", *job.scores_col))
+    rehearse(out.cluster, rows.withColumn(_FOLD, F.lit(0)), taxonomy, unscored)
     predict = PredictOptions.of(
         job.values(DecodeOptions) | job.values(RowOptions) | {"keep_col": _passed_on(job, rows)}
     )

@@ -1,6 +1,5 @@
 """``run``: every step in turn, each feeding the next."""
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,17 +7,17 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from hierspark.errors import HiersparkWarning, InputError
+from hierspark.errors import InputError
 from hierspark.options.base import flag, specs
 from hierspark.options.jobs import STEPS, CostMatrixJob, EvaluateJob, Job, RunJob, TrainJob
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
+from hierspark.pipeline.rehearsal import rehearse
 from hierspark.pipeline.resume import Resumption
 from hierspark.pipeline.steps import STEP_FUNCTIONS
 from hierspark.report.progress import log
 from hierspark.spark import columns
-from hierspark.spark.evaluation import measure
 from hierspark.spark.features import feature_columns
 from hierspark.spark.relabelling import require_mapped_columns
 from hierspark.taxonomy import Taxonomy
@@ -37,7 +36,7 @@ def run(
     """Train on the costs of the training rows, and evaluate with their marginals."""
     steps = step_jobs(job, out.folder.uri)
     training, test = _split(job, rows, test)
-    _rehearse(steps, training, test, taxonomy, out)
+    _check_steps(steps, training, test, taxonomy, out)
     resumption, outcomes = Resumption(out, taxonomy, reuses=not job.fresh), {}
     for number, step in enumerate(steps, 1):
         log.info(f"[{number}/{len(steps)}] {step.name}")
@@ -95,7 +94,7 @@ def _compute(step: Job, taxonomy: Taxonomy, rows: DataFrame, out: Output) -> Out
     return STEP_FUNCTIONS[step.name](step, columns.where(rows, step.where), taxonomy, out)
 
 
-def _rehearse(
+def _check_steps(
     steps: list[Job], training: DataFrame, test: DataFrame, taxonomy: Taxonomy, out: Output
 ) -> None:
     """Refuse now what a later step would refuse after all the work before it."""
@@ -103,27 +102,17 @@ def _rehearse(
     assert isinstance(costs, CostMatrixJob)
     assert isinstance(train, TrainJob)
     assert isinstance(evaluate, EvaluateJob)
-    if train.costs_from and costs.cost_kind == "figure2":
-        raise InputError(
-            "Under --cost-kind figure2 every ancestor of the truth costs 0, so the best classifier "
-            "always answers the root. Use --cost-kind calibrated."
-        )
-    if train.costs_from and train.learner == "cost-svm" and costs.layout == "path":
-        raise InputError(
-            "--learner cost-svm reads every label's cost. Use --layout label or dense."
-        )
+    if train.costs_from:
+        train.require_usable_costs("The run's cost matrix", costs.cost_kind, costs.layout)
     for rows in (training, test):
         feature_columns(rows, train.feature_names, is_text=bool(train.text_col))
-    root = {"prediction": F.lit(taxonomy.ids[0]), "confidence": F.lit(1.0)}
     as_given = {"id_col": predict.id_col, "label_col": predict.label_col, "scores_col": ()}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", HiersparkWarning)  # the real evaluation gives them
-        measure(
-            out.cluster,
-            test.withColumns(root),
-            taxonomy,
-            evaluate.of(evaluate.values() | as_given | {"marginals": "self"}),
-        )
+    rehearse(
+        out.cluster,
+        test,
+        taxonomy,
+        evaluate.of(evaluate.values() | as_given | {"marginals": "self"}),
+    )
 
 
 def _trains_on_matrix(job: RunJob) -> bool:

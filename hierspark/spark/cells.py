@@ -1,25 +1,22 @@
 """Reducing a table of counts by label, on the driver if it fits there."""
 
-import pickle
-from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
-from typing import Any, TypeVar
+import sys
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
-from pyspark.sql import types as T
 
-from hierspark.core.reduction import Reduce, merge
+from hierspark.core.reduction import Reduce
 from hierspark.spark import arrow
-from hierspark.spark.arrow import Columns, TaskTable
+from hierspark.spark.arrow import Columns
 from hierspark.spark.cluster import Cluster
+from hierspark.spark.parcels import Keyed, merged, to_parcels, total
 
 R = TypeVar("R")
 
 MOST_CELLS_ON_DRIVER = 1_500_000
 _CELLS_IN_A_TASK = 250_000
-_MERGING_TASKS = 8
-_RESULTS = arrow.schema_of(result=T.BinaryType())
 
 
 def reducer(cluster: Cluster, cells: DataFrame, classifiers: int = 1) -> Reduce:
@@ -32,7 +29,7 @@ def reducer(cluster: Cluster, cells: DataFrame, classifiers: int = 1) -> Reduce:
     pinned = cluster.pin(cells)
     tasks = max(cluster.cores, pinned.count() * classifiers // _CELLS_IN_A_TASK)
     parts = pinned.repartition(tasks, "label")
-    return _on_executors(cluster, parts, _whole, is_wide=tasks > _MERGING_TASKS)
+    return _on_executors(cluster, parts, _whole, tasks)
 
 
 def row_reducer(cluster: Cluster, rows: DataFrame, most_rows: int) -> Reduce:
@@ -50,7 +47,7 @@ def row_reducer(cluster: Cluster, rows: DataFrame, most_rows: int) -> Reduce:
             size += len(batch[0])
         yield part
 
-    return _on_executors(cluster, rows, cut, is_wide=True)
+    return _on_executors(cluster, rows, cut, sys.maxsize)
 
 
 def _whole(batches: Iterator[Columns]) -> Iterator[list[Columns]]:
@@ -61,38 +58,19 @@ def _on_executors(
     cluster: Cluster,
     frame: DataFrame,
     cut: Callable[[Iterator[Columns]], Iterator[list[Columns]]],
-    is_wide: bool,
+    tasks: int,
 ) -> Reduce:
     names = frame.columns
 
     def on_executors(function: Callable[[pa.Table], R]) -> R:
         shared = cluster.share(function)
 
-        def apply(batches: Iterator[Columns]) -> Iterator[Columns]:
+        def apply(batches: Iterator[Columns]) -> Keyed:
             parts = (
                 [pa.table(list(each), names) for each in part] for part in cut(batches) if part
             )
-            return _packed(_merged(shared.get()(pa.concat_tables(part)) for part in parts))
+            return merged((0, shared.get()(pa.concat_tables(part))) for part in parts)
 
-        def combine(batches: Iterator[Columns]) -> Iterator[Columns]:
-            return _packed(_merged(each for (column,) in batches for each in _unpacked(column)))
-
-        results = TaskTable(frame, apply, _RESULTS).frame()
-        if is_wide:
-            results = TaskTable(results.repartition(_MERGING_TASKS), combine, _RESULTS).frame()
-        return _merged(_unpacked(arrow.collect(results)["result"]))  # type: ignore[no-any-return]
+        return total(to_parcels(frame, apply), tasks)
 
     return on_executors
-
-
-def _packed(result: object) -> Iterator[Columns]:
-    if result is not None:
-        yield [pa.array([pickle.dumps(result)], pa.binary())]
-
-
-def _unpacked(results: Iterable[pa.BinaryScalar]) -> Iterator[Any]:
-    return (pickle.loads(result.as_buffer()) for result in results)
-
-
-def _merged(results: Iterator[Any]) -> Any:
-    return reduce(merge, results, next(results, None))

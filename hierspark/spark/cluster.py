@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from pyspark import cloudpickle
 from pyspark.errors import AnalysisException, PySparkException
@@ -19,14 +19,13 @@ from pyspark.sql import functions as F
 from hierspark.errors import HiersparkError, HiersparkWarning, InputError
 from hierspark.report.progress import size, stage
 from hierspark.spark.columns import escape_glob
-from hierspark.spark.memory import release_memory
 from hierspark.spark.monitor import named_jobs, tagged_operations
-from hierspark.storage.location import ArrowLocation, Location
+from hierspark.spark.sharing import Pickled, Shared, load
+from hierspark.storage.location import Location
 
 T = TypeVar("T")
 
 _MOST_CLOSURE_BYTES = 16 << 20  # Connect refuses large messages
-_MOST_IDLE_BYTES = 64 << 20  # of what a worker keeps from earlier tasks, when it opens more
 _ATTEMPTS = 3
 _ASSUMED_CORES = 8  # Connect does not tell
 _LOST_CHECKPOINT = re.compile(r"Checkpoint block \S+ not found")
@@ -36,13 +35,6 @@ _DURABLE = "Set scratch to a folder that all executors share, and no work is los
 def context(spark: SparkSession) -> Any:
     """The SparkContext, or None on Spark Connect."""
     return None if ".connect." in type(spark).__module__ else spark.sparkContext
-
-
-@dataclass(frozen=True)
-class Shared(Generic[T]):
-    """A value that tasks can `get`. Each worker unpacks it once."""
-
-    get: Callable[[], T]
 
 
 @dataclass
@@ -89,11 +81,11 @@ class Cluster:
         data = cloudpickle.dumps(value)
         key = uuid.uuid4().hex
         if classic := context(self.spark):
-            broadcast = classic.broadcast(_Pickled(data))
+            broadcast = classic.broadcast(Pickled(data))
             self._cleanup.callback(broadcast.destroy)
-            return Shared(_Parcel(key, len(data), lambda: broadcast.value).open)
+            return Shared(key, len(data), lambda: broadcast.value)
         if len(data) <= _MOST_CLOSURE_BYTES:
-            return Shared(_Parcel(key, len(data), lambda: pickle.loads(data)).open)
+            return Shared(key, len(data), lambda: pickle.loads(data))
         if self.scratch is None:
             raise InputError(
                 f"{size(len(data))} must reach the executors, which is too much for Spark Connect "
@@ -102,7 +94,7 @@ class Cluster:
         file = self._new_scratch()
         file.write(data)
         uri = file.uri
-        return Shared(_Parcel(key, len(data), lambda: _load(uri)).open)
+        return Shared(key, len(data), lambda: load(uri))
 
     def pin(self, frame: DataFrame) -> DataFrame:
         """`frame`, read only once: cached, or where there is no cache, saved to scratch."""
@@ -165,55 +157,3 @@ class Cluster:
         location = self.scratch / f"hierspark-{uuid.uuid4().hex}"
         self._cleanup.callback(location.delete)
         return location
-
-
-@dataclass(frozen=True)
-class _Pickled:
-    """Arrives as the value in `data`, so that a broadcast does not keep the bytes beside it."""
-
-    data: bytes
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (self.data,)
-
-
-def _load(uri: str) -> Any:
-    with ArrowLocation.of(uri).open() as stream:
-        return pickle.load(stream)
-
-
-_opened: dict[str, tuple[int, Any]] = {}  # in a worker: sizes and values, the oldest first
-
-
-@dataclass
-class _Parcel:
-    """A way to `fetch` a value of `size` bytes, known by a unique `key`.
-
-    A task has its own copy, which holds the value while the task runs. The worker holds the last
-    two for later tasks, but lets go of a large one before it fetches another.
-    """
-
-    key: str
-    size: int
-    fetch: Callable[[], Any]
-    _held: tuple[int, Any] | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Parcel, (self.key, self.size, self.fetch)
-
-    def open(self) -> Any:
-        if self._held is None:
-            self._held = _opened.pop(self.key, None) or self._fetch()
-            _opened[self.key] = self._held
-        return self._held[1]
-
-    def _fetch(self) -> tuple[int, Any]:
-        for age, key in enumerate(list(reversed(_opened))):
-            if age or _opened[key][0] > _MOST_IDLE_BYTES:
-                del _opened[key]
-        if self.size <= _MOST_IDLE_BYTES:
-            return self.size, self.fetch()
-        release_memory()
-        value = self.fetch()
-        release_memory()
-        return self.size, value

@@ -5,7 +5,6 @@ import operator
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import groupby
 from typing import Any
 
@@ -21,14 +20,13 @@ from hierspark.core.skeleton import Regulariser, Skeleton
 from hierspark.errors import InputError
 from hierspark.model.flat import FlatScorer
 from hierspark.options.training import TrainOptions
-from hierspark.spark.parcels import Keyed, collect_parcels, map_parcels
+from hierspark.spark.parcels import Keyed, collect_parcels, map_parcels, merged, total
 from hierspark.spark.placement import partition_keys
 from hierspark.spark.training_rows import TrainingRows
 from hierspark.spark.tuning import Fitted, Learner
 
 _FIRST_C, _TEMPERATURE = 0.4, 0.8
 _LEAST_WEIGHT = 0.02  # margins are in nats, so a smaller weight hardly moves a probability
-_MOST_PARTS_ON_DRIVER = 4
 # A row in a task: its entries as they came and as the solver reads them, and a usual row's duals.
 _BYTES_PER_ENTRY, _BYTES_PER_DUAL, _USUAL_DUALS, _BYTES_PER_ROW = 20, 24, 64, 100
 
@@ -131,11 +129,8 @@ def _solve_split(rows: TrainingRows, problem: CostSvm, budget: _Budget, seed: in
                 shards = brief.checkpoint(
                     map_parcels(shards, lambda parcels: ((k, step.get()(s)) for k, s in parcels))
                 )
-            sums = map_parcels(shards, lambda parcels: _added((k, s.totals()) for k, s in parcels))
-            if budget.shards > _MOST_PARTS_ON_DRIVER:
-                sums = map_parcels(sums.repartition(_MOST_PARTS_ON_DRIVER), _added)
-            total: Totals = reduce(operator.add, collect_parcels(sums))
-            return total
+            sums = map_parcels(shards, lambda parcels: merged((k, s.totals()) for k, s in parcels))
+            return total(sums, budget.shards)
 
         solution = solve_split(problem.skeleton, rows.features, budget.shards, run, seed)
     return _result(solution, budget)
@@ -160,9 +155,3 @@ def _dealt(rows: TrainingRows, shards: int) -> DataFrame:
 def _blocks(problem: CostSvm, parcels: Keyed) -> Iterator[tuple[int, Block]]:
     for key, group in groupby(parcels, operator.itemgetter(0)):
         yield key, problem.block(examples for _, examples in group)
-
-
-def _added(parcels: Keyed) -> Keyed:
-    totals = (each for _, each in parcels)
-    if (first := next(totals, None)) is not None:
-        yield 0, reduce(operator.add, totals, first)

@@ -12,14 +12,11 @@ from pyspark.sql import DataFrame
 from hierspark.core.examples import Examples
 from hierspark.core.linear import LinearFit, LinearSolver
 from hierspark.core.naive_bayes import NaiveBayes
-from hierspark.core.primal import added
 from hierspark.core.problems import Problems, family_of
 from hierspark.core.summed import Part, fit_from_sums
 from hierspark.spark.cluster import Cluster
-from hierspark.spark.parcels import Keyed, collect_parcels, map_parcels
+from hierspark.spark.parcels import Keyed, map_parcels, merged, total
 from hierspark.spark.training_rows import TrainingRows
-
-_MOST_PARTS_ON_DRIVER = 4
 
 
 def fit_data_parallel(
@@ -48,13 +45,6 @@ def _total(cluster: Cluster, selected: DataFrame, part: Part) -> tuple[Any, ...]
         # One task for each core, since each sends a whole gradient.
         sums = map_parcels(
             selected.coalesce(cluster.cores),
-            lambda parcels: _added((key, shared.get()(*batch)) for key, batch in parcels),
+            lambda parcels: merged((key, list(shared.get()(*batch))) for key, batch in parcels),
         )
-        if cluster.cores > _MOST_PARTS_ON_DRIVER:
-            sums = map_parcels(sums.repartition(_MOST_PARTS_ON_DRIVER), _added)
-        return added(collect_parcels(sums))
-
-
-def _added(parcels: Keyed) -> Keyed:
-    if total := added(result for _, result in parcels):
-        yield 0, total
+        return tuple(total(sums, cluster.cores))

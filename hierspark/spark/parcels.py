@@ -12,12 +12,14 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from hierspark.core.reduction import merge_all
 from hierspark.spark import arrow
 from hierspark.spark.arrow import Columns, TaskTable
 
 _PARCELS = arrow.schema_of(key=T.IntegerType(), parcel=T.BinaryType())
 _PIECE_BYTES = 2**13
 _PIECE = "<x12sII"  # a zero, as no pickle starts; the parcel; piece i of n
+_MOST_PARTS_ON_DRIVER = 4
 Keyed = Iterable[tuple[int, Any]]
 
 
@@ -83,6 +85,19 @@ def by_key(keyed: Keyed) -> Iterator[tuple[int, Iterator[Any]]]:
 def map_parcels(parcels: DataFrame, task: Callable[[Keyed], Keyed]) -> DataFrame:
     """Apply `task` to the objects of each partition."""
     return to_parcels(parcels, lambda batches: task(opened(batches)))
+
+
+def total(results: DataFrame, tasks: int) -> Any:
+    """The merge of the parcels of some `tasks`, in two steps if the driver would get too many."""
+    if tasks > _MOST_PARTS_ON_DRIVER:
+        results = map_parcels(results.repartition(_MOST_PARTS_ON_DRIVER), merged)
+    return merge_all(collect_parcels(results))
+
+
+def merged(results: Keyed) -> Keyed:
+    """A partition's results as one, for `total`."""
+    if (result := merge_all(content for _, content in results)) is not None:
+        yield 0, result
 
 
 def collect_parcels(parcels: DataFrame) -> list[Any]:

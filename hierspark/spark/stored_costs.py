@@ -30,17 +30,8 @@ def join_costs(
     source, folder = f"--costs-from {options.costs_from}", locate(cluster.spark, options.costs_from)
     record, nodes = read_record(folder, needs=COSTS), Nodes.read(folder)
     require_same(census.marginals.taxonomy, nodes.given.taxonomy, source)
-    if record["cost_kind"] == "figure2":
-        raise InputError(
-            f"{source} holds figure2 costs. There every ancestor of the truth costs 0, so the "
-            "best classifier always answers the root. Build it with --cost-kind calibrated."
-        )
+    options.require_usable_costs(source, record["cost_kind"], record["layout"])
     all_labels = options.learner == "cost-svm"
-    if all_labels and record["layout"] == "path":
-        raise InputError(
-            f"{source} has the path layout, but --learner cost-svm reads the cost of every label. "
-            "Build it with --layout dense or label, or drop --costs-from to use exact costs."
-        )
 
     stored = cluster.spark.read.parquet(columns.escape_glob((folder / COSTS).uri))
     by_label = record["layout"] == "label"

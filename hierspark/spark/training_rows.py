@@ -19,6 +19,7 @@ from hierspark.core.label_sets import LabelSets
 from hierspark.core.marginals import Marginals
 from hierspark.errors import InputError
 from hierspark.model.classifier import Featuriser
+from hierspark.options.steps import BAD_WEIGHT
 from hierspark.options.training import TrainOptions
 from hierspark.spark import arrow, columns
 from hierspark.spark.arrow import Columns
@@ -43,6 +44,7 @@ class TrainingRows:
     marginals: Marginals
     features: int
     entries_per_row: float
+    costs_per_row: int = 0
     is_pinned: bool = False
 
     def map(self, task: Callable[[Iterator[Examples]], Keyed], is_large: bool = False) -> DataFrame:
@@ -54,7 +56,7 @@ class TrainingRows:
         """Featurised once and kept, in partitions of bounded size, for several passes."""
         if self.is_pinned:
             return self
-        size = self.marginals.rows * (12 + 8 * self.entries_per_row)
+        size = self.marginals.rows * (12 + 8 * (self.entries_per_row + self.costs_per_row))
         cores = self.cluster.cores
         spread = replace(
             self, source=self.source.repartition(cores * math.ceil(size / _PARTITION_BYTES / cores))
@@ -121,14 +123,14 @@ def prepare_rows(
         )
     )
     is_wide = bool(options.costs_col or (all_costs and options.costs_from))
-    entries = 1 + fitted.entries_per_row + is_wide * len(marginals.taxonomy)
-    batch_rows = math.ceil(_ENTRIES_IN_A_BATCH / entries)
+    costs = is_wide * len(marginals.taxonomy)
+    batch_rows = math.ceil(_ENTRIES_IN_A_BATCH / (1 + fitted.entries_per_row + costs))
 
     def read(batches: Iterator[Columns]) -> Iterator[Examples]:
         return (reader.get().examples(batch) for batch in arrow.slices(batches, batch_rows))
 
     return TrainingRows(
-        cluster, source, read, marginals, featuriser.size, fitted.entries_per_row
+        cluster, source, read, marginals, featuriser.size, fitted.entries_per_row, costs * all_costs
     ), featuriser
 
 
@@ -164,10 +166,7 @@ class _Reader:
         if "weight" in given:
             weights = given["weight"].to_numpy(zero_copy_only=False)
             if not (np.isfinite(weights) & (weights >= 0)).all():
-                raise InputError(
-                    "--weight-col holds a null, NaN, infinite or negative weight. "
-                    "Fill it, or filter with --where."
-                )
+                raise InputError(BAD_WEIGHT)
         if "costs" in given:
             costs = arrow.sparse_rows(given["costs"], given["indices"], len(self.taxonomy))
         if "own_costs" in given:

@@ -10,7 +10,7 @@ from support.servers import ROOT
 
 import hierspark
 from hierspark.metrics import all_metrics
-from hierspark.spark import cells
+from hierspark.spark import cells, parcels
 
 pytestmark = pytest.mark.filterwarnings("ignore::hierspark.HiersparkWarning")
 
@@ -100,7 +100,7 @@ def test_executors_reduce_to_what_the_driver_does(frame, taxonomy, monkeypatch, 
     options = {"prediction_col": ["prediction", "old"], "slice_col": "region", "weight_col": "w"}
     expected = hierspark.evaluate(frame, taxonomy, **options).tables()
     monkeypatch.setattr(cells, "MOST_CELLS_ON_DRIVER", 10)
-    monkeypatch.setattr(cells, "_MERGING_TASKS", 1)
+    monkeypatch.setattr(parcels, "_MOST_PARTS_ON_DRIVER", 1)
     found = hierspark.evaluate(frame, taxonomy, **options, scratch=tmp_path).tables()
     for name, table in expected.items():
         assert_frame_equal(found[name].to_pandas(), table.to_pandas(), obj=name)

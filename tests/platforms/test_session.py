@@ -11,7 +11,8 @@ from pyspark.sql import types as T
 
 from hierspark import HiersparkError, HiersparkWarning, InputError
 from hierspark.spark.arrow import TaskTable, schema_of
-from hierspark.spark.cluster import Cluster, _Parcel
+from hierspark.spark.cluster import Cluster
+from hierspark.spark.sharing import Shared
 
 
 @pytest.mark.portable
@@ -36,8 +37,8 @@ def test_a_year_month_interval_is_refused_at_any_depth():
 
 def test_a_worker_keeps_small_values_and_only_one_large():
     def in_a_task(key, size):
-        sent = cloudpickle.dumps(_Parcel(key, size, lambda: np.zeros(1)))
-        return weakref.ref(pickle.loads(sent).open())
+        sent = cloudpickle.dumps(Shared(key, size, lambda: np.zeros(1)))
+        return weakref.ref(pickle.loads(sent).get())
 
     small, large = in_a_task("small", 10), in_a_task("large", 10**9)
     assert in_a_task("small", 10)() is small() is not None

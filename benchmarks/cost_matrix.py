@@ -53,34 +53,36 @@ def labelled_rows(folder: Path, rows: int) -> dict[str, Path]:
     }
 
 
-def against_writing(folder: Path, everything: bool) -> None:
-    flags, out = labelled_rows(folder, ROWS), folder / "out"
+def against_writing(folder: Path, flags: dict, variants: dict[str, dict]) -> dict[str, float]:
+    """The seconds of the reference, and of the job with each variant's own flags."""
+    out = folder / "out"
     job("cost-matrix", **flags, output=folder / "matrix", permutations=1)
-
-    def costs(**more: object) -> Callable[[], None]:
-        return lambda: job("cost-matrix", **flags, output=out / "costs", **more)
-
-    def empty() -> None:
-        shutil.rmtree(out, ignore_errors=True)
-        out.mkdir()
-
-    empty()
+    empty(out)
     with multiprocessing.get_context("spawn").Pool(2, load_half, [folder / "matrix"]) as pool:
         works = {
-            "two pyarrow processes, from memory": lambda: pool.map(
-                write_half, [out / "a", out / "b"], 1
-            ),
-            "job, 1 permutation": costs(permutations=1),
-            "job, 8 permutations": costs(),
-            "job, closed form": costs(estimator="exact"),
+            "two pyarrow processes, from memory": partial(
+                pool.map, write_half, [out / "a", out / "b"], 1
+            )
         }
-        if everything:
-            works["job, 1 permutation, Spark's writer"] = costs(permutations=1, writer="spark")
-        times = medians(works, between=empty)
+        for name, own in variants.items():
+            works[name] = partial(job, "cost-matrix", **flags, **own, output=out / "costs")
+        return medians(works, between=partial(empty, out))
+
+
+def empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+
+
+def variants(folder: Path, everything: bool) -> None:
+    flags, out = labelled_rows(folder, ROWS), folder / "out"
+    chosen = {"job, 8 permutations": {}, "job, closed form": {"estimator": "exact"}}
     if everything:
-        times["job, 1 permutation, NumPy scan"] = without_numba(
-            costs(permutations=1), empty, folder
-        )
+        chosen["job, 1 permutation, Spark's writer"] = {"permutations": 1, "writer": "spark"}
+    times = against_writing(folder, flags, chosen)
+    if everything:
+        once = partial(job, "cost-matrix", **flags, permutations=1, output=out / "costs")
+        times["job, 1 permutation, NumPy scan"] = without_numba(once, partial(empty, out), folder)
     reference = next(iter(times.values()))
     print_table(
         ["500,000 rows by 1,111 nodes", "seconds", "ratio"],
@@ -122,7 +124,7 @@ def main() -> None:
     with workspace() as (_, folder):
         if everything:
             growth(folder / "growth")  # first, while the only Python children are Spark's workers
-        against_writing(folder, everything)
+        variants(folder, everything)
 
 
 if __name__ == "__main__":

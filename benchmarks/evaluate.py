@@ -1,4 +1,4 @@
-"""The whole evaluate job against a bare count of (label, prediction), and its driver's memory."""
+"""How the evaluate job's driver grows with the rows."""
 
 import argparse
 from functools import partial
@@ -8,7 +8,6 @@ import numpy as np
 from harness import (
     full_tree,
     job,
-    medians,
     memory_peaks,
     print_table,
     workspace,
@@ -17,8 +16,6 @@ from harness import (
     zipf,
 )
 from simulated import classify
-
-from hierspark.spark import arrow
 
 TAXONOMY = full_tree(10, 10, 19)
 
@@ -48,25 +45,12 @@ def main() -> None:
         def counts(source: Path):
             return spark.read.parquet(str(source)).groupBy("label", "prediction").count()
 
-        memory = []  # first, before collect() has filled the driver with Rows
+        memory = []
         for count, source in inputs.items():
             with memory_peaks() as peaks:
                 evaluate(input=source)
             memory.append([f"{count:,}", f"{counts(source).count():,}", round(peaks.driver)])
         print_table(["rows", "distinct pairs", "Python driver, MB"], memory)
-
-        times = medians(
-            {
-                "bare count, `collect()`": lambda: counts(inputs[rows]).collect(),
-                "bare count, Arrow": lambda: arrow.collect(counts(inputs[rows])),
-                "evaluate job": lambda: evaluate(input=inputs[rows]),
-            }
-        )
-        by_rows, by_arrow, _ = times.values()
-        print_table(
-            [f"{rows:,} rows, {len(TAXONOMY):,} nodes", "seconds", "to `collect()`", "to Arrow"],
-            [[name, time, time / by_rows, time / by_arrow] for name, time in times.items()],
-        )
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ from hierspark import Taxonomy
 from hierspark.cli.main import run_command
 from hierspark.spark.session import local_builder
 
+PLAIN_ENVIRONMENT = dict(os.environ)  # before Spark adds to it
+
 
 @contextmanager
 def workspace(master: str = "local[2]") -> Iterator[tuple[SparkSession, Path]]:
@@ -42,14 +44,19 @@ def data_folder() -> Path:
     return Path(os.environ["HIERSPARK_DATA"]).resolve()
 
 
-def job(name: str, **flags: object) -> None:
-    """Run a whole job, as the command line would, in this process's Spark."""
-    arguments = [name]
+def arguments(name: str, flags: dict[str, object]) -> list[str]:
+    """A job's command line."""
+    words = [name]
     for flag, values in flags.items():
         for value in values if isinstance(values, list) else [values]:
-            arguments += ["--" + flag.replace("_", "-")] + [str(value)] * (value is not True)
+            words += ["--" + flag.replace("_", "-")] + [str(value)] * (value is not True)
+    return words
+
+
+def job(name: str, **flags: object) -> None:
+    """Run a whole job, as the command line would, in this process's Spark."""
     with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as messages:
-        code = run_command(arguments)
+        code = run_command(arguments(name, flags))
     if code:
         sys.exit(messages.getvalue())
 

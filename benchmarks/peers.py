@@ -21,13 +21,10 @@ def tf_idf(train: pd.Series, test: pd.Series, rich: bool = False) -> list[sparse
     kinds = (
         [{"ngram_range": (1, 2)}, {"analyzer": "char_wb", "ngram_range": (3, 5)}] if rich else [{}]
     )
-    fitted = [
-        TfidfVectorizer(sublinear_tf=True, dtype=np.float32, **kind).fit(train) for kind in kinds
-    ]
-    return [
-        normalize(sparse.hstack([each.transform(texts) for each in fitted], "csr"))
-        for texts in (train, test)
-    ]
+    vectorisers = [TfidfVectorizer(sublinear_tf=True, dtype=np.float32, **kind) for kind in kinds]
+    seen = [each.fit_transform(train) for each in vectorisers]
+    unseen = [each.transform(test) for each in vectorisers]
+    return [normalize(sparse.hstack(blocks, "csr")) for blocks in (seen, unseen)]
 
 
 def flat_svm(features: sparse.csr_matrix, labels: pd.Series, _: Taxonomy) -> Predictor:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import job, medians, print_table, seconds, workspace
 from learners import WORDS, Corpus
-from peers import flat_svm, hiclass, tf_idf
+from peers import hiclass, tf_idf
 from py4j.protocol import Py4JError
 from pyspark.ml.classification import LogisticRegression, OneVsRest
 from pyspark.ml.linalg import Vectors
@@ -23,7 +23,7 @@ def train(corpus: Corpus, out: Path, **flags: object) -> float:
     work = partial(
         job, "train", **given, text_col="text", **WORDS, output=out, overwrite=True, **flags
     )
-    return medians({"": work}, repeats=1 if "learner" in flags else 3)[""]
+    return medians({"": work})[""]
 
 
 def in_memory(peer: object, corpus: Corpus) -> float:
@@ -57,11 +57,11 @@ def mllib(spark: SparkSession, corpus: Corpus, limit: float) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", default=["tuning", "svm", "hiclass", "mllib"])
+    parser.add_argument("--only", nargs="+", default=["hiclass", "mllib"])
     parser.add_argument("--mllib-limit", type=float, default=3600, help="in seconds; it runs last")
     arguments = parser.parse_args()
     with workspace() as (spark, folder):
-        naics, products, wordnet = map(Corpus.read, ("naics2022", "mwpd_products", "wordnet_tree"))
+        naics, products = map(Corpus.read, ("naics2022", "mwpd_products"))
         out = folder / "model"
         races = {
             "hiclass": (
@@ -76,19 +76,6 @@ def main() -> None:
                     train(products, out, **FIXED),
                     mllib(spark, products, arguments.mllib_limit),
                 ),
-            ),
-            "svm": (
-                "cost-svm on wordnet_tree",
-                "flat LinearSVC",
-                lambda: (
-                    train(wordnet, out, learner="cost-svm", c=0.3, temperature=1),
-                    in_memory(flat_svm, wordnet),
-                ),
-            ),
-            "tuning": (
-                "default tuning on wordnet_tree",
-                "one fit",
-                lambda: (train(wordnet, out), train(wordnet, out, **FIXED)),
             ),
         }
         chosen = (races[name] for name in sorted(arguments.only, key="mllib".__eq__))

@@ -54,7 +54,12 @@ def files(spark, shop, tmp_path_factory):
         text = ["--text-col", "text", "--c", "1"] * (job == "train")
         assert run_command([job, *given, *text, "--output", str(folder / "out" / name)]) == 0
     frame = spark.read.parquet(str(folder / "scored.parquet"))
-    variables = {"hierspark": hierspark, "taxonomy": taxonomy, "df": frame, "predictions": frame}
+    variables = {
+        "hierspark": hierspark,
+        "taxonomy": taxonomy,
+        "df": frame.drop("prediction"),
+        "predictions": frame,
+    }
     variables |= dict.fromkeys(("train", "test"), frame.select("text", "label"))
     variables |= dict.fromkeys(("y_true", "y_pred", "y_train"), rows.label)
     variables |= {"costs_df": spark.read.parquet(str(folder / "out/costs/costs"))}
@@ -62,9 +67,9 @@ def files(spark, shop, tmp_path_factory):
 
 
 def run_line(line, folder):
-    words = shlex.split(line, comments=True)
+    words = shlex.split(line.partition("  #")[0])
     if words[:1] == ["spark-submit"]:
-        at = next(at for at, word in enumerate(words) if word.startswith("jobs/"))
+        (at,) = (at for at, word in enumerate(words) if word.startswith("jobs/"))
         assert (ROOT / words[at]).is_file()
         words = ["cluster", words[at][5:-3].replace("_", "-"), *words[at + 1 :]]
     if "--config" in words:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from support.corpora import shop_rows
 
-from hierspark import Taxonomy, metrics
+from hierspark import Taxonomy
 
 WORDS = {"text_col": "text", "word_ngrams": 1, "char_ngrams": "none"}
 FIXED = {"c": 1, "temperature": 0.25}
@@ -43,16 +43,16 @@ def accuracy(predicted):
 
 @pytest.mark.portable
 def test_training_from_disk_or_data_parallel_matches_a_single_task(trained, shop, tmp_path):
-    risks = []
+    answers = []
     for memory, disk, regimes in ((600, 0, (0, 0)), (0.3, 9, (4, 0)), (0.3, 0, (0, 4))):
         summary, rows, _ = trained(**WORDS, **FIXED, task_memory=memory, task_disk=disk)
         assert (summary["from_disk"], summary["data_parallel"]) == regimes
         assert (summary["not_converged"], summary["trials"]) == (0, [])
-        taxonomy = Taxonomy.read(shop.taxonomy)
-        risks.append(
-            metrics.calibrated_risk(rows.label, rows.prediction, taxonomy, marginals=tmp_path / "m")
-        )
-    assert risks[1:] == pytest.approx([risks[0]] * 2, rel=0.02)
+        answers.append(rows.reset_index())
+    for rows in answers[1:]:
+        agrees = rows.prediction == answers[0].prediction
+        assert agrees.mean() >= 0.99
+        assert (rows.confidence - answers[0].confidence)[agrees].abs().mean() < 0.01
 
 
 @pytest.mark.parametrize(

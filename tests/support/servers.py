@@ -21,6 +21,10 @@ LOOPBACK = {
     "spark.ui.enabled": "false",
     "spark.sql.shuffle.partitions": "4",
 }
+# On a few hundred rows, compiling is most of what a JVM does.
+os.environ.setdefault(
+    "JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
+)
 
 
 def environment(**extra):
@@ -90,14 +94,14 @@ def python_without(folder, *modules):
 
 
 @contextmanager
-def connect_server(home):
+def connect_server(home, settings=None):
     """The URL of a Spark Connect server."""
     port, log = free_port(), home / "connect.log"
     conf = {
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
         "spark.driver.memory": "3g",
-    }
+    } | (settings or {})
     server = [
         "--class",
         "org.apache.spark.sql.connect.service.SparkConnectServer",

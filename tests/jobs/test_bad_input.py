@@ -166,7 +166,7 @@ def test_output_tables_replace_neither_an_input_nor_someone_elses_table(
 def test_text_files_are_never_misread_silently(cli, refused, shop, tmp_path):
     (tmp_path / "parts").mkdir()
     (tmp_path / "parts/a.csv").write_text("id,label,old\n007,010,011\n")
-    (tmp_path / "parts/b.csv").write_text("id,old,label\nr0,011,010\n")
+    (tmp_path / "parts/b.csv").write_text("id,other,label\nr0,011,010\n")
     refused("different headers", input=tmp_path / "parts")
     refused("--where fails on some row", input=tmp_path / "parts/b.csv", where="id > 5")
 

@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
+from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from hierspark.errors import InputError
@@ -104,6 +105,7 @@ class Options:
         return {name: getattr(self, name) for name in specs(group or type(self))}
 
 
+@cache
 def specs(group: type[Options]) -> dict[str, Spec]:
     """The options of `group`, by name."""
     hints = get_type_hints(group)

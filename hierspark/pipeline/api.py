@@ -64,7 +64,9 @@ def cost_matrix(df: DataFrame, taxonomy: Taxonomy | None, **options: Any) -> Dat
     Labels and ids are checked at once, and stay cached; the costs are computed lazily.
     """
     chosen = CostOptions.of(options)
-    return cost_table(*_prepare(df, taxonomy, chosen), chosen).costs.frame()
+    table = cost_table(*_prepare(df, taxonomy, chosen), chosen)
+    table.check_ids()
+    return table.costs.frame()
 
 
 def long_costs(costs: DataFrame, nodes: Taxonomy | DataFrame) -> DataFrame:

@@ -42,6 +42,7 @@ def cost_matrix(
     table = cost_table(out.cluster, rows, taxonomy, job)
     with out.cluster.stage("Computing and writing costs"):
         if out.write_rows(COSTS, table.costs) != table.rows:
+            table.check_ids()
             raise InputError("The input changed while it was being read. Save it as a table first.")
     out.write(NODES, table.weighing.nodes.table())
     how = {"layout": job.layout, "cost_kind": job.cost_kind, "estimator": table.estimator}

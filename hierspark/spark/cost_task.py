@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hierspark.core.census import LabelCodes
 from hierspark.core.costs import ExactCosts
@@ -46,6 +47,8 @@ class CostTask:
         block_of_row = table["0"].to_numpy() % self.blocks
         for block in np.unique(block_of_row).tolist():
             rows = table.filter(pa.array(block_of_row == block))
+            if not _are_unique(rows["1"]):
+                continue
             labels = self.weighing.nodes.relabelling.labels(self.codes.encode(rows["2"]))
             costs_of, label_columns = self._block_costs(labels, block), self._columns(labels)
             part = slice(0, 0)
@@ -85,3 +88,9 @@ class CostTask:
     @cached_property
     def _exact(self) -> ExactCosts:
         return ExactCosts(self.weighing.edge_weights, self.kind)
+
+
+def _are_unique(ids: pa.ChunkedArray) -> bool:
+    """For ids in order of their hashes. As in pandas, NaN is a missing id."""
+    is_missing = pc.any(pc.is_null(ids, nan_is_null=True)).as_py()
+    return not (is_missing or pc.any(pc.equal(ids[1:], ids[:-1])).as_py())

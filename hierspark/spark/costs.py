@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -31,18 +33,25 @@ from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 _CELLS_IN_A_BATCH = 2**21
 _HUGE_BYTES = 20e9
+_MOST_CELLS_RISKED = 10**9  # a larger matrix is not begun on ids that may be refused
 _OWN_COLUMNS = ("id", "label", "label_index", "costs", "indices")
 
 
 @dataclass(frozen=True)
 class CostTable:
-    """The `costs`, yet to be computed, and what they were made from."""
+    """The `costs`, yet to be computed, and what they were made from.
+
+    Tasks leave out a block with a null or repeated id, since equal ids meet there anyway. So
+    `check_ids`, which names such ids, is needed only where the `rows` written are not counted, or
+    fall short.
+    """
 
     costs: TaskTable
     weighing: Weighing
     census: Census
     rows: int
     estimator: str
+    check_ids: Callable[[], None]
 
 
 def cost_table(
@@ -88,7 +97,15 @@ def cost_table(
         lambda batches: task.get().partition(batches),
         T.StructType([*schema, *keep]),
     )
-    return CostTable(table, weighing, census, count, "scan" if scans else "exact")
+
+    @cache
+    def check_ids() -> None:
+        with cluster.stage("Checking ids"):
+            require_unique_ids(rows, columns.spelled(rows, "id", "id_col"), options.id_col)
+
+    if cells > _MOST_CELLS_RISKED:
+        check_ids()
+    return CostTable(table, weighing, census, count, "scan" if scans else "exact", check_ids)
 
 
 def _pinned_rows(
@@ -103,10 +120,7 @@ def _pinned_rows(
     )
     rows = cluster.pin(rows)
     census = take_census(count_labels(cluster, rows, F.col("label")), taxonomy, options.on_invalid)
-    rows = usable_rows(rows, F.col("label"), census)
-    with cluster.stage("Checking ids"):
-        require_unique_ids(rows, columns.spelled(rows, "id", "id_col"), options.id_col)
-    return rows, census.rows["used"], census
+    return usable_rows(rows, F.col("label"), census), census.rows["used"], census
 
 
 def _label_rows(

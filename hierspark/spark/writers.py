@@ -49,7 +49,12 @@ def parquet_writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
     """A writer without dictionaries and statistics for lists, where they only cost time."""
     flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
     return pq.ParquetWriter(
-        sink, schema, compression="snappy", use_dictionary=flat, write_statistics=flat
+        sink,
+        schema,
+        compression="snappy",
+        use_dictionary=flat,
+        write_statistics=flat,
+        write_batch_size=2**16,
     )
 
 

@@ -5,6 +5,7 @@ import platform
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timezone
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -66,6 +67,7 @@ def read_record(folder: Location, needs: str) -> dict[str, Any]:
     return record
 
 
+@cache
 def versions() -> dict[str, str]:
     """Of hierspark, Python, and the libraries that bear on results."""
     found = {"hierspark": hierspark.__version__, "python": platform.python_version()}

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hierspark.core.correctness import CorrectnessCurve
+from hierspark.core.marginals import Marginals
 from hierspark.errors import InputError
 from hierspark.model.classifier import Featuriser, Model
 from hierspark.model.conditional import ConditionalScorer
@@ -54,10 +55,15 @@ def load_model(output: str | os.PathLike[str]) -> Model:
     return read_model(ArrowLocation.of(output))
 
 
+def read_marginals(folder: Location) -> Marginals:
+    """Of a model's training rows, without reading its weights."""
+    read_record(folder, needs=_WEIGHTS)
+    return Nodes.read(folder).given
+
+
 def read_model(folder: Location) -> Model:
     """The model that `train` wrote to `folder`."""
-    read_record(folder, needs=_WEIGHTS)
-    marginals = Nodes.read(folder).given
+    marginals = read_marginals(folder)
     try:
         description = json.loads((folder / _DESCRIPTION).read())
         featuriser, about = _read_featuriser(description["features"], folder), description["scorer"]

@@ -7,9 +7,10 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
+from hierspark.model.store import read_marginals
 from hierspark.options.steps import RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.spark import columns
+from hierspark.spark import arrow, columns
 from hierspark.spark.implied_taxonomy import implied_taxonomy
 from hierspark.spark.locations import locate
 from hierspark.spark.relabelling import (
@@ -46,8 +47,7 @@ def with_taxonomy(
     """Where none is given, that of a stored output which the job reads, else the labels' own."""
     if not hasattr(options, "predictions") and not hasattr(options, "steps"):
         require_mapped_columns(options, [])
-    if taxonomy is None and (stored := _stored_output(options)):
-        taxonomy = Nodes.read(locate(tables[0].sparkSession, stored)).given.taxonomy
+    taxonomy = taxonomy or _stored_taxonomy(tables[0].sparkSession, options)
     tables = [with_mapped_labels(table, options, taxonomy) for table in tables]
     if taxonomy is None:
         separator = options.path_separator if isinstance(options, TaxonomyOptions) else None
@@ -55,8 +55,13 @@ def with_taxonomy(
     return Inputs(tables, taxonomy)
 
 
-def _stored_output(options: RowOptions) -> Any:
-    folders = (getattr(options, name, None) for name in ("model", "marginals", "costs_from"))
-    return next(
-        (each for each in folders if isinstance(each, str | os.PathLike) and each != "self"), None
-    )
+def _stored_taxonomy(spark: SparkSession, options: RowOptions) -> Taxonomy | None:
+    if model := getattr(options, "model", None):
+        return read_marginals(locate(spark, model)).taxonomy
+    for name in ("marginals", "costs_from"):
+        stored: Any = getattr(options, name, None)
+        if hasattr(stored, "mapInArrow"):
+            return Nodes.from_table(arrow.collect(stored)).given.taxonomy
+        if isinstance(stored, str | os.PathLike) and stored != "self":
+            return Nodes.read(locate(spark, stored)).given.taxonomy
+    return None

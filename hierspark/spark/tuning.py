@@ -1,6 +1,7 @@
 """Choosing the regularisation and the calibration from held-out training rows."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,27 +81,32 @@ def _run_trials(
         return []  # the rows are mostly copies of a few
     truth = held.truth(rest.marginals.taxonomy)
 
-    def attempt(c: float | None) -> Trial:
+    def fit(c: float | None) -> Scorer:
         with rows.cluster.stage(f"Trying C = {c:.3g}" if c else "Fitting, to calibrate"):
-            scorer = learner.fit(rest, c).scorer
-            scorer = (
-                scorer.at_temperature(options.temperature)
-                if options.temperature
-                else scorer.calibrated(held)
-            )
+            return learner.fit(rest, c).scorer
+
+    def judge(c: float | None, scorer: Scorer) -> Trial:
+        fixed = options.temperature
+        scorer = scorer.at_temperature(fixed) if fixed else scorer.calibrated(held)
         scores = scorer.scores(held.features, Search())
         return Trial(
             c, scorer, held, brier(scores, truth, rest.marginals.edge_weight, held.weights)
         )
 
-    trials = [attempt(options.c or learner.first_c)]
-    if searches and learner.first_c:
-        trials.append(attempt(learner.first_c * _STEP))
-        step = _STEP if trials[1].error < trials[0].error else 1 / _STEP
-        trials.sort(key=lambda trial: -trial.error)
-        while (
-            len(trials) < _MOST_TRIALS
-            and trials[-1].error < (1 - _WORTHWHILE_GAIN) * trials[-2].error
-        ):
-            trials.append(attempt((trials[-1].c or 0) * step))
+    def attempt(c: float | None) -> Trial:
+        return judge(c, fit(c))
+
+    first = options.c or learner.first_c
+    if not (searches and first):
+        return [attempt(first)]
+    with ThreadPoolExecutor(1) as driver:  # judges the first while the executors fit the second
+        judged = driver.submit(judge, first, fit(first))
+        second = attempt(first * _STEP)
+        trials = [judged.result(), second]
+    step = _STEP if trials[1].error < trials[0].error else 1 / _STEP
+    trials.sort(key=lambda trial: -trial.error)
+    while (
+        len(trials) < _MOST_TRIALS and trials[-1].error < (1 - _WORTHWHILE_GAIN) * trials[-2].error
+    ):
+        trials.append(attempt((trials[-1].c or 0) * step))
     return trials

@@ -46,7 +46,6 @@ _DEFAULTS = {
 }
 # A smaller weight moves a probability by a few thousandths, for a feature of typical size.
 _LEAST_WEIGHT = 0.04
-_TRIAL_SLACK = 4  # comparing values of C needs less precision than the final fit
 _MOST_WEIGHTS = 25_000_000  # what a worker of 1 GB can predict with
 # A row in a task: its entries in the parcels, joined, by family and renumbered, and its duals.
 _BYTES_PER_ENTRY, _BYTES_PER_ROW = 28, 500
@@ -75,13 +74,10 @@ def fit_bank(
     if c is None:
         return _fit_estimators(rows, problems, options, row_bytes, multiclass)
     loss: Loss = "logistic" if options.base == "logistic" else "svm"
-    tolerance = LinearSolver.tolerance * (_TRIAL_SLACK if rows.is_trial else 1)
     base = (
         NaiveBayes(1 / c, multiclass)
         if options.base == "naive-bayes"
-        else LinearSolver(
-            rows.features, Primal(loss, c), tolerance, _pruning(rows, problems, options)
-        )
+        else LinearSolver(rows.features, Primal(loss, c), pruning=_pruning(rows, problems, options))
     )
     most_rows = _most_rows(options, row_bytes)
     plan = pack(problems, rows.cluster.cores, most_rows)

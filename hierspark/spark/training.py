@@ -17,7 +17,6 @@ from hierspark.model.classifier import Model
 from hierspark.model.conditional import ConditionalScorer
 from hierspark.model.descent import DescentScorer
 from hierspark.model.estimator_bank import make_estimator
-from hierspark.model.scorer import Search
 from hierspark.options.training import TrainOptions
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.cost_svm import cost_svm
@@ -59,8 +58,7 @@ def train(
 
 
 def _correctness(trial: Trial) -> CorrectnessCurve:
-    scores = trial.scorer.scores(trial.held_out.features, Search())
-    return CorrectnessCurve.fit(trial.scorer.marginals, scores, trial.held_out.labels)
+    return CorrectnessCurve.fit(trial.scorer.marginals, trial.scores, trial.held_out.labels)
 
 
 def _per_node(all_rows: TrainingRows, options: TrainOptions) -> Learner:

@@ -46,7 +46,6 @@ class TrainingRows:
     entries_per_row: float
     costs_per_row: int = 0
     is_pinned: bool = False
-    is_trial: bool = False
 
     def map(self, task: Callable[[Iterator[Examples]], Keyed], is_large: bool = False) -> DataFrame:
         """The parcels that `task` makes from each partition's examples."""
@@ -89,7 +88,6 @@ class TrainingRows:
             self,
             read=lambda batches: side(read(batches), False),
             marginals=self.marginals.merged(counts, sign=-1),
-            is_trial=True,
         )
         return rest, held.take(held.canonical_order())
 

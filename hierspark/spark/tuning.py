@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from scipy import sparse
+
 from hierspark.core.calibration import brier
 from hierspark.core.examples import Examples
 from hierspark.model.scorer import Scorer, Search
@@ -34,11 +36,12 @@ class Learner:
 
 @dataclass(frozen=True)
 class Trial:
-    """A calibrated `scorer` fitted without the `held_out` rows, and its `error` on them."""
+    """A `scorer` fitted without the `held_out` rows, with its `scores` and `error` there."""
 
     c: float | None
     scorer: Scorer
     held_out: Examples
+    scores: sparse.csr_matrix
     error: float
 
 
@@ -90,7 +93,7 @@ def _run_trials(
         scorer = scorer.at_temperature(fixed) if fixed else scorer.calibrated(held)
         scores = scorer.scores(held.features, Search())
         return Trial(
-            c, scorer, held, brier(scores, truth, rest.marginals.edge_weight, held.weights)
+            c, scorer, held, scores, brier(scores, truth, rest.marginals.edge_weight, held.weights)
         )
 
     def attempt(c: float | None) -> Trial:

@@ -60,12 +60,14 @@ def _execute(job: SessionOptions) -> Outcome:
 def _messages_on_stderr() -> Iterator[None]:
     """Show progress, and hierspark's warnings as plain lines."""
     handler, level, show = logging.StreamHandler(sys.stderr), log.level, warnings.showwarning
+    said: set[str] = set()
 
     def show_plainly(message: Any, category: type[Warning], *place: Any) -> None:
-        if issubclass(category, HiersparkWarning):
-            log.warning("warning: %s", message)
-        else:
+        if not issubclass(category, HiersparkWarning):
             show(message, category, *place)
+        elif str(message) not in said:  # each step of a run meets the same rows
+            said.add(str(message))
+            log.warning("warning: %s", message)
 
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -105,9 +105,13 @@ class Options:
         return {name: getattr(self, name) for name in specs(group or type(self))}
 
 
-@cache
-def specs(group: type[Options]) -> dict[str, Spec]:
+def specs(group: type) -> dict[str, Spec]:
     """The options of `group`, by name."""
+    return dict(_specs(group))
+
+
+@cache
+def _specs(group: Any) -> dict[str, Spec]:
     hints = get_type_hints(group)
     found = {}
     for each in fields(group):

@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 
 from hierspark.errors import HiersparkWarning
 from hierspark.options.evaluation import EvaluateOptions
+from hierspark.report.progress import log
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.evaluation import measure
 from hierspark.taxonomy import Taxonomy
@@ -17,6 +18,7 @@ def rehearse(
 ) -> None:
     """Score always answering the root, which checks the labels, weights, columns and gates."""
     root = {"prediction": F.lit(taxonomy.ids[0]), "confidence": F.lit(1.0)}
+    log.info("Checking the rows and options, by scoring a trivial classifier")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", HiersparkWarning)  # the real evaluation gives them
         measure(cluster, rows.withColumns(root), taxonomy, options)

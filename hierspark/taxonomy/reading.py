@@ -37,7 +37,9 @@ class Reading:
 
     def told(self) -> Taxonomy:
         """The taxonomy, once the user has been told the rest."""
-        logging.getLogger("hierspark").info("Read %r as %s.", self.taxonomy, self.read_as)
+        logging.getLogger("hierspark").info(
+            f"The taxonomy has {len(self.taxonomy):,} nodes, read as {self.read_as}."
+        )
         for caution in self.cautions:
             warnings.warn(caution, HiersparkWarning, stacklevel=3)
         return self.taxonomy

@@ -96,7 +96,7 @@ class TrainOptions(FeatureOptions):
         if self.learner == "cost-svm" and layout == "path":
             raise InputError(
                 f"{source} has the path layout, but --learner cost-svm reads the cost of every "
-                "label. Build it with --layout dense or label, or train alone on exact costs."
+                "label. Build it with --layout label or dense, or train alone on exact costs."
             )
 
     def ngrams(self, name: str, default: tuple[int, int]) -> tuple[int, int] | None:

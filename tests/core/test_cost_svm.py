@@ -1,6 +1,3 @@
-from functools import reduce
-from operator import add
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,6 +11,7 @@ from hierspark.core.costs import ExactCosts
 from hierspark.core.examples import Examples
 from hierspark.core.flat_calibration import FlatCalibration
 from hierspark.core.loss import EdgeWeights
+from hierspark.core.reduction import merge_all
 from hierspark.model.flat import FlatScorer
 from hierspark.model.scorer import EVERYTHING, Search
 
@@ -96,7 +94,7 @@ def test_one_task_and_shards_reach_the_optimum_of_an_independent_solver(regulari
 
     def run(advance):
         shards[:] = map(advance, shards)
-        return reduce(add, (shard.totals() for shard in shards))
+        return merge_all(shard.totals() for shard in shards)
 
     split = solve_split(problem.skeleton, FEATURES, len(shards), run, seed=0)
     assert split.converged

@@ -13,6 +13,10 @@ from typing import Any, TypeVar, cast
 from hierspark.errors import HiersparkError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+NEEDS_NUMBA = (
+    "Training and prediction need numba, and this Python does not have it. "
+    "Install numba on the driver and on every executor."
+)
 
 
 @cache
@@ -28,10 +32,7 @@ def has_numba() -> bool:
 def kernel(function: Function) -> Function:
     """Compile `function` at its first call, and keep the result on disk where that is possible."""
     if not has_numba():
-        raise HiersparkError(
-            "Training and prediction need numba, and this Python does not have it. "
-            "Install numba on the driver and on every executor."
-        )
+        raise HiersparkError(NEEDS_NUMBA)
     from numba import njit
 
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}

@@ -9,10 +9,16 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from hierspark.core.jit import NEEDS_NUMBA
+from hierspark.errors import HiersparkError
+
+try:
+    from llvmlite import ir
+    from numba import extending, types
+    from numba.core import cgutils
+    from numba.extending import lower_builtin, models, register_model, type_callable
+except ImportError:
+    raise HiersparkError(NEEDS_NUMBA) from None
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)

@@ -1,25 +1,23 @@
 """A job's rows and its taxonomy, as every step wants them."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.model.store import read_marginals
 from hierspark.options.steps import RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.spark import arrow, columns
+from hierspark.spark import columns
 from hierspark.spark.implied_taxonomy import implied_taxonomy
 from hierspark.spark.locations import locate
+from hierspark.spark.marginals import read_nodes
 from hierspark.spark.relabelling import (
     require_mapped_columns,
     with_level_labels,
     with_mapped_labels,
 )
 from hierspark.spark.sources import read_sources
-from hierspark.storage.nodes import Nodes
 from hierspark.taxonomy import Taxonomy
 
 
@@ -59,9 +57,7 @@ def _stored_taxonomy(spark: SparkSession, options: RowOptions) -> Taxonomy | Non
     if model := getattr(options, "model", None):
         return read_marginals(locate(spark, model)).taxonomy
     for name in ("marginals", "costs_from"):
-        stored: Any = getattr(options, name, None)
-        if hasattr(stored, "mapInArrow"):
-            return Nodes.from_table(arrow.collect(stored)).given.taxonomy
-        if isinstance(stored, str | os.PathLike) and stored != "self":
-            return Nodes.read(locate(spark, stored)).given.taxonomy
+        stored = getattr(options, name, None)
+        if stored is not None and str(stored) != "self":
+            return read_nodes(spark, stored).given.taxonomy
     return None

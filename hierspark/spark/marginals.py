@@ -1,5 +1,7 @@
 """Reading ``--marginals``."""
 
+from typing import Any
+
 from pyspark.sql import SparkSession
 
 from hierspark.options.steps import LossOptions
@@ -15,9 +17,14 @@ def read_reference(spark: SparkSession, taxonomy: Taxonomy, options: LossOptions
     source = options.marginals
     if not options.has_reference:
         return None
-    if hasattr(source, "sparkSession"):
-        nodes, what = Nodes.from_table(collect(source)), "The marginals"
-    else:
-        nodes, what = Nodes.read(locate(spark, source)), f"--marginals {source}"
+    nodes = read_nodes(spark, source)
+    what = "The marginals" if hasattr(source, "sparkSession") else f"--marginals {source}"
     require_same(taxonomy, nodes.given.taxonomy, what)
     return nodes
+
+
+def read_nodes(spark: SparkSession, source: Any) -> Nodes:
+    """From a job's output, or from a DataFrame of its ``nodes`` table."""
+    if hasattr(source, "sparkSession"):
+        return Nodes.from_table(collect(source))
+    return Nodes.read(locate(spark, source))

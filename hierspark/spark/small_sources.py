@@ -21,9 +21,10 @@ def fetch(spark: SparkSession, source: str, options: TaxonomyOptions) -> bytes |
             location = locate(spark, source)
         except InputError:
             return read_file(source)  # Arrow reaches some stores that this Spark does not
-        if location.exists() and location.names() is None:
+        exists = location.exists()
+        if exists and location.names() is None:
             return location.read()
-        if not location.exists() and not set("*?[{") & set(source):
+        if not exists and not set("*?[{") & set(source):
             return read_file(source)
     return collect_table(read_sources(spark, [source]), options)
 

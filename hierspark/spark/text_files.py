@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from urllib.parse import unquote
 
@@ -64,7 +65,7 @@ class Files:
         )
         return Files(spark, path, name, head_of(bytes(start.head(1)[0][0]), name), False)
 
-    @property
+    @cached_property
     def text(self) -> str:
         """The first lines."""
         return head_text(self.head)
@@ -137,9 +138,8 @@ def csv_frame(files: Files, expected: Expected) -> DataFrame:
 
 def json_frame(files: Files) -> DataFrame:
     """JSON Lines, or one array of records."""
-    is_array = files.text.lstrip().startswith("[") and not files.text.partition("\n")[
-        0
-    ].rstrip().endswith("]")
+    first_line = files.text.partition("\n")[0].rstrip()
+    is_array = files.text.lstrip().startswith("[") and not first_line.endswith("]")
     if files.is_utf8 or is_array:
         return files.spark.read.json(files.path, mode="FAILFAST", multiLine=is_array)
     sample = ",".join(filter(str.strip, files.text.split("\n")))

@@ -96,11 +96,6 @@ class Grid:
         """A row, for a message."""
         return f"line {self.lines[row]}"
 
-    def without_header(self, line: int) -> Grid:
-        """With the header, which stood on `line`, as the first row."""
-        cells = pa.concat_arrays([pa.array([self.header], _CELLS), self.cells])
-        return Grid(self.source, (), cells, np.append(line, self.lines))
-
     def overflows(self) -> list[str]:
         """A message for each row that has text beyond the last header."""
         if not self.header:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -53,11 +52,6 @@ class RowOptions(Options):
         if len(maps := {name: file for name, file in pairs if file}) < len(pairs):
             raise InputError("Each --label-map must be FILE or COLUMN=FILE, once for a column.")
         return maps
-
-    def label_maps_of(self, columns: Iterable[str]) -> tuple[str, ...]:
-        """``label_map`` as it bears on these `columns` only."""
-        maps = self.label_maps
-        return tuple(f"{name}={file}" for name in columns if (file := maps.get(name, maps.get(""))))
 
     def check(self) -> None:
         super().check()

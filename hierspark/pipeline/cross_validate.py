@@ -16,7 +16,7 @@ from hierspark.pipeline.rehearsal import rehearse
 from hierspark.report.progress import log
 from hierspark.spark import arrow, columns
 from hierspark.spark.prediction import Predictor
-from hierspark.spark.relabelling import require_mapped_columns
+from hierspark.spark.relabelling import maps_of_others
 from hierspark.spark.training import train
 from hierspark.spark.writers import write_with_spark
 from hierspark.taxonomy import Taxonomy
@@ -34,11 +34,8 @@ def cross_validate(
         prediction_col=("prediction", *job.prediction_col),
         confidence_col=("confidence", *job.confidence_col),
         scores_col=("scores" if job.scores else "", *job.scores_col),
-        label_map=job.label_maps_of(
-            [*job.prediction_col, *job.joined]
-        ),  # its own answers are today's
+        label_map=maps_of_others(job, [*job.prediction_col, *job.joined]),
     )
-    require_mapped_columns(job, [*job.prediction_col, *job.joined])
     unscored = replace(evaluation, scores_col=("", *job.scores_col))
     rehearse(out.cluster, rows.withColumn(_FOLD, F.lit(0)), taxonomy, unscored)
     predict = PredictOptions.of(

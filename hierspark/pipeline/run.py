@@ -19,7 +19,7 @@ from hierspark.pipeline.steps import STEP_FUNCTIONS
 from hierspark.report.progress import log
 from hierspark.spark import columns
 from hierspark.spark.features import feature_columns
-from hierspark.spark.relabelling import require_mapped_columns
+from hierspark.spark.relabelling import maps_of_others
 from hierspark.taxonomy import Taxonomy
 
 _SET_BY_RUN = (
@@ -76,12 +76,11 @@ def step_jobs(job: RunJob, folder: str) -> list[Job]:
     assert isinstance(evaluate, EvaluateJob)
     others = [name for name in evaluate.prediction_col if name != "prediction"]
     unsure = [name for name in evaluate.confidence_col if name != "confidence"]
-    require_mapped_columns(job, [*others, *evaluate.joined])
     evaluate = steps[-1] = replace(
         evaluate,
         prediction_col=("prediction", *others),
         confidence_col=("confidence", *unsure),
-        label_map=job.label_maps_of([*others, *evaluate.joined]),  # its own answers are today's
+        label_map=maps_of_others(job, [*others, *evaluate.joined]),
     )
     # What the evaluation reads of the test rows has to pass through the predictions.
     wanted = {*evaluate.slice_col, *others, *unsure, evaluate.weight_col} - _PREDICTED

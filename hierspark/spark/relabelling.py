@@ -53,12 +53,17 @@ def require_mapped_columns(options: RowOptions, classifiers: Iterable[str]) -> N
             )
 
 
+def maps_of_others(options: RowOptions, classifiers: list[str]) -> tuple[str, ...]:
+    """``label_map`` for these `classifiers` only: a job's own answers have today's ids."""
+    require_mapped_columns(options, classifiers)
+    return tuple(f"{name}={file}" for name in classifiers if (file := _map_file(options, name)))
+
+
 def mapped(
     frame: DataFrame, column: str, known_as: str, options: RowOptions, taxonomy: Taxonomy | None
 ) -> DataFrame:
     """With `column` translated by the map for `known_as`, or else by the map for all columns."""
-    files = {fold(name): file for name, file in options.label_maps.items()}
-    if not (file := files.get(fold(known_as), files.get(""))):
+    if not (file := _map_file(options, known_as)):
         return frame
     mapping = read_label_map(fetch_table(file), f"--label-map {file}", taxonomy)
     field = columns.require(frame, column, "label_map")
@@ -75,6 +80,11 @@ def mapped(
     )
     translated = F.when(F.col(_OLD).isNull(), text).otherwise(F.col(_NEW))
     return joined.withColumn(field.name, translated).drop(_OLD, _NEW)
+
+
+def _map_file(options: RowOptions, name: str) -> str | None:
+    files = {fold(column): file for column, file in options.label_maps.items()}
+    return files.get(fold(name), files.get(""))
 
 
 def _mapped_members(text: Column, mapping: dict[str, str | None]) -> Column:

@@ -136,6 +136,13 @@ def test_catalog_tables_in_and_out(cli, spark, shop, tmp_path):
     )
 
 
+def test_a_run_maps_other_classifiers_in_any_case_and_never_its_own():
+    given = {"input": "a", "test_input": "b", "output": "c", "text_col": "text"}
+    flags = {"prediction_col": ["vendor", "old"], "label_map": ["all.csv", "Vendor=v.csv"]}
+    evaluate = step_jobs(configure("run", given | flags), "out")[-1]
+    assert evaluate.label_maps == {"vendor": "v.csv", "old": "all.csv"}
+
+
 @pytest.mark.parametrize("file", sorted((ROOT / "conf").glob("*.yaml")), ids=lambda file: file.name)
 def test_the_example_configs_are_valid(file):
     job = configure(file.stem.partition(".")[0], {"config": str(file)})

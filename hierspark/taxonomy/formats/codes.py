@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.draft import Draft
 from hierspark.taxonomy.formats import headers
-from hierspark.taxonomy.formats.edges import name_column
+from hierspark.taxonomy.formats.edges import name_column, with_names
 from hierspark.taxonomy.grid import Grid
 
 _RANGE = re.compile(r"(\w+)\s?[-–]\s?(\w+)")
@@ -43,10 +43,7 @@ def read_codes(grid: Grid, options: TaxonomyOptions) -> Draft | None:
         )
     if (name := name_column(grid, options, at)) is None and grid.width == 2:
         name = 1 - at
-    if name is None:
-        return draft
-    draft.read_as += f"; names are in {grid.title(name)}"
-    return draft.name(cells, grid.column(name))
+    return with_names(draft, grid, cells, name)
 
 
 def _look_like_codes(codes: list[str]) -> bool:

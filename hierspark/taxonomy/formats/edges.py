@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from hierspark.errors import InputError, examples
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.delimited import header_key
-from hierspark.taxonomy.draft import Draft
+from hierspark.taxonomy.draft import Draft, Texts
 from hierspark.taxonomy.formats import headers
 from hierspark.taxonomy.formats.levels import disagreements
 from hierspark.taxonomy.grid import Grid
@@ -134,7 +134,7 @@ def _edge_table(
             "The parents end in .0 and the ids do not, so none match. Save both as whole "
             "numbers; in pandas, with astype('Int64')."
         )
-    return _with_names(draft, grid, nodes, name)
+    return with_names(draft, grid, nodes, name)
 
 
 def _linked(grid: Grid, node: int, children: int, options: TaxonomyOptions) -> Draft:
@@ -147,10 +147,11 @@ def _linked(grid: Grid, node: int, children: int, options: TaxonomyOptions) -> D
         f"linked records, with ids in {grid.title(node)} and children in {grid.title(children)}",
     )
     draft.errors += [f"{nodes.null_count:,} record(s) have no id."] * bool(nodes.null_count)
-    return _with_names(draft, grid, nodes, name_column(grid, options, node, children))
+    return with_names(draft, grid, nodes, name_column(grid, options, node, children))
 
 
-def _with_names(draft: Draft, grid: Grid, nodes: pa.Array, name: int | None) -> Draft:
+def with_names(draft: Draft, grid: Grid, nodes: Texts, name: int | None) -> Draft:
+    """With the `nodes` of the rows named by the column `name`, if there is one."""
     if name is None:
         return draft
     draft.read_as += f"; names are in {grid.title(name)}"

@@ -43,12 +43,8 @@ def read_path_lines(text: str, options: TaxonomyOptions, separators: Sequence[st
     separator = options.path_separator or separator_in(
         [_without_id(line) for _, line in content_lines(text, SAMPLE)]
     )
-    if options.taxonomy_format != "paths" and separator not in (
-        *separators,
-        options.path_separator,
-    ):
-        return None
-    if separator is None and options.taxonomy_format != "paths":
+    is_shown = separator is not None and separator in (*separators, options.path_separator)
+    if not (is_shown or options.taxonomy_format == "paths"):
         return None
     separator, numbered = separator or ">", content_lines(text)
     lines = [_unquoted(line) for _, line in numbered]

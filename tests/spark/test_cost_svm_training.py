@@ -54,6 +54,7 @@ def test_stored_costs_are_read_whole_and_the_path_layout_is_refused(cli, shop, t
     for layout in ("dense", "label"):
         assert_allclose(train(**fixed, costs_from=tmp_path / layout)[1], exact, atol=0.02)
     flags = {**flags_of(shop), "output": tmp_path / "refused", "expect": 2}
-    assert "--layout dense" in cli("train", **flags, costs_from=tmp_path / "path").err
+    refusal = cli("train", **flags, costs_from=tmp_path / "path").err
+    assert "--layout label or dense" in refusal
     refusal = cli("train", **flags, task_memory=0.005).err
     assert all(name in refusal for name in ("one-vs-rest", "--max-features", "--task-memory"))

@@ -23,10 +23,14 @@ def option(
     least: float = -math.inf,
     most: float = math.inf,
     required: bool = False,
+    stored: bool = False,
 ) -> Any:
-    """Declare an option. A tuple is a repeatable flag, and a ``Literal`` lists the choices."""
-    about = {"help": help, "metavar": metavar, "range": (least, most), "required": required}
-    return field(default=default, metadata=about)
+    """Declare an option. A tuple is a repeatable flag, and a ``Literal`` lists the choices.
+
+    A `stored` option names the output of another job.
+    """
+    about = {"help": help, "metavar": metavar, "range": (least, most)}
+    return field(default=default, metadata=about | {"required": required, "stored": stored})
 
 
 def flag(name: str) -> str:
@@ -70,6 +74,9 @@ class Spec:
             expected = "a whole number" if self.kind is int else "a number"
             expected += f" of at least {least:g}" * (least > -math.inf)
             expected += f" and at most {most:g}" * (most < math.inf)
+        elif self.field.metadata["stored"]:  # in Python, also the DataFrame that it would hold
+            valid = isinstance(value, str | os.PathLike) or hasattr(value, "sparkSession")
+            expected = "one folder"
         else:
             return value
         if not valid:
@@ -103,6 +110,13 @@ class Options:
     def values(self, group: type[Options] | None = None) -> dict[str, Any]:
         """All options by name, or those that `group` declares."""
         return {name: getattr(self, name) for name in specs(group or type(self))}
+
+    @property
+    def stored_outputs(self) -> dict[str, Any]:
+        """The outputs of other jobs that are read, by the name of their option."""
+        stored = (name for name, spec in specs(type(self)).items() if spec.field.metadata["stored"])
+        values = {name: getattr(self, name) for name in stored}
+        return {name: value for name, value in values.items() if value not in (None, "", "self")}
 
 
 def specs(group: type) -> dict[str, Spec]:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from hierspark.errors import InputError
 from hierspark.options.base import option
-from hierspark.options.steps import PERMUTATIONS, LossOptions
+from hierspark.options.steps import LossOptions
 
 _GATE = re.compile(r"(?:(.*):)?\s*(\w+)\s*(<=|>=)(.*)", re.DOTALL)
 
@@ -49,6 +49,8 @@ class Gate:
 class EvaluateOptions(LossOptions):
     """What is scored, and what must hold."""
 
+    has_classifiers = True
+
     prediction_col: tuple[str, ...] = option(
         (), "A column of predictions, which names its classifier (default: prediction).", "NAME"
     )
@@ -69,9 +71,6 @@ class EvaluateOptions(LossOptions):
     )
     estimator: Literal["exact", "scan", "plug-in", "landing-strip"] = option(
         "exact", "How the risk is estimated."
-    )
-    permutations: int | None = option(
-        None, f"Scans to average (default: {PERMUTATIONS}).", "N", least=1
     )
     landing_rows: int = option(
         1_000_000, "The most rows that the landing strip reads.", "N", least=2, most=5e6
@@ -109,6 +108,11 @@ class EvaluateOptions(LossOptions):
                 "such as --predictions mine=predictions.csv."
             )
         return dict(pairs)
+
+    @property
+    def sources(self) -> list[str]:
+        named = filter(None, (self.history, self.node_distances))
+        return [*super().sources, *named, *self.joined.values()]
 
     def check(self) -> None:
         super().check()

@@ -1,17 +1,14 @@
 """The options of the jobs: those of their computation, with where to read and write."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar, Literal
 
 from hierspark.errors import InputError
 from hierspark.options.base import Options, flag, option
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.prediction import DecodeOptions, PredictOptions
-from hierspark.options.steps import (
-    CostOptions,
-    MarginalsOptions,
-    RowOptions,
-)
+from hierspark.options.steps import CostOptions, MarginalsOptions, RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.options.training import TrainOptions
 
@@ -61,10 +58,31 @@ class InputOptions(RowOptions, TaxonomyOptions):
     )
     input: tuple[str, ...] = option((), _INPUT, "SOURCE", required=True)
 
+    @property
+    def tables(self) -> list[tuple[str, ...]]:
+        """The sources of each table of rows that the job starts from."""
+        return [self.input]
+
+    @property
+    def sources(self) -> list[str]:
+        return [*chain(*self.tables), *super().sources]
+
+    @property
+    def small_files(self) -> list[str]:
+        return [*filter(None, (self.taxonomy, self.names)), *super().small_files]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Job(OutputOptions, InputOptions):
     """A job that reads rows."""
+
+    resumes: ClassVar[bool] = False  # whether it takes over the finished steps of an earlier one
+
+    def check(self) -> None:
+        super().check()
+        for name, value in self.values(TaxonomyOptions).items():
+            if value and self.taxonomy is None and name != "path_separator":
+                raise InputError(f"{flag(name)} is about the file of --taxonomy. Give that too.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +135,9 @@ class PredictJob(PredictOptions, Job):
 
     name = "predict"
 
-    model: str | None = option(None, "The output of train, or a saved MLlib Model.", "DIR")
+    model: str | None = option(
+        None, "The output of train, or a saved MLlib Model.", "DIR", stored=True
+    )
 
     def check(self) -> None:
         super().check()
@@ -133,6 +153,10 @@ class PredictJob(PredictOptions, Job):
                 raise InputError(f"{flag(name)} has no meaning with {source}. Drop it.")
         if self.scores_col:
             self.check_scores()
+            if not (self.taxonomy or self.marginals):
+                raise InputError(
+                    "--scores-col needs --taxonomy or --marginals, which orders the scores."
+                )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,6 +192,7 @@ class RunJob(Job):
     """Run every step: marginals, cost-matrix, train, predict and evaluate."""
 
     name = "run"
+    has_classifiers = resumes = True
 
     test_input: tuple[str, ...] = option((), "The rows to predict and evaluate.", "SOURCE")
     test_fraction: float | None = option(
@@ -175,6 +200,10 @@ class RunJob(Job):
     )
     fresh: bool = option(False, "Compute every step, even one that an earlier run has finished.")
     steps: Any = option(None, "Each step's own options, by the step's name.")
+
+    @property
+    def tables(self) -> list[tuple[str, ...]]:
+        return [self.input, self.test_input] if self.test_input else [self.input]
 
     def check(self) -> None:
         super().check()

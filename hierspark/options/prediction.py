@@ -62,7 +62,10 @@ class ScoresOptions(DecodeOptions):
         None, "Whether --scores-col holds P(subtree), or each label's own probability."
     )
     marginals: Any = option(
-        None, "For --scores-col: take the training counts from another job's output.", "DIR"
+        None,
+        "For --scores-col: take the training counts from another job's output.",
+        "DIR",
+        stored=True,
     )
 
     def check_scores(self) -> None:
@@ -77,10 +80,10 @@ class ScoresOptions(DecodeOptions):
         needs_counts = {
             "--min-mass": self.min_mass is not None,
             "--leaves-only with min-risk": self.leaves_only and self.rule == "min-risk",
-            "Decoding has no counts of its own, so it": str(self.marginals) == "self",
+            "Decoding has no counts of its own, so it": self.marginals == "self",
         }
         for what in filter(needs_counts.get, needs_counts):
-            if self.marginals is None or str(self.marginals) == "self":
+            if "marginals" not in self.stored_outputs:
                 raise InputError(f"{what} needs --marginals DIR: the output of the marginals job.")
 
 

@@ -3,13 +3,13 @@
 import os
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from hierspark.errors import InputError
 from hierspark.options.base import Options, option
 
 CostKind = Literal["calibrated", "augmented", "figure2"]
-PERMUTATIONS = 8
+_PERMUTATIONS = 8
 BAD_WEIGHT = (
     "--weight-col holds a null, NaN, infinite or negative weight. Fill it, or filter with --where."
 )
@@ -19,8 +19,12 @@ BAD_WEIGHT = (
 class RowOptions(Options):
     """How rows are read."""
 
+    has_classifiers: ClassVar[bool] = False  # whose columns a label map may name
+
     where: str | None = option(None, "Use only the rows that meet this SQL condition.", "SQL")
-    id_col: str = option("id", "The column that identifies a row.", "NAME")
+    id_col: str = option(
+        "id", "The column that identifies a row, where rows are written or joined.", "NAME"
+    )
     label_col: str = option("label", "The column of true labels: one, or an array.", "NAME")
     label_separator: str | None = option(
         None, "Split labels and predictions into sets at this text.", "TEXT"
@@ -31,7 +35,9 @@ class RowOptions(Options):
     label_map: tuple[str, ...] = option(
         (), "An old,new table of retired or merged ids, for one column or all.", "[COLUMN=]FILE"
     )
-    keep_col: tuple[str, ...] = option((), "A column to copy to row-level outputs.", "NAME")
+    keep_col: tuple[str, ...] = option(
+        (), "A column to copy to costs/ or predictions/, if the job writes them.", "NAME"
+    )
     on_invalid: Literal["error", "skip"] = option(
         "error", "For a null or unknown true label: stop, or set the row aside in rejected/."
     )
@@ -52,6 +58,17 @@ class RowOptions(Options):
         if len(maps := {name: file for name, file in pairs if file}) < len(pairs):
             raise InputError("Each --label-map must be FILE or COLUMN=FILE, once for a column.")
         return maps
+
+    @property
+    def sources(self) -> list[str]:
+        """The folders and tables that are read or appended to, which no output may replace."""
+        stored = self.stored_outputs.values()
+        return [os.fspath(each) for each in stored if isinstance(each, str | os.PathLike)]
+
+    @property
+    def small_files(self) -> list[str]:
+        """Like `sources`, but looked for on this machine first."""
+        return list(self.label_maps.values())
 
     def check(self) -> None:
         super().check()
@@ -80,23 +97,27 @@ class MarginalsOptions(RowOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class LossOptions(MarginalsOptions):
-    """Whose labels weigh the edges."""
+    """Whose labels weigh the edges, and how often a scan of them is repeated."""
 
     marginals: Any = option(
         None,
         "Weigh edges by the counts in another job's output, not by the input's own.",
         "DIR|self",
+        stored=True,
     )
-
-    def check(self) -> None:
-        super().check()
-        if isinstance(self.marginals, list | tuple | dict):
-            raise InputError(f"--marginals must be one folder, or self, not {self.marginals!r}.")
+    permutations: int | None = option(
+        None, f"Scans to average (default: {_PERMUTATIONS}).", "N", least=1
+    )
 
     @property
     def has_reference(self) -> bool:
         """Whether the counts come from another table."""
-        return self.marginals is not None and str(self.marginals) != "self"
+        return self.marginals not in (None, "self")
+
+    @property
+    def rounds(self) -> int:
+        """The number of permutations that a scan averages."""
+        return self.permutations or _PERMUTATIONS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,9 +128,6 @@ class CostOptions(LossOptions):
         None,
         "First-hit scans, or their mean in closed form. The default is scan, but exact with "
         "--marginals, --smoothing, --layout label, label sets or a DAG.",
-    )
-    permutations: int | None = option(
-        None, f"Scans to average (default: {PERMUTATIONS}).", "N", least=1
     )
     cost_kind: CostKind = option(
         "calibrated", "The loss, the paper's augmented loss, or its Figure 2 as printed."
@@ -137,11 +155,6 @@ class CostOptions(LossOptions):
             "--layout label": self.layout == "label",
         }
         return next((name for name, applies in reasons.items() if applies), None)
-
-    @property
-    def rounds(self) -> int:
-        """The number of permutations that a scan averages."""
-        return self.permutations or PERMUTATIONS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,7 +33,7 @@ class TrainOptions(FeatureOptions):
         None, "For split: the most siblings in one class (default: any number).", "N", least=1
     )
     costs_from: str | None = option(
-        None, "Train on the output of cost-matrix, not on exact costs.", "DIR"
+        None, "Train on the output of cost-matrix, not on exact costs.", "DIR", stored=True
     )
     costs_col: str | None = option(
         None, "Train on your own costs: an array for each row, in index order.", "NAME"

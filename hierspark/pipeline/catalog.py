@@ -20,7 +20,7 @@ class Catalog:
     spark: SparkSession
     prefix: str
     overwrite: bool
-    inputs: tuple[str, ...]
+    inputs: list[str]
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"((\w+|`[^`]+`)\.){0,2}\w*", self.prefix):

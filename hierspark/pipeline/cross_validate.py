@@ -9,7 +9,7 @@ from hierspark.errors import InputError
 from hierspark.options.jobs import CrossValidateJob
 from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.options.steps import RowOptions
-from hierspark.pipeline.evaluation import evaluate_rows, record_evaluation, write_evaluation
+from hierspark.pipeline.evaluation import evaluation_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.pipeline.rehearsal import rehearse
@@ -59,10 +59,8 @@ def cross_validate(
     predicted = out.read("predictions")
     if has_id:
         predicted = predicted.withColumns({job.id_col: F.col("id"), job.label_col: F.col("label")})
-    result = evaluate_rows(out.cluster, predicted, taxonomy, evaluation)
-    write_evaluation(result, out)
-    out.once_published.append(lambda: record_evaluation(result))
-    return Outcome(f"Cross-validated in {job.folds} folds.\n{result!r}", result.passed)
+    outcome = evaluation_step(evaluation, predicted, taxonomy, out)
+    return replace(outcome, summary=f"Cross-validated in {job.folds} folds.\n{outcome.summary}")
 
 
 def _fold_of(rows: DataFrame, job: CrossValidateJob, has_id: bool) -> Column:

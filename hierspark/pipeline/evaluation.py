@@ -14,13 +14,13 @@ from hierspark.assessment.findings import Findings
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.jobs import EvaluateJob
 from hierspark.pipeline import history, tracking
+from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output, open_output
 from hierspark.report.html import notebook_view, render_report
 from hierspark.report.summary import summarise
 from hierspark.spark.cluster import Cluster
 from hierspark.spark.evaluation import conclude, measure
 from hierspark.spark.labels import label_of, rejected_rows
-from hierspark.spark.locations import locate
 from hierspark.storage.history import latest_attempts, new_attempt
 from hierspark.storage.nodes import NODES, Nodes
 from hierspark.taxonomy import Taxonomy
@@ -46,15 +46,8 @@ class Evaluation(Findings):
         """Write what the ``evaluate`` job writes: the tables, the report and ``run.json``."""
         where = {"output": output, "overwrite": overwrite, "output_tables": output_tables}
         job = EvaluateJob.of(self._options.values(EvaluateOptions) | where | {"input": "DataFrame"})
-        sources = [job.marginals, job.history, job.node_distances, *job.joined.values()]
-        paths = [str(each) for each in sources if isinstance(each, str | os.PathLike)]
-        inputs = [
-            locate(self._spark, path)
-            for path in paths
-            if path != "self" and not path.startswith(history.TABLE)
-        ]
-        with open_output(self._spark, job, inputs) as out:
-            write_evaluation(self, out)
+        with open_output(self._spark, job, self._options.sources, job.small_files) as out:
+            _write(self, out)
 
     def __repr__(self) -> str:
         return summarise(self)
@@ -109,15 +102,26 @@ def evaluate_rows(
     )
 
 
-def write_evaluation(result: Evaluation, out: Output) -> None:
+def evaluation_step(
+    job: EvaluateOptions, rows: DataFrame, taxonomy: Taxonomy, out: Output
+) -> Outcome:
+    """Score predictions into `out`, and record the result once that is published."""
+    result = evaluate_rows(out.cluster, rows, taxonomy, job)
+    _write(result, out)
+    out.once_published.append(lambda: record_evaluation(result))
+    return Outcome(repr(result), result.passed)
+
+
+def _write(result: Evaluation, out: Output) -> None:
     """Fill `out`. ``run.json`` holds the verdict, as a cluster may hide the exit code."""
-    for name, table in result.tables().items():
+    tables = result.tables()
+    for name, table in tables.items():
         out.write(name, table)
     out.write(NODES, result._nodes.table())
     if result._rejected is not None:
         out.write("rejected", result._rejected)
     (out.folder / "report.html").write(result._report.encode())
-    gates = result.tables()["gates"].to_pylist()
+    gates = tables["gates"].to_pylist()
     out.finish(passed=result.passed, gates=gates, cautions=result.cautions, **result.facts)
 
 

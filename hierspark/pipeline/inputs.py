@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.model.store import read_marginals
+from hierspark.options.jobs import PredictJob
 from hierspark.options.steps import RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.spark import columns
@@ -43,7 +44,7 @@ def with_taxonomy(
     tables: list[DataFrame], taxonomy: Taxonomy | None, options: RowOptions
 ) -> Inputs:
     """Where none is given, that of a stored output which the job reads, else the labels' own."""
-    if not hasattr(options, "predictions") and not hasattr(options, "steps"):
+    if not options.has_classifiers:  # else the evaluation checks, once it knows their names
         require_mapped_columns(options, [])
     taxonomy = taxonomy or _stored_taxonomy(tables[0].sparkSession, options)
     tables = [with_mapped_labels(table, options, taxonomy) for table in tables]
@@ -54,10 +55,7 @@ def with_taxonomy(
 
 
 def _stored_taxonomy(spark: SparkSession, options: RowOptions) -> Taxonomy | None:
-    if model := getattr(options, "model", None):
-        return read_marginals(locate(spark, model)).taxonomy
-    for name in ("marginals", "costs_from"):
-        stored = getattr(options, name, None)
-        if stored is not None and str(stored) != "self":
-            return read_nodes(spark, stored).given.taxonomy
-    return None
+    if isinstance(options, PredictJob) and options.model:
+        return read_marginals(locate(spark, options.model)).taxonomy
+    stored = options.stored_outputs  # any will do, as the job refuses those that disagree
+    return read_nodes(spark, stored.popitem()[1]).given.taxonomy if stored else None

@@ -12,16 +12,17 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.errors import InputError
-from hierspark.options.jobs import OutputOptions, RunJob
+from hierspark.options.jobs import Job, OutputOptions
 from hierspark.pipeline.catalog import Catalog
 from hierspark.spark.arrow import TaskTable
 from hierspark.spark.cluster import Cluster, context
 from hierspark.spark.columns import escape_glob
 from hierspark.spark.locations import locate
 from hierspark.spark.writers import write_directly, write_with_spark
-from hierspark.storage.location import ArrowLocation, Location
+from hierspark.storage.location import TABLE, ArrowLocation, Location
 from hierspark.storage.record import RECORD, write_record
 from hierspark.storage.staging import Staging, staged
+from hierspark.taxonomy.reading import needs_spark
 
 
 @dataclass(frozen=True)
@@ -97,25 +98,32 @@ class Output:
 
 @contextmanager
 def open_output(
-    spark: SparkSession, options: OutputOptions, inputs: Sequence[Location | str] = ()
+    spark: SparkSession, job: Job, sources: Sequence[str], small_files: Sequence[str]
 ) -> Iterator[Output]:
-    """An output that is published, whole, if the block succeeds. A str in `inputs` is a table."""
-    catalog, scratch = None, getattr(options, "scratch", None)
-    if options.output_tables is not None:
-        tables = tuple(source for source in inputs if isinstance(source, str))
-        catalog = Catalog(spark, options.output_tables, options.overwrite, tables)
-    folders = [source for source in inputs if isinstance(source, Location)]
-    target = locate(spark, options.output)
-    with staged(target, options.overwrite, folders, isinstance(options, RunJob)) as staging:
+    """An output that is published, whole, if the block succeeds, and replaces nothing listed."""
+    catalog, (tables, folders) = None, _resolved(spark, sources, small_files)
+    if job.output_tables is not None:
+        catalog = Catalog(spark, job.output_tables, job.overwrite, tables)
+    with staged(locate(spark, job.output), job.overwrite, folders, job.resumes) as staging:
         if not context(spark):
             _require_shared(spark, staging)
-        with closing(
-            Cluster(spark, locate(spark, scratch) if scratch else staging.scratch)
-        ) as cluster:
-            output = Output(cluster, options, staging, catalog)
+        scratch = locate(spark, job.scratch) if job.scratch else staging.scratch
+        with closing(Cluster(spark, scratch)) as cluster:
+            output = Output(cluster, job, staging, catalog)
             yield output
     for action in output.once_published:
         action()
+
+
+def _resolved(
+    spark: SparkSession, sources: Sequence[str], small_files: Sequence[str]
+) -> tuple[list[str], list[Location]]:
+    """The catalog's tables among them, and the locations of the rest."""
+    local = [ArrowLocation.of(file) for file in small_files if not needs_spark(file)]
+    # A small file's URL may be one that only Arrow can open.
+    others = [*sources, *(file for file in small_files if needs_spark(file) and "://" not in file)]
+    tables = [each.removeprefix(TABLE) for each in others if each.startswith(TABLE)]
+    return tables, [*local, *(locate(spark, each) for each in others if not each.startswith(TABLE))]
 
 
 def _require_shared(spark: SparkSession, staging: Staging) -> None:

@@ -29,7 +29,6 @@ _WITHOUT_EFFECT = {
     "input",
     "label_map",
 }
-_OTHER_OUTPUTS = ("marginals", "costs_from", "model")
 
 
 @dataclass
@@ -63,9 +62,8 @@ class Resumption:
 
     def _key(self, step: Job, rows: DataFrame) -> str:
         options = {k: v for k, v in step.values().items() if k not in _WITHOUT_EFFECT}
-        for name in _OTHER_OUTPUTS:
-            if (folder := options.get(name)) and folder != "self":
-                options[name] = self._keys.get(folder) or self._stamp(folder)
+        for name, folder in step.stored_outputs.items():
+            options[name] = self._keys.get(folder) or self._stamp(folder)
         nodes = self.taxonomy.fingerprint, self.taxonomy.names.tolist(), self.taxonomy.aliases
         facts = step.name, options, nodes, self._digest(rows, step.where), versions()
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

@@ -9,7 +9,7 @@ from hierspark.core.census import Census
 from hierspark.errors import InputError
 from hierspark.model.store import read_model, write_model
 from hierspark.options import jobs
-from hierspark.pipeline.evaluation import evaluate_rows, record_evaluation, write_evaluation
+from hierspark.pipeline.evaluation import evaluation_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.report.training import summarise_training
@@ -88,20 +88,12 @@ def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Outp
     return Outcome(f"Predicted {count:,} rows, by {predictor.answers.options.rule} decoding{at}.")
 
 
-def evaluate(job: jobs.EvaluateJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
-    """Score predictions."""
-    result = evaluate_rows(out.cluster, rows, taxonomy, job)
-    write_evaluation(result, out)
-    out.once_published.append(lambda: record_evaluation(result))
-    return Outcome(repr(result), result.passed)
-
-
 STEP_FUNCTIONS: dict[str, Callable[..., Outcome]] = {
     "marginals": marginals,
     "cost-matrix": cost_matrix,
     "train": train,
     "predict": predict,
-    "evaluate": evaluate,
+    "evaluate": evaluation_step,
 }
 
 

@@ -21,7 +21,6 @@ from hierspark.core.metrics import METRICS
 from hierspark.core.rings import Rings, block_count
 from hierspark.core.scan import start_scan
 from hierspark.errors import InputError
-from hierspark.options.steps import PERMUTATIONS
 from hierspark.spark import arrow
 from hierspark.spark.arrow import Columns, TaskTable
 from hierspark.spark.cluster import Cluster
@@ -35,11 +34,7 @@ def with_scans(
     cluster: Cluster, cells: DataFrame, found: Assessment, metrics: pd.DataFrame
 ) -> pd.DataFrame:
     """`metrics` with each classifier's information from scans. Intervals keep their width."""
-    rounds, seed, count = (
-        found.options.permutations or PERMUTATIONS,
-        found.options.seed,
-        len(found.names),
-    )
+    rounds, seed, count = found.options.rounds, found.options.seed, len(found.names)
     blocks, shared = (
         block_count(found.census.rows["used"], rounds),
         cluster.share((found.reader, found.own)),

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from support.servers import ROOT
 
 from hierspark.cli.config import configure
-from hierspark.pipeline.run import step_jobs
+from hierspark.pipeline.plan import plan_steps
 
 
 def metrics(output):
@@ -139,7 +139,7 @@ def test_catalog_tables_in_and_out(cli, spark, shop, tmp_path):
 def test_a_run_maps_other_classifiers_in_any_case_and_never_its_own():
     given = {"input": "a", "test_input": "b", "output": "c", "text_col": "text"}
     flags = {"prediction_col": ["vendor", "old"], "label_map": ["all.csv", "Vendor=v.csv"]}
-    evaluate = step_jobs(configure("run", given | flags), "out")[-1]
+    evaluate = plan_steps(configure("run", given | flags), "out").evaluate
     assert evaluate.label_maps == {"vendor": "v.csv", "old": "all.csv"}
 
 
@@ -147,4 +147,4 @@ def test_a_run_maps_other_classifiers_in_any_case_and_never_its_own():
 def test_the_example_configs_are_valid(file):
     job = configure(file.stem.partition(".")[0], {"config": str(file)})
     assert job.input
-    assert job.name != "run" or len(step_jobs(job, "out")) == 5
+    assert job.name != "run" or len(plan_steps(job, "out")) == 5

@@ -8,7 +8,7 @@ import yaml
 from hierspark.cli.parser import step_flags
 from hierspark.errors import InputError
 from hierspark.options.base import specs
-from hierspark.options.jobs import JOBS, STEPS, EvaluateJob, Job, RunJob, SessionOptions
+from hierspark.options.jobs import JOBS, STEPS, EvaluateJob, RunJob, SessionOptions
 
 
 def configure(name: str, flags: dict[str, Any]) -> SessionOptions:
@@ -16,36 +16,31 @@ def configure(name: str, flags: dict[str, Any]) -> SessionOptions:
     flags = dict(flags)
     path = flags.pop("config", None)
     top = _read(path) if path else {}
-    if JOBS[name] is not RunJob:
-        section = _pop_section(top, name)
-        others = {_key(job) for job in JOBS}
-        top = {
-            key: value
-            for key, value in top.items()
-            if not (key in others and isinstance(value, dict))
-        }
-        return JOBS[name].of(top | section | flags)
+    if JOBS[name] is RunJob:
+        return _configure_run(top, flags)
+    # A job may share its name with an option, as in ``taxonomy: tree.csv``.
+    jobs = {_key(job) for job in JOBS} & top.keys()
+    sections = {key: top.pop(key) for key in jobs if isinstance(top[key], dict | None)}
+    return JOBS[name].of(top | _pop_section(sections, name) | flags)
 
-    sections = {step: _pop_section(top, step.name) for step in STEPS}
-    for_steps = step_flags()
-    steps = {
-        step.name: _handed_to(step, top)
-        | {key: value for key, value in section.items() if key not in flags}
-        | _handed_to(step, flags)
-        for step, section in sections.items()
-    }
+
+def _configure_run(top: dict[str, Any], flags: dict[str, Any]) -> RunJob:
+    for_steps, steps = step_flags(), {}
+    own_flags = flags.keys() - for_steps
+    for step in STEPS:
+        names = for_steps.keys() & specs(step)
+        if step is EvaluateJob:  # outside its section, these are the cost matrix's
+            names -= {"estimator", "permutations"}
+        section = _pop_section(top, step.name)
+        steps[step.name] = (
+            {key: value for key, value in top.items() if key in names}
+            | {key: value for key, value in section.items() if key not in own_flags}
+            | {key: value for key, value in flags.items() if key in names}
+        )
     own = {key: value for key, value in (top | flags).items() if key not in for_steps}
     if "steps" in own:
         raise InputError("Unknown option 'steps'. Put each step's section at the top level.")
     return RunJob.of(own | {"steps": steps})
-
-
-def _handed_to(step: type[Job], values: dict[str, Any]) -> dict[str, Any]:
-    """The part of a run's own `values` that is for `step`."""
-    names = step_flags().keys() & specs(step).keys()
-    if step is EvaluateJob:
-        names -= {"estimator", "permutations"}  # outside its section, these are the cost matrix's
-    return {name: values[name] for name in names & values.keys()}
 
 
 class _TextLoader(yaml.SafeLoader):

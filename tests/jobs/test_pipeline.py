@@ -4,10 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support.servers import ROOT
-
-from hierspark.cli.config import configure
-from hierspark.pipeline.plan import plan_steps
 
 
 def metrics(output):
@@ -134,17 +130,3 @@ def test_catalog_tables_in_and_out(cli, spark, shop, tmp_path):
     assert (
         "counted_nodes exists" in cli("marginals", **flags, output=tmp_path / "again", expect=2).err
     )
-
-
-def test_a_run_maps_other_classifiers_in_any_case_and_never_its_own():
-    given = {"input": "a", "test_input": "b", "output": "c", "text_col": "text"}
-    flags = {"prediction_col": ["vendor", "old"], "label_map": ["all.csv", "Vendor=v.csv"]}
-    evaluate = plan_steps(configure("run", given | flags), "out").evaluate
-    assert evaluate.label_maps == {"vendor": "v.csv", "old": "all.csv"}
-
-
-@pytest.mark.parametrize("file", sorted((ROOT / "conf").glob("*.yaml")), ids=lambda file: file.name)
-def test_the_example_configs_are_valid(file):
-    job = configure(file.stem.partition(".")[0], {"config": str(file)})
-    assert job.input
-    assert job.name != "run" or len(plan_steps(job, "out")) == 5

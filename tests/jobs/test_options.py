@@ -1,0 +1,77 @@
+"""From flags and config files to each job's options, with no Spark."""
+
+import pandas as pd
+import pytest
+from support.servers import ROOT
+
+from hierspark import InputError
+from hierspark.cli.config import configure
+from hierspark.options.evaluation import EvaluateOptions
+from hierspark.pipeline.launch import _sources
+from hierspark.pipeline.plan import plan_steps
+
+RUN = {"input": "a", "test_input": "b", "output": "c", "text_col": "text"}
+
+
+@pytest.fixture
+def configured(tmp_path):
+    def job(name, text, **flags):
+        (tmp_path / "job.yaml").write_text(text)
+        return configure(name, flags | {"config": str(tmp_path / "job.yaml")})
+
+    return job
+
+
+def test_a_jobs_name_is_a_section_or_an_option(configured):
+    assert configured("taxonomy", "taxonomy: tree.csv\ntrain:\n").taxonomy == "tree.csv"
+    job = configured("taxonomy", "depth: 1\ntaxonomy: {depth: 3, show: 2}", taxonomy="t", show=4)
+    assert (job.depth, job.show) == (3, 4)
+    with pytest.raises(InputError, match="Unknown option 'evaluate'"):
+        configured("evaluate", "evaluate: all")
+
+
+def test_a_flag_of_a_run_overrides_only_the_steps_that_it_is_for(configured):
+    text = "cost-matrix: {estimator: scan, seed: 1}\nevaluate: {estimator: plug-in}"
+    steps = plan_steps(configured("run", text, **RUN, estimator="exact", seed=2), "out")
+    assert (steps.costs.estimator, steps.costs.seed) == ("exact", 2)
+    assert steps.evaluate.estimator == "plug-in"
+
+
+@pytest.mark.parametrize(
+    ("section", "costs"),
+    [("{}", "out/cost-matrix"), ("{learner: split}", None), ("{costs-col: mine}", None)],
+)
+def test_a_run_trains_on_its_matrix_if_the_learner_needs_one(configured, section, costs):
+    assert (
+        plan_steps(configured("run", f"train: {section}", **RUN), "out").train.costs_from == costs
+    )
+
+
+def test_a_run_guards_all_that_its_steps_read_from_outside(configured):
+    text = (
+        "cost-matrix: {marginals: m}\ntrain: {costs-from: k}\n"
+        "evaluate: {marginals: self, predictions: 'x=table:p', history: h, run-id: 1}"
+    )
+    flags = {"scratch": "s", "node_distances": "d", "taxonomy": "t", "label_map": "x=old.csv"}
+    job = configured("run", text, **RUN, **flags)
+    assert sorted(_sources(job)) == ["a", "b", "d", "h", "k", "m", "s", "table:p"]
+    assert job.small_files == ["t", "old.csv"]
+
+
+@pytest.mark.parametrize("marginals", [True, ["a", "b"], pd.DataFrame({"node": ["a"]})])
+def test_marginals_are_one_folder(marginals):
+    with pytest.raises(InputError, match="--marginals must be one folder"):
+        EvaluateOptions(marginals=marginals)
+
+
+def test_a_run_maps_other_classifiers_in_any_case_and_never_its_own():
+    flags = {"prediction_col": ["vendor", "old"], "label_map": ["all.csv", "Vendor=v.csv"]}
+    evaluate = plan_steps(configure("run", RUN | flags), "out").evaluate
+    assert evaluate.label_maps == {"vendor": "v.csv", "old": "all.csv"}
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "conf").glob("*.yaml")), ids=lambda file: file.name)
+def test_the_example_configs_are_valid(file):
+    job = configure(file.stem.partition(".")[0], {"config": str(file)})
+    assert job.input
+    assert job.name != "run" or len(plan_steps(job, "out")) == 5

@@ -112,7 +112,11 @@ def _stored(value: Any, folder: Location) -> Any:
             "name": value.names[[0, *child]],
         }
         folder.write_table(pa.table(edges))
-        return {"stored": "taxonomy", "root_added": bool(value.root_added)}
+        return {
+            "stored": "taxonomy",
+            "root_added": bool(value.root_added),
+            "aliases": dict(value.aliases),
+        }
     if hasattr(value, "sparkSession"):
         folder.write_table(arrow.collect(value))
         return {"stored": "table"}
@@ -138,4 +142,5 @@ def _restored(value: Any, folder: Location, spark: SparkSession) -> Any:
         return arrow.to_frame(spark, table)
     child, parent, name = (column.combine_chunks() for column in table.columns)
     names = dict(zip(child.to_pylist(), name.to_pylist(), strict=True))
-    return replace(Taxonomy.from_arrow(child, parent, names), root_added=value["root_added"])
+    taxonomy = Taxonomy.from_arrow(child, parent, names)
+    return replace(taxonomy, root_added=value["root_added"], aliases=value.get("aliases", {}))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from pyspark.ml import Estimator, Model, Pipeline
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel
@@ -50,13 +52,15 @@ def test_params():
 @pytest.mark.portable
 def test_it_evaluates_and_saves_alone(frame, tmp_path):
     path, marginals = str(tmp_path / "saved"), label_marginals(frame.limit(7), MUSIC)
-    evaluator = HierarchicalEvaluator(taxonomy=MUSIC, predictionCol="broad", marginals=marginals)
+    taxonomy = replace(MUSIC, aliases={"swing": "jazz"})
+    evaluator = HierarchicalEvaluator(taxonomy=taxonomy, predictionCol="broad", marginals=marginals)
     HierarchicalEvaluator().save(path)
     with pytest.raises(InputError, match="overwrite"):
         evaluator.save(path)
     evaluator.write().overwrite().save(path)
     loaded = HierarchicalEvaluator.load(path)
     assert (loaded.uid, loaded.getTaxonomy().root_added) == (evaluator.uid, True)
+    assert loaded.getTaxonomy().aliases == {"swing": "jazz"}
     risk = metrics.calibrated_risk(MUSIC_LABELS, ["music"] * 8, MUSIC, marginals=MUSIC_LABELS[:7])
     assert loaded.evaluate(frame) == pytest.approx(risk)
     with pytest.warns(HiersparkWarning, match="class indices"):

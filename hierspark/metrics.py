@@ -26,6 +26,7 @@ from hierspark.assessment.assess import assess
 from hierspark.assessment.distances import read_distances, require_distances
 from hierspark.assessment.estimates import metrics_table
 from hierspark.core.census import Census, take_census
+from hierspark.core.reduction import in_one_piece
 from hierspark.errors import InputError
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.location import ArrowLocation
@@ -78,11 +79,8 @@ def all_metrics(
     distances = (
         read_distances(ArrowLocation.of(node_distances), taxonomy) if node_distances else None
     )
-    table = metrics_table(
-        assess(
-            lambda function: function(cells), ["y_pred"], taxonomy, reference, options, distances
-        )
-    )
+    found = assess(in_one_piece(cells), ["y_pred"], taxonomy, reference, options, distances)
+    table = metrics_table(found)
     return table[table.pop("classifier") == "y_pred"].set_index("metric").drop("auprc")
 
 
@@ -131,14 +129,10 @@ def auprc(
     Each row of `y_score` has a score for each of ``taxonomy.ids``, the root included.
     """
     labels, scores = _spelled(y_true), _score_lists(y_score)
-    weight = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight, float)
-    if not len(labels) == len(scores) == len(weight):
-        raise InputError("y_true, y_score and sample_weight must have the same length.")
-    if not (np.isfinite(weight) & (weight >= 0)).all():
-        raise InputError("sample_weight holds a negative, infinite or missing value. Correct it.")
+    weight = _weights(sample_weight, labels, scores)
     table = pa.table({"label": labels, "weight": weight, "scores": scores})
     codes = _census(labels, taxonomy).codes
-    return ranking.auprc(lambda function: function(table), codes, "y_score", exact=True)
+    return ranking.auprc(in_one_piece(table), codes, "y_score", exact=True)
 
 
 def _score_lists(y_score: Any) -> pa.Array:
@@ -159,11 +153,17 @@ def _text(label: Any) -> str | None:
     return None if label is pd.NA else spell(label)
 
 
-def _count(labels: pa.Array, predictions: pa.Array, sample_weight: ArrayLike | None) -> pa.Table:
+def _weights(sample_weight: ArrayLike | None, labels: pa.Array, answers: pa.Array) -> np.ndarray:
     weight = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight, float)
-    if not len(labels) == len(predictions) == len(weight):
-        raise InputError("y_true, y_pred and sample_weight must have the same length.")
-    weight = np.where(weight >= 0, weight, np.nan)
+    if len(labels) != len(answers) or weight.shape != (len(labels),):
+        raise InputError("y_true, y_pred or y_score, and sample_weight must have the same length.")
+    if not (np.isfinite(weight) & (weight >= 0)).all():
+        raise InputError("sample_weight holds a negative, infinite or missing value. Correct it.")
+    return weight
+
+
+def _count(labels: pa.Array, predictions: pa.Array, sample_weight: ArrayLike | None) -> pa.Table:
+    weight = _weights(sample_weight, labels, predictions)
     sums = {"rows": np.ones(len(labels), np.int64), "weight": weight, "squared_weight": weight**2}
     rows = pa.table({"label": labels, "prediction_0": predictions, **sums})
     cells = rows.group_by(["label", "prediction_0"]).aggregate([(name, "sum") for name in sums])
@@ -181,4 +181,4 @@ def _reference(marginals: Any, taxonomy: Taxonomy) -> Nodes:
 def _census(labels: pa.Array, taxonomy: Taxonomy) -> Census:
     distinct, counts = pc.value_counts(labels).flatten()
     table = pa.table({"label": distinct, "rows": counts})
-    return take_census(lambda function: function(table), taxonomy, "error")
+    return take_census(in_one_piece(table), taxonomy, "error")

@@ -69,6 +69,11 @@ class Assessment:
         )
 
     @property
+    def risks(self) -> np.ndarray:
+        """Each classifier's calibrated risk over all rows."""
+        return self.values[:, self.metrics.index("calibrated_risk"), 0]
+
+    @property
     def total_weight(self) -> float:
         """Of all rows."""
         return float(self.tally.classifiers[0].denominators[0, 0])

@@ -50,11 +50,9 @@ def comparisons_table(found: Assessment) -> pd.DataFrame:
     names, tables = np.array(found.names, object), []
     for name, variance in zip(COMPARED, found.spread.differences.T, strict=True):
         values = found.values[:, found.metrics.index(name), 0]
-        difference, half = (
-            (values[pairs[:, 0]] - values[pairs[:, 1]]).round(12),
-            intervals.margin(variance, rows),
-        )
-        p = intervals.p_values(difference, variance, rows)
+        difference = (values[pairs[:, 0]] - values[pairs[:, 1]]).round(12)
+        half, p = intervals.margin(variance, rows), intervals.p_values(difference, variance, rows)
+        adjusted = intervals.holm(p)
         direction = np.where((difference > 0) == metric(name).higher_is_better, "better", "worse")
         table = {
             "classifier": names[pairs[:, 0]],
@@ -64,8 +62,8 @@ def comparisons_table(found: Assessment) -> pd.DataFrame:
             "low": difference - half,
             "high": difference + half,
             "p_value": p,
-            "adjusted_p_value": intervals.holm(p),
-            "verdict": np.where(intervals.holm(p) < intervals.LEVEL, direction, "undecided"),
+            "adjusted_p_value": adjusted,
+            "verdict": np.where(adjusted < intervals.LEVEL, direction, "undecided"),
         }
         tables.append(pd.DataFrame(table))
     return pd.concat(tables, ignore_index=True)
@@ -73,7 +71,7 @@ def comparisons_table(found: Assessment) -> pd.DataFrame:
 
 def curve_table(found: Assessment) -> pd.DataFrame:
     """What each classifier would score if it answered the root below a confidence `threshold`."""
-    total, risks, tables = found.total_weight, found.values[:, 0, 0], []
+    total, risks, tables = found.total_weight, found.risks, []
     for name, sums, risk in zip(found.names, found.tally.classifiers, risks, strict=False):
         weight, on_path, information, gain = np.cumsum(sums.curve[:, ::-1], axis=1)[:, ::-1] / total
         table = {

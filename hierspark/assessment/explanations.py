@@ -53,9 +53,7 @@ def per_node_table(found: Assessment) -> pd.DataFrame:
 def confusions_table(found: Assessment) -> pd.DataFrame:
     """Each classifier's costliest mistakes, first to last. An invalid prediction is null."""
     tables = []
-    for name, sums, risk in zip(
-        found.names, found.tally.classifiers, found.values[:, 0, 0], strict=False
-    ):
+    for name, sums, risk in zip(found.names, found.tally.classifiers, found.risks, strict=False):
         table = _named(found, sums.confusions)
         table.insert(0, "classifier", name)
         tables.append(table.assign(share=divide(table.risk.to_numpy(), risk)))
@@ -67,42 +65,17 @@ def subtrees_table(found: Assessment, confusions: pd.DataFrame) -> pd.DataFrame:
     taxonomy, records = found.taxonomy, []
     for name, sums in zip(found.names, found.tally.classifiers, strict=False):
         shown = confusions[(confusions.classifier == name) & (confusions.examples.map(len) > 0)]
-        sets = pa.array(
-            [text.replace(SHOWN_SEPARATOR, MEMBER_SEPARATOR) for text in shown.label], pa.string()
-        )
-        labels = read_predictions(LabelMatcher(taxonomy), sets)
+        sets = [MEMBER_SEPARATOR.join(_ids(taxonomy, text)) for text in shown.label]
+        labels = read_predictions(LabelMatcher(taxonomy), pa.array(sets, pa.string()))
         below = labels.closed[labels.code].tocsc()
         for node in _heaviest_parts(taxonomy, sums.subtree_loss):
             loss, held = sums.subtree_loss[node], sums.shared[node] + sums.missed[node]
             ids = [ids[0] for ids in shown.examples.iloc[below[:, node].indices[:MOST_EXAMPLES]]]
-            about = (
-                taxonomy.ids[node],
-                taxonomy.names[node],
-                taxonomy.path(node),
-                found.own.count[node],
-            )
-            records.append(
-                (
-                    name,
-                    *about,
-                    loss / held,
-                    loss / found.total_weight,
-                    loss / sums.subtree_loss[0],
-                    ids,
-                )
-            )
-    columns = [
-        "classifier",
-        "node",
-        "name",
-        "path",
-        "rows",
-        "mean_loss",
-        "risk",
-        "share",
-        "examples",
-    ]
-    return pd.DataFrame(records, columns=columns)
+            about = taxonomy.ids[node], taxonomy.names[node], taxonomy.path(node)
+            parts = loss / held, loss / found.total_weight, loss / sums.subtree_loss[0]
+            records.append((name, *about, found.own.count[node], *parts, ids))
+    columns = "classifier node name path rows mean_loss risk share examples"
+    return pd.DataFrame(records, columns=columns.split())
 
 
 def changes_table(found: Assessment) -> pd.DataFrame:
@@ -124,18 +97,8 @@ def changes_table(found: Assessment) -> pd.DataFrame:
             tables += changed.assign(
                 classifier=found.names[j], versus=found.names[i], kind=kind
             ).to_dict("records")
-    columns = [
-        "classifier",
-        "versus",
-        "kind",
-        "label",
-        "label_name",
-        "prediction",
-        "prediction_name",
-        "rows",
-        "risk",
-    ]
-    return pd.DataFrame(tables, columns=columns)
+    columns = "classifier versus kind label label_name prediction prediction_name rows risk"
+    return pd.DataFrame(tables, columns=columns.split())
 
 
 def _named(found: Assessment, confusions: Confusions) -> pd.DataFrame:
@@ -153,10 +116,13 @@ def _named(found: Assessment, confusions: Confusions) -> pd.DataFrame:
     return pd.DataFrame({**columns, "rows": np.array(table["rows"], np.int64), "risk": risk})
 
 
+def _ids(taxonomy: Taxonomy, text: str) -> list[str]:
+    """The members of a label or set as the tables show it."""
+    return [text] if text in taxonomy else text.split(SHOWN_SEPARATOR)
+
+
 def _nodes(taxonomy: Taxonomy, text: str) -> list[int]:
-    """The nodes of a label or set as the tables show it."""
-    ids = [text] if text in taxonomy else text.split(SHOWN_SEPARATOR)
-    return [taxonomy.index(node) for node in ids if node in taxonomy] or [0]
+    return [taxonomy.index(node) for node in _ids(taxonomy, text) if node in taxonomy] or [0]
 
 
 def _heaviest_parts(taxonomy: Taxonomy, loss: np.ndarray) -> list[int]:

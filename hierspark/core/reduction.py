@@ -19,6 +19,11 @@ class Reduce(Protocol):
     def __call__(self, function: Callable[[pa.Table], T]) -> T: ...
 
 
+def in_one_piece(table: pa.Table) -> Reduce:
+    """For a table that is on the driver."""
+    return lambda function: function(table)
+
+
 def merge(first: Any, second: Any) -> Any:
     """Add two results of the same shape. An object with its own ``merged`` decides for itself."""
     if hasattr(first, "merged"):

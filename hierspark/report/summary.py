@@ -10,18 +10,14 @@ _SHOWN = ("accuracy", "h_f1")
 
 def summarise(findings: Findings) -> str:
     """The headline metrics, the comparisons, the cautions, and last the verdict."""
-    metrics, comparisons = (
-        findings.metrics.set_index(["classifier", "metric"]),
-        findings.comparisons,
-    )
-    rows = []
+    metrics, rows = findings.metrics.set_index(["classifier", "metric"]), []
     for name in findings.metrics.classifier.unique():
         risk = metrics.loc[name, "calibrated_risk"]
         interval = f"{cell(risk.low)} to {cell(risk.high)}"
         rows.append([name, risk.value, interval, *(metrics.value[name, each] for each in _SHOWN)])
     lines = [table(["classifier", "calibrated_risk", "95% interval", *_SHOWN], rows), ""]
 
-    for row in comparisons[comparisons.metric == "calibrated_risk"].itertuples():
+    for row in findings.comparisons[findings.comparisons.metric == "calibrated_risk"].itertuples():
         verdict = "cannot be told from" if row.verdict == "undecided" else f"is {row.verdict} than"
         lines.append(
             f"{cell(row.classifier)} {verdict} {cell(row.versus)}: risk {row.difference:+.3f} "

@@ -7,7 +7,7 @@ from typing import TypeVar
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from hierspark.core.reduction import Reduce
+from hierspark.core.reduction import Reduce, in_one_piece
 from hierspark.spark import arrow
 from hierspark.spark.arrow import Columns
 from hierspark.spark.cluster import Cluster
@@ -24,7 +24,7 @@ def reducer(cluster: Cluster, cells: DataFrame, classifiers: int = 1) -> Reduce:
     most = MOST_CELLS_ON_DRIVER // classifiers
     table = arrow.collect(cells.limit(most + 1))
     if table.num_rows <= most:
-        return lambda function: function(table)
+        return in_one_piece(table)
 
     pinned = cluster.pin(cells)
     tasks = max(cluster.cores, pinned.count() * classifiers // _CELLS_IN_A_TASK)

@@ -12,6 +12,7 @@ from hierspark.assessment.findings import Findings
 from hierspark.assessment.gates import check_names, gates_table
 from hierspark.core.marginals import require_single_path
 from hierspark.core.metrics import metric_names
+from hierspark.core.reduction import in_one_piece
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark import arrow, scanned_risk
 from hierspark.spark.cells import reducer, row_reducer
@@ -53,8 +54,7 @@ def _auprc(cluster: Cluster, rows: DataFrame, found: Assessment, name: str) -> f
     codes, nodes = found.census.codes, len(found.census.codes.taxonomy)
     with cluster.stage("Ranking scores"):
         if ranking.is_small(found.census.rows["read"], nodes):
-            table = arrow.collect(rows)
-            return ranking.auprc(lambda function: function(table), codes, name, exact=True)
+            return ranking.auprc(in_one_piece(arrow.collect(rows)), codes, name, exact=True)
         reduce = row_reducer(cluster, rows, max(_SCORES_IN_A_PART // nodes, 1))
         return ranking.auprc(reduce, codes, name, exact=False)
 

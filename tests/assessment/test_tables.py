@@ -12,11 +12,11 @@ from scipy import stats
 from support import oracles
 from support.corpora import MUSIC, indices, marginals_of
 
-from hierspark import InputError
+from hierspark import InputError, Taxonomy
 from hierspark.assessment import estimates, explanations, reliability
 from hierspark.assessment.assess import assess
 from hierspark.assessment.gates import check_names, gates_table
-from hierspark.core.reduction import merge
+from hierspark.core.reduction import in_one_piece, merge
 from hierspark.metrics import all_metrics
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.nodes import Nodes
@@ -114,6 +114,16 @@ def test_the_explanations_add_up_to_the_risk(interior_labels):
         found, confusions.assign(examples=[["7"]] * len(confusions))
     )
     assert parts.groupby("classifier").share.sum().between(0.5, 1 + 1e-9).all()
+
+
+def test_a_subtree_has_examples_even_if_its_id_looks_like_a_set():
+    taxonomy = Taxonomy.from_edges([("a | b", None), ("c", None)])
+    sums = {"rows": [1, 1], "weight": [1.0, 1.0], "squared_weight": [1.0, 1.0]}
+    cells = pa.table({"label": ["a | b", "c"], "prediction_0": ["c", "c"], **sums})
+    found = assess(in_one_piece(cells), ["one"], taxonomy, None, EvaluateOptions())
+    confusions = explanations.confusions_table(found).assign(examples=[["7"]])
+    (part,) = explanations.subtrees_table(found, confusions).itertuples()
+    assert (part.node, part.examples) == ("a | b", ["7"])
 
 
 def test_per_node_precision_and_recall():

@@ -7,6 +7,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
 from hierspark.errors import InputError
 
 SEPARATORS = ",\t;|"
@@ -70,6 +74,31 @@ def first_rows(text: str, separator: str, count: int = MOST_TITLE_ROWS) -> list[
 def rows_after(text: str, line: int, separator: str, source: str) -> Iterator[Row]:
     """`parse_rows` below a header, whatever lies above it."""
     return parse_rows(blanked(io.StringIO(text, newline=""), line), separator, source)
+
+
+def regular_columns(text: str, line: int, separator: str, width: int) -> list[pa.Array] | None:
+    """The cells from `line` down, with that line left blank, if each line is one full row.
+
+    Arrow is many times faster than `rows_after`. But it numbers no lines and forgives a stray
+    quote, so it gets only the text that both read alike.
+    """
+    *above, body = re.split(r"\r\n?|\n", text, maxsplit=line)
+    cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"\r\n{separator}]*)'
+    data = pa.array([f"\n{body}"], pa.large_string())
+    is_regular = pc.match_substring_regex(data, rf"^{cell}(?:[\r\n{separator}]{cell})*$")
+    if len(above) < line or FENCE in body or is_regular.false_count:
+        return None
+    names = list(map(str, range(width)))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data[0].as_buffer()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.combine_chunks() for column in table.columns]
 
 
 def blanked(lines: Iterable[str], count: int) -> Iterator[str]:

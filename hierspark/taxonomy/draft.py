@@ -40,26 +40,30 @@ class Draft:
 
     def name(self, nodes: Texts, names: Texts) -> Draft:
         """Give nodes their names. Of a node's several, the last counts."""
-        pairs = pa.table({"node": _array(nodes), "name": _array(names)}).drop_null()
-        self.named.append(pairs := pairs.filter(pc.not_equal(pairs["name"], "")))
-        if pc.count_distinct(pairs["node"]).as_py() < len(pairs):
-            counts = pairs.group_by("node", use_threads=False).aggregate(
-                [("name", "count_distinct")]
-            )
-            if renamed := counts["node"].filter(pc.greater(counts["name_count_distinct"], 1)):
+        pairs = pa.table({"node": _array(nodes), "name": _array(names)})
+        self.named.append(pairs.filter(pc.not_equal(pairs["name"], "")))
+        return self
+
+    def names_of(self, ids: np.ndarray) -> np.ndarray:
+        """A node without a name is named by its id, and one with several adds a caution."""
+        if not self.named:
+            return ids
+        found = own = pa.array(ids, pa.string())
+        for pairs in self.named:
+            nodes, names = (column.combine_chunks() for column in pairs.columns)
+            at = pc.index_in(nodes, own)
+            names, at = names.filter(at.is_valid()), at.drop_null().to_numpy()
+            last = np.full(len(own), -1)
+            last[at] = np.arange(len(at))
+            found = pc.coalesce(names.take(pa.array(last, mask=last < 0)), found)
+            earlier = np.flatnonzero(last[at] != np.arange(len(at)))
+            differs = pc.not_equal(names.take(earlier), found.take(at[earlier]))
+            if renamed := pc.unique(own.take(at[earlier]).filter(differs)):
                 self.cautions.append(
                     f"{len(renamed):,} id(s) have more than one name, and keep the last: "
                     f"{examples(renamed[:9].to_pylist())}. If they differ, give each its own id."
                 )
-        return self
-
-    def names_of(self, ids: np.ndarray) -> np.ndarray:
-        """A node without a name is named by its id."""
-        if not self.named:
-            return ids
-        pairs, own = pa.concat_tables(self.named), pa.array(ids, pa.string())
-        nodes, names = (column.combine_chunks()[::-1] for column in pairs.columns)
-        return pc.coalesce(names.take(pc.index_in(own, nodes)), own).to_numpy(zero_copy_only=False)
+        return found.to_numpy(zero_copy_only=False)
 
 
 def _array(texts: Texts) -> pa.Array:

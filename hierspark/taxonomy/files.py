@@ -57,6 +57,9 @@ def unpacking(data: bytes, source: str) -> Iterator[IO[bytes]]:
 
 def unpacked(data: bytes, source: str) -> bytes:
     """All of `unpacking`, within the limit."""
+    if not data.startswith(tuple(_OPENERS)):
+        require_within(len(data), MOST_BYTES, "bytes")
+        return data
     with unpacking(data, source) as stream:
         return _bounded(stream)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -12,7 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hierspark.errors import InputError, examples
-from hierspark.taxonomy.delimited import SEPARATORS, Row, first_rows, header_key, rows_after
+from hierspark.taxonomy.delimited import (
+    SEPARATORS,
+    Row,
+    first_rows,
+    header_key,
+    regular_columns,
+    rows_after,
+)
 from hierspark.taxonomy.limits import MOST_EDGES, require_within
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
@@ -32,6 +39,7 @@ class Grid:
     header: tuple[str, ...]
     cells: pa.ListArray
     lines: np.ndarray
+    _columns: dict[int, pa.Array] = field(default_factory=dict, init=False)
 
     @staticmethod
     def of_rows(source: str, header: Sequence[str], rows: Iterable[Row]) -> Grid:
@@ -43,22 +51,26 @@ class Grid:
             parts.append(pa.array(texts, _CELLS))
             require_within(len(lines), MOST_EDGES, "rows")
         cells = pa.concat_arrays(parts)
-        text = pc.utf8_trim_whitespace(cells.values)
-        if pc.any(pc.starts_with(text, "'")).as_py():
-            text = pc.replace_substring_regex(text, f"(?s)^'({FORMULA})", r"\1")
-        cells = pa.ListArray.from_arrays(cells.offsets, text)
+        cells = pa.ListArray.from_arrays(cells.offsets, _as_meant(cells.values))
         return Grid(source, tuple(header), cells, np.array(lines, np.int64))
+
+    @staticmethod
+    def of_text(source: str, header: Sequence[str], text: str, line: int, separator: str) -> Grid:
+        """From the delimited text below a `header`, which ends on `line`."""
+        require_within(text.count("\n") - line, MOST_EDGES, "rows")
+        if (columns := regular_columns(text, line, separator, len(header))) is None:
+            return Grid.of_rows(source, header, rows_after(text, line, separator, source))
+        columns = list(map(_as_meant, columns))
+        rows = np.flatnonzero(sum(pc.binary_length(each).to_numpy() for each in columns))
+        return Grid(source, tuple(header), _by_row(columns, rows), rows + line)
 
     @staticmethod
     def of_arrow(source: str, table: pa.Table) -> Grid:
         """From columns of any type that has a spelling; the others stay empty."""
-        rows, width = table.shape
-        require_within(rows, MOST_EDGES, "rows")
+        require_within(len(table), MOST_EDGES, "rows")
         columns = [as_text(column.combine_chunks()).fill_null("") for column in table.columns]
-        by_row = np.arange(rows * width).reshape(width, rows).T.ravel()
-        text = pa.concat_arrays([pa.array([], pa.string()), *columns]).take(by_row)
-        cells = pa.ListArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * width, text)
-        return Grid(source, tuple(table.column_names), cells, np.arange(1, rows + 1))
+        rows = np.arange(len(table))
+        return Grid(source, tuple(table.column_names), _by_row(columns, rows), rows + 1)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -70,9 +82,11 @@ class Grid:
 
     def column(self, at: int) -> pa.Array:
         """With a null for an empty cell."""
-        offsets = self.cells.offsets.to_numpy()
-        text = self.cells.values.take(pa.array(offsets[:-1] + at, mask=np.diff(offsets) <= at))
-        return pc.if_else(pc.equal(text, ""), None, text)
+        if at not in self._columns:  # each reader that is tried asks again
+            offsets = self.cells.offsets.to_numpy()
+            text = self.cells.values.take(pa.array(offsets[:-1] + at, mask=np.diff(offsets) <= at))
+            self._columns[at] = pc.if_else(pc.equal(text, ""), None, text)
+        return self._columns[at]
 
     def position(self, name: str | None, flag: str) -> int | None:
         """Of the column that a user named, by its header or by its number from 1."""
@@ -114,7 +128,7 @@ def grids_under(text: str, source: str, is_header: Callable[[list[str]], bool]) 
     for separator in SEPARATORS:
         for line, cells in first_rows(text, separator):
             if is_header(cells):
-                yield Grid.of_rows(source, cells, rows_after(text, line, separator, source))
+                yield Grid.of_text(source, cells, text, line, separator)
                 break
 
 
@@ -138,3 +152,18 @@ def as_text(column: pa.Array) -> pa.Array:
     except pa.ArrowException:
         return pa.nulls(len(column), pa.string())
     return pc.replace_substring_regex(text, r"\.0+$", "") if pa.types.is_decimal(kind) else text
+
+
+def _as_meant(cells: pa.Array) -> pa.Array:
+    """Trimmed, and without the quote that guards a formula."""
+    text = pc.utf8_trim_whitespace(cells)
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        return pc.replace_substring_regex(text, f"(?s)^'({FORMULA})", r"\1")
+    return text
+
+
+def _by_row(columns: list[pa.Array], rows: np.ndarray) -> pa.ListArray:
+    starts = np.cumsum([0, *map(len, columns)])[:-1]
+    text = pa.concat_arrays([pa.array([], pa.string()), *columns])
+    offsets = np.arange(len(rows) + 1, dtype=np.int32) * len(columns)
+    return pa.ListArray.from_arrays(offsets, text.take((rows[:, None] + starts).ravel()))

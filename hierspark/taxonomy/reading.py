@@ -69,11 +69,13 @@ def checked(draft: Draft, source: str) -> Reading:
             taxonomy = Taxonomy.from_arrow(draft.children, draft.parents, {})
         except InputError as error:
             errors += str(error).split("\n") if len(draft.children) or not errors else []
+    nodes = pc.unique(draft.children).to_numpy(False) if taxonomy is None else taxonomy.ids
+    names = draft.names_of(nodes)
     cautions = draft.cautions + [str(each.message) for each in caught]
     if errors or taxonomy is None:
         raise InputError(_report(source, draft.read_as, errors, cautions))
     require_within(int(taxonomy.depth.max()), MOST_DEPTH, "levels")
-    taxonomy = replace(taxonomy, names=draft.names_of(taxonomy.ids), aliases=draft.aliases)
+    taxonomy = replace(taxonomy, names=names, aliases=draft.aliases)
     return Reading(taxonomy, draft.read_as, cautions)
 
 

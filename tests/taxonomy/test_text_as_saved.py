@@ -1,6 +1,10 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hierspark import InputError, Taxonomy
+from hierspark.taxonomy.delimited import rows_after
+from hierspark.taxonomy.grid import Grid
 
 PLAIN = 'child,parent,name\n01,,"Café, bar"\n011,01,NA\nNA,,None\n'
 
@@ -46,3 +50,27 @@ def test_a_bad_file_names_the_cause(tmp_path, text, message):
 def test_a_markdown_fence_is_no_node(tmp_path):
     (tmp_path / "t.csv").write_text("```csv\nchild,parent\na,\nb,a\n```\n")
     assert Taxonomy.read(tmp_path / "t.csv").ids.tolist() == ["a", "b"]
+
+
+CELLS = st.sampled_from(
+    ["", " ", "a", " é ", '"a,b"', '""', '"a""b"', ' "a"', '"a"b', '"a\nb"', "'=1"]
+)
+
+
+@given(
+    st.lists(st.lists(CELLS, min_size=2, max_size=2) | st.lists(CELLS, max_size=3), max_size=4),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_arrow_and_python_parse_alike(rows, line_end):
+    text = line_end.join(["title", "x,y", *map(",".join, rows)])
+
+    def outcome(parse):
+        try:
+            grid = parse()
+        except InputError as error:
+            return str(error)
+        return grid.cells.to_pylist(), grid.lines.tolist()
+
+    assert outcome(lambda: Grid.of_text("t", "xy", text, 2, ",")) == outcome(
+        lambda: Grid.of_rows("t", "xy", rows_after(text, 2, ",", "t"))
+    )

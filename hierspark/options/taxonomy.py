@@ -25,6 +25,9 @@ class TaxonomyOptions(Options):
     taxonomy_level_cols: tuple[str, ...] = option(
         (), "Its column for each level, from the top.", "A,B,C"
     )
+    taxonomy_null: str | None = option(
+        None, "What its parent or level columns hold for none, such as 0 or NULL.", "TEXT"
+    )
     taxonomy_sheet: str | None = option(None, "Its sheet in a workbook.", "NAME")
     path_separator: str | None = option(
         None, "The text between the names of a path (default: detected).", "TEXT"

@@ -10,15 +10,14 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlsplit
 
 import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
 
 from hierspark.errors import InputError
+from hierspark.taxonomy.files import is_local, local_path
 
 TABLE = "table:"  # marks a source as a table of the catalog, and not a path
 
@@ -64,7 +63,7 @@ class Location(ABC):
     @property
     @abstractmethod
     def renames_atomically(self) -> bool:
-        """False on object stores, where a rename is a copy."""
+        """False on object stores, where a rename is a copy, and for a mount point."""
 
     @abstractmethod
     def exists(self) -> bool: ...
@@ -128,9 +127,8 @@ class ArrowLocation(Location):
     def of(source: str | os.PathLike[str]) -> ArrowLocation:
         """From a local path, or a URI such as ``s3://bucket/key``."""
         source = os.fspath(source)
-        if "://" not in source or source.startswith("file:"):
-            path = urlsplit(source).path if source.startswith("file://") else source
-            local = Path(path.removeprefix("file:")).expanduser().resolve()
+        if is_local(source):
+            local = local_path(source).resolve()
             return ArrowLocation("file:", local.as_posix(), pyarrow.fs.LocalFileSystem())
         scheme, rest = source.rstrip("/").split("://", 1)
         try:
@@ -152,6 +150,8 @@ class ArrowLocation(Location):
     def renames_atomically(self) -> bool:
         # Databricks mounts object stores at these paths.
         mounted_store = self.path.startswith(("/Volumes/", "/dbfs/")) and sys.platform == "linux"
+        if self.is_local and os.path.ismount(self.path):  # such as a container's volume
+            return False
         return self.filesystem.type_name in ("local", "hdfs") and not mounted_store
 
     def exists(self) -> bool:

@@ -38,6 +38,12 @@ class Draft:
             parents.append(parent)
         return Draft(pa.array(children, pa.string()), pa.array(parents, pa.string()), read_as)
 
+    def declare(self, nodes: pa.Array) -> Draft:
+        """Add `nodes`, which are top nodes unless an edge gives them a parent."""
+        self.children = pa.concat_arrays([self.children, nodes])
+        self.parents = pa.concat_arrays([self.parents, pa.nulls(len(nodes), pa.string())])
+        return self
+
     def name(self, nodes: Texts, names: Texts) -> Draft:
         """Give nodes their names. Of a node's several, the last counts."""
         pairs = pa.table({"node": _array(nodes), "name": _array(names)})

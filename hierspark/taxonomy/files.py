@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -31,7 +32,7 @@ def read_file(source: str | os.PathLike[str]) -> bytes:
     """From a local path, or a URI that Arrow can reach, such as ``s3://bucket/key``."""
     source = os.fspath(source)
     try:
-        if "://" not in source:
+        if is_local(source):
             with local_path(source).open("rb") as file:
                 return _bounded(file)
         filesystem, path = pyarrow.fs.FileSystem.from_uri(source)
@@ -42,9 +43,14 @@ def read_file(source: str | os.PathLike[str]) -> bytes:
         raise InputError(f"Cannot read {source}: {cause}. Check the path.") from None
 
 
+def is_local(source: str) -> bool:
+    """Whether `source` is a plain path or a ``file:`` URI."""
+    return "://" not in source or source.startswith("file:")
+
+
 def local_path(source: str) -> Path:
     """Where `source` would be on this machine."""
-    return Path(os.path.expanduser(source.removeprefix("file://").removeprefix("file:")))
+    return Path(os.path.expanduser(re.sub("^file:(//[^/]*)?", "", source)))
 
 
 @contextmanager

@@ -64,6 +64,8 @@ class Taxonomy:
             A ``node,name`` table that names the nodes.
         format, id_col, parent_col, name_col, path_col, level_cols, sheet, path_separator, part_of
             Overrides of the detection, as the jobs' flags ``--taxonomy-format`` and so on.
+        null
+            What a parent or level column holds for none, such as ``"0"`` or ``"NULL"``.
         """
         from hierspark.taxonomy import reading
 

@@ -80,13 +80,14 @@ class Grid:
         """The number of columns."""
         return len(self.header) or pc.max(self.cells.value_lengths()).as_py() or 0
 
-    def column(self, at: int) -> pa.Array:
-        """With a null for an empty cell."""
+    def column(self, at: int, null: str | None = None) -> pa.Array:
+        """With a null for a cell that is empty, or holds the text `null`."""
         if at not in self._columns:  # each reader that is tried asks again
             offsets = self.cells.offsets.to_numpy()
             text = self.cells.values.take(pa.array(offsets[:-1] + at, mask=np.diff(offsets) <= at))
             self._columns[at] = pc.if_else(pc.equal(text, ""), None, text)
-        return self._columns[at]
+        text = self._columns[at]
+        return pc.if_else(pc.equal(text, null), None, text) if null else text
 
     def position(self, name: str | None, flag: str) -> int | None:
         """Of the column that a user named, by its header or by its number from 1."""

@@ -4,6 +4,7 @@ import unicodedata
 from numbers import Real
 
 MEMBER_SEPARATOR = "\x1f"  # between the members of a label set
+NULL_WORDS = ("null", "none", "nil", "na", "n/a", "#n/a", "nan", "<na>", "\\n", "-")  # in exports
 MALFORMED = (
     "(broken row) "  # starts what stands for the label of a row that does not fit its header
 )

@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+import pyarrow.compute as pc
+
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.draft import Draft
 from hierspark.taxonomy.formats import headers
-from hierspark.taxonomy.formats.edges import name_column, with_names
+from hierspark.taxonomy.formats.naming import name_column, with_names
 from hierspark.taxonomy.grid import Grid
 
 _RANGE = re.compile(r"(\w+)\s?[-–]\s?(\w+)")
@@ -41,19 +43,36 @@ def read_codes(grid: Grid, options: TaxonomyOptions) -> Draft | None:
             f"No column names the parents, so the numbers in {grid.title(at)} were nested {rule}. "
             "If that is right, set --taxonomy-format codes; if not, set --taxonomy-parent-col."
         )
-    if (name := name_column(grid, options, at)) is None and grid.width == 2:
-        name = 1 - at
+    name = name_column(grid, options, at)
+    if name is None and (grid.width == 2 or not grid.header):
+        name = _wordiest(grid, at)
     return with_names(draft, grid, cells, name)
+
+
+def _wordiest(grid: Grid, taken: int) -> int | None:
+    """The column with the most letters, if the rows are of one width."""
+    if grid.width > 2 and len(pc.unique(grid.cells.value_lengths())) > 1:
+        return None
+
+    def letters(at: int) -> int:
+        return sum(map(str.isalpha, "".join(grid.column(at).drop_null()[:1000].to_pylist())))
+
+    return max((at for at in range(min(grid.width, 50)) if at != taken), key=letters, default=None)
 
 
 def _look_like_codes(codes: list[str]) -> bool:
     """Not words, and not the numbers 1 to n, of which 12 would fall under 1."""
     if sum(any(map(str.isdigit, code)) for code in codes) < len(codes) / 2:
         return False
-    if not all(re.fullmatch("[1-9][0-9]{0,17}|0", code) for code in codes):
+    number = "[0-9]{1,18}" if _are_padded_numbers(codes) else "[1-9][0-9]{0,17}|0"
+    if not all(re.fullmatch(number, code) for code in codes):
         return True
     numbers = list(map(int, codes))
     return len(numbers) < 0.7 * (max(numbers) - min(numbers) + 1)
+
+
+def _are_padded_numbers(codes: list[str]) -> bool:
+    return len(set(map(len, codes))) == 1 and codes[0].startswith("00")
 
 
 def _parents(codes: list[str]) -> tuple[list[str | None], str]:

@@ -16,6 +16,7 @@ from hierspark.taxonomy.formats import lines, tables
 from hierspark.taxonomy.formats.documents import parse_json, parse_yaml
 from hierspark.taxonomy.formats.nested import read_document
 from hierspark.taxonomy.formats.obo import is_obo, read_obo
+from hierspark.taxonomy.formats.splitting import splittings
 from hierspark.taxonomy.formats.workbook import only_member, read_sheets
 from hierspark.taxonomy.grid import Grid, grids_under
 from hierspark.taxonomy.limits import MOST_BYTES, MOST_EDGES, require_within
@@ -37,8 +38,9 @@ def read_content(content: bytes | pa.Table, source: str, options: TaxonomyOption
         told = f"as {options.taxonomy_format}" if options.taxonomy_format else "as a taxonomy"
         raise InputError(
             f"{source} could not be read {told}: it has no header such as child,parent, and its "
-            "rows show no nesting. Set --taxonomy-format: levels for a column for each level, or "
-            "paths for a flat list. Or set --path-separator, or name its columns with "
+            "rows show no nesting. Set --taxonomy-format: levels for a column for each level, "
+            "paths for a flat list, or parent-child or child-parent for edges. Or set "
+            "--path-separator, or name its columns with "
             "--taxonomy-id-col and --taxonomy-parent-col, or with --taxonomy-level-cols."
         )
     return draft
@@ -127,7 +129,7 @@ def _readings(text: str, source: str, options: TaxonomyOptions) -> Iterator[Draf
     is_one_column = not any(separator in line for line in head for separator in "\t;")
     if not told and is_one_column and _nest_as_paths(head):
         yield lines.read_path_lines(text, options, SEPARATORS)
-    for rows in tables.splittings(text, source):
+    for rows in splittings(text, source, is_told=bool(told or options.taxonomy_columns)):
         yield tables.read_bare_rows(source, rows, options)
     if not told:
         yield lines.read_path_lines(text, options, SEPARATORS)

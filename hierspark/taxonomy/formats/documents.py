@@ -24,7 +24,11 @@ def parse_json(text: str, source: str) -> Any:
     for bracket in re.sub(r"[^][{}]+", "", _STRING.sub("", text)):
         depth += 1 if bracket in "[{" else -1
         require_within(depth, MOST_NESTING, "levels of nesting")
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_mapping)
+    decoder = json.JSONDecoder(
+        parse_int=str,
+        parse_float=lambda number: number.removesuffix(".0"),  # as pandas writes 7 beside a null
+        object_pairs_hook=_mapping,
+    )
 
     def parse() -> Any:
         values, at = [], 0
@@ -95,8 +99,11 @@ def _mapping(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
                 f"The taxonomy has the key {name!r} twice in one mapping. Merge the two."
             )
         mapping[name] = value
-    merged = mapping.pop("<<") if isinstance(mapping.get("<<"), dict) else {}
-    return merged | mapping
+    bases = mapping["<<"] if isinstance(mapping.get("<<"), list) else [mapping.get("<<")]
+    if not all(isinstance(each, dict) for each in bases):
+        return mapping
+    del mapping["<<"]  # YAML's merge, in which the first base counts
+    return {key: value for each in reversed(bases) for key, value in each.items()} | mapping
 
 
 def _with_room(parse: Callable[[], Any]) -> Any:

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from hierspark.errors import InputError, examples
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.delimited import header_key
-from hierspark.taxonomy.draft import Draft, Texts
-from hierspark.taxonomy.formats import headers
-from hierspark.taxonomy.formats.levels import disagreements
+from hierspark.taxonomy.draft import Draft
+from hierspark.taxonomy.formats import doubts, headers
+from hierspark.taxonomy.formats.naming import name_column, with_names
 from hierspark.taxonomy.grid import Grid
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
@@ -38,10 +38,18 @@ def read_edges(grid: Grid, options: TaxonomyOptions) -> Draft | None:
     ids = ids or [at for at in others if header and not headers.is_counter(header[at])] or others
     for pair in ((node, above) for above in parents for node in ids):
         if _recurring(grid, *pair) >= 0.5:
-            return _edge_table(grid, *pair, options, are_ids=True)
+            return _edge_table(grid, *pair, options)
     if child is None and len(ids) > 1 and not headers.ids(header):
         ids = headers.names(header)
-    return _edge_table(grid, ids[0], parents[0], options) if ids and is_certain else None
+    if not ids:
+        return None
+    pair = ids[0], parents[0]
+    if is_certain:
+        return _edge_table(grid, *pair, options, _are_names(grid, *pair, options))
+    if header_key(header[parents[0]]) == headers.SUPERCATEGORY and not headers.levels(header):
+        draft = _edge_table(grid, *pair, options, are_names=True)
+        return draft.declare(draft.parents.drop_null())
+    return None
 
 
 def read_unlabelled_edges(grid: Grid, options: TaxonomyOptions) -> Draft | None:
@@ -49,7 +57,7 @@ def read_unlabelled_edges(grid: Grid, options: TaxonomyOptions) -> Draft | None:
     usable = [at for at in range(min(grid.width, _MOST_COLUMNS_TRIED)) if _may_hold_ids(grid, at)]
     if grid.width == 2 and len(usable) == 2:
         first, second = grid.column(0), grid.column(1)
-        if not (_recurring(grid, 0, 1) or _repeats(first) != _repeats(second)):
+        if not (_recurring(grid, 0, 1) or _are_grouped(first, second)):
             return None
         pairs = [(1, 0) if has_parents_first(first, second, grid.source) else (0, 1)]
     else:
@@ -67,10 +75,11 @@ def read_unlabelled_edges(grid: Grid, options: TaxonomyOptions) -> Draft | None:
         )
     if not pairs:
         return None
-    draft = _edge_table(grid, *pairs[0], options)
+    draft = _edge_table(grid, *pairs[0], options, _are_names(grid, *pairs[0], options))
     draft.cautions.append(
         f"No header names the parents, so {grid.title(pairs[0][1])} was taken for them. If that is "
-        "wrong, set --taxonomy-id-col and --taxonomy-parent-col, by name or number."
+        "wrong, set --taxonomy-id-col and --taxonomy-parent-col, by name or number, or "
+        "--taxonomy-format."
     )
     return draft
 
@@ -93,69 +102,52 @@ def has_parents_first(first: pa.Array, second: pa.Array, source: str) -> bool:
     )
 
 
-def name_column(grid: Grid, options: TaxonomyOptions, *taken: int) -> int | None:
-    """Where the names are, if anywhere."""
-    if options.taxonomy_name_col:
-        return grid.position(options.taxonomy_name_col, "--taxonomy-name-col")
-    rest = [at for at in range(grid.width) if at not in taken]
-    is_obvious = len(rest) == 1 and not headers.ids(grid.header)
-    found = [at for at in headers.names(grid.header) if at in rest] or rest * is_obvious
-    return found[0] if found else None
-
-
 def _edge_table(
-    grid: Grid, child: int, parent: int, options: TaxonomyOptions, are_ids: bool = False
+    grid: Grid, child: int, parent: int, options: TaxonomyOptions, are_names: bool = False
 ) -> Draft:
-    """Unless the parents are known to be ids, they may be names."""
-    nodes, above = grid.column(child), grid.column(parent)
+    """If the parents `are_names`, those that name a row stand for its id."""
+    nodes, above = grid.column(child), grid.column(parent, options.taxonomy_null)
     name = name_column(grid, options, child, parent)
-    keys = list(map(header_key, grid.header))
-    is_plain = bool(keys) and (keys[child], keys[parent]) == ("child", "parent")
-    if is_plain and name is not None and keys[name] not in headers.NAMES:
-        name = grid.position(options.taxonomy_name_col, "--taxonomy-name-col")
-    read_as = f"an edge table, with ids in {grid.title(child)} and parents in {grid.title(parent)}"
-    if (
-        name is not None
-        and not (are_ids or is_plain or _recurring(grid, child, parent))
-        and _recurring(grid, name, parent) >= 0.5
-    ):
+    if are_names and name is not None:
         above = _ids_of_names(above, grid.column(name), nodes, grid.source)
     members, row = _members(above, nodes)
-    is_named = nodes.take(row).is_valid()
-    draft = Draft(nodes.take(row).filter(is_named), members.filter(is_named), read_as)
+    children = nodes.take(row)
+    draft = Draft(
+        children.drop_null(),
+        members.filter(children.is_valid()),
+        f"an edge table, with ids in {grid.title(child)} and parents in {grid.title(parent)}",
+    )
     draft.errors += grid.overflows()
     draft.errors += [
         f"{grid.place(at)}: the child is empty. Give every node an id."
         for at in np.flatnonzero(nodes.is_null().to_numpy(zero_copy_only=False)).tolist()
     ]
-    draft.cautions += disagreements(grid, nodes, above)
-    if pc.all(pc.ends_with(above, ".0")).as_py() and not pc.ends_with(nodes, ".0").true_count:
-        draft.cautions.append(
-            "The parents end in .0 and the ids do not, so none match. Save both as whole "
-            "numbers; in pandas, with astype('Int64')."
-        )
+    is_edge_list = headers.are_child_and_parent(grid.header, child, parent) or (
+        not grid.header and grid.width == 2
+    )
+    draft.cautions += doubts.of_edges(grid, nodes, above, has_root_row=not is_edge_list)
     return with_names(draft, grid, nodes, name)
+
+
+def _are_names(grid: Grid, child: int, parent: int, options: TaxonomyOptions) -> bool:
+    """Whether the parents are found among the names, and never among the ids."""
+    if headers.are_child_and_parent(grid.header, child, parent) or _recurring(grid, child, parent):
+        return False
+    name = name_column(grid, options, child, parent)
+    return name is not None and _recurring(grid, name, parent) >= 0.5
 
 
 def _linked(grid: Grid, node: int, children: int, options: TaxonomyOptions) -> Draft:
     nodes = grid.column(node)
     members, row = _members(grid.column(children), nodes)
-    is_edge, declared = members.is_valid(), nodes.drop_null()
+    is_edge = members.is_valid()
     draft = Draft(
-        pa.concat_arrays([declared, members.filter(is_edge)]),
-        pa.concat_arrays([pa.nulls(len(declared), pa.string()), nodes.take(row).filter(is_edge)]),
+        members.filter(is_edge),
+        nodes.take(row).filter(is_edge),
         f"linked records, with ids in {grid.title(node)} and children in {grid.title(children)}",
-    )
+    ).declare(nodes.drop_null())
     draft.errors += [f"{nodes.null_count:,} record(s) have no id."] * bool(nodes.null_count)
     return with_names(draft, grid, nodes, name_column(grid, options, node, children))
-
-
-def with_names(draft: Draft, grid: Grid, nodes: Texts, name: int | None) -> Draft:
-    """With the `nodes` of the rows named by the column `name`, if there is one."""
-    if name is None:
-        return draft
-    draft.read_as += f"; names are in {grid.title(name)}"
-    return draft.name(nodes, grid.column(name))
 
 
 def _members(lists: pa.Array, ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -190,6 +182,13 @@ def _recurring(grid: Grid, child: int, parent: int) -> float:
     distinct = pc.unique(above.filter(pc.not_equal(above, nodes)))
     members = pc.unique(pc.split_pattern(distinct, MEMBER_SEPARATOR).flatten())
     return float(len(pc.unique(nodes.filter(pc.is_in(nodes, members)))) / max(len(members), 1))
+
+
+def _are_grouped(first: pa.Array, second: pa.Array) -> bool:
+    """Whether one column puts the other in groups. Titles repeat too, but seldom."""
+    fewer, more = sorted(pc.count_distinct(each).as_py() for each in (first, second))
+    is_full = not first.null_count + second.null_count
+    return bool(is_full and more == len(first) and fewer <= 0.75 * more)
 
 
 def _repeats(column: pa.Array) -> bool:

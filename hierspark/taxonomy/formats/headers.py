@@ -9,8 +9,20 @@ from hierspark.taxonomy.delimited import header_key
 IDS = ("child", "childid", "node", "nodeid", "id", "code")
 PARENTS = ("parent", "parentid", "parentcode")
 NAMES = ("name", "title", "description")
+SUPERCATEGORY = "supercategory"  # a parent's name, as in COCO
 
-_PARENT_WORDS = {"parent", "parents", "pid", "broader", "superclass", "hypernym", "father", "isa"}
+_PARENT_WORDS = {
+    "parent",
+    "parents",
+    "pid",
+    "broader",
+    "superclass",
+    "hypernym",
+    "father",
+    "isa",
+    SUPERCATEGORY,
+}
+_ABOUT_PARENTS = re.compile(r"^(is|has|n|num) parent|parents? count")
 _ID_WORDS = {"id", "code", "key", "child", "node", "uid", "gid", "uri"}
 _NAME_WORDS = {"name", "title", "label", "description", "desc", "term"}
 _CHILDREN = {"children", "childids", "childrenids", "narrower", "subcategories", "subclasses"}
@@ -32,6 +44,7 @@ def words(header: str) -> list[str]:
 def parents(header: Sequence[str]) -> list[int]:
     """The columns that may hold parents, the likeliest first."""
     found = _ranked(header, PARENTS, _PARENT_WORDS)
+    found = [at for at in found if not _ABOUT_PARENTS.search(" ".join(words(header[at])))]
     return sorted(found, key=lambda at: bool(_NAME_WORDS & set(words(header[at]))))
 
 
@@ -47,9 +60,15 @@ def codes(header: Sequence[str]) -> list[int]:
     return [at for at, cell in enumerate(header) if re.search("codes?$", header_key(cell))]
 
 
-def names(header: Sequence[str]) -> list[int]:
+def names(header: Sequence[str], is_exact: bool = False) -> list[int]:
     """The columns that may hold names, the likeliest first."""
-    return [at for at in _ranked(header, NAMES, _NAME_WORDS) if at not in parents(header)]
+    found = _ranked(header, NAMES, set() if is_exact else _NAME_WORDS)
+    return [at for at in found if at not in parents(header)]
+
+
+def are_child_and_parent(header: Sequence[str], *columns: int) -> bool:
+    """Whether two columns have just these headers, which leave nothing to infer."""
+    return bool(header) and [header_key(header[at]) for at in columns] == ["child", "parent"]
 
 
 def children(header: Sequence[str]) -> list[int]:

@@ -1,21 +1,20 @@
 """Tables with a column for each level, or with a column of paths."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError
 from hierspark.options.taxonomy import TaxonomyOptions, listed
 from hierspark.taxonomy.draft import Draft
 from hierspark.taxonomy.formats import headers
+from hierspark.taxonomy.formats.naming import name_column, with_names
 from hierspark.taxonomy.grid import Grid
 from hierspark.taxonomy.limits import MOST_DEPTH, MOST_EDGES, require_within
 from hierspark.taxonomy.paths import PathTree, separator_in, split_paths
+from hierspark.taxonomy.spelling import NULL_WORDS
 
-_MOST_ROWS_COMPARED = 200_000
 _MOST_CELLS = 10 * MOST_EDGES
 
 
@@ -29,7 +28,8 @@ def read_levels(grid: Grid, options: TaxonomyOptions) -> Draft | None:
     id_at = _id_column(grid, options, [at for level in levels for at in level])
     row_ids = _cells(grid, id_at)
     named = [_names_and_codes(grid, level) for level in levels]
-    columns = [zip(_cells(grid, name), _cells(grid, code), strict=True) for name, code in named]
+    null = options.taxonomy_null
+    columns = [zip(*(_cells(grid, at, null) for at in level), strict=True) for level in named]
     tree, above = PathTree(), list[tuple[int, int]]()  # the last row's levels and nodes
     codes: list[tuple[int, str]] = []
     for row_id, *cells in zip(row_ids, *columns, strict=True):
@@ -51,6 +51,12 @@ def read_levels(grid: Grid, options: TaxonomyOptions) -> Draft | None:
         f"a column for each level: {titles}; ids are {_ids(are_ids and bool(pairs))}"
     )
     draft.errors += grid.overflows()
+    lowest = pc.unique(grid.column(named[-1][0], null).drop_null()).to_pylist()
+    if word := next((each for each in lowest if each.lower() in NULL_WORDS), None):
+        draft.cautions.append(
+            f"{word!r} in {grid.title(named[-1][0])} was read as a node. If it means an empty "
+            f"cell, set --taxonomy-null='{word}'."
+        )
     used = {at for level in levels for at in level}
     between = [at for at in range(min(used), max(used)) if at not in used and at != id_at]
     if between and not options.taxonomy_level_cols and headers.rank(grid.title(min(used))):
@@ -100,23 +106,16 @@ def read_path_column(grid: Grid, options: TaxonomyOptions) -> Draft | None:
         f"paths in {grid.title(at)}, split at {separator!r}; ids are {_ids(has_ids)}"
     )
     draft.errors += grid.overflows()
+    if has_ids and all(
+        path.strip(separator).endswith(own or "") for path, own in zip(paths, ids, strict=True)
+    ):
+        return with_names(draft, grid, ids, name_column(grid, options, at))  # paths of ids
     return draft
 
 
-def disagreements(grid: Grid, ids: pa.Array, parents: pa.Array) -> Iterator[str]:
-    """A caution if an edge table has level columns too, and they say something else."""
-    levels = headers.levels(grid.header)
-    if not levels or len(grid) * len(levels) > 10 * _MOST_ROWS_COMPARED:
-        return
-    cells = zip(*(_cells(grid, _names_and_codes(grid, each)[0]) for each in levels), strict=True)
-    path = dict(zip(ids.to_pylist(), (tuple(filter(None, row)) for row in cells), strict=True))
-    edges = zip(ids.to_pylist(), parents.to_pylist(), strict=True)
-    odd = [node for node, up in edges if up and up != node and path.get(up) != path[node][:-1]]
-    if odd and len(odd) < len(grid) / 2:
-        yield (
-            f"For {len(odd):,} node(s) the level columns disagree with the parent's: "
-            f"{examples(odd)}. The parents were followed; or set --taxonomy-format levels."
-        )
+def level_names(grid: Grid) -> list[int]:
+    """The column that names each level, by the headers."""
+    return [_names_and_codes(grid, level)[0] for level in headers.levels(grid.header)]
 
 
 def _level_columns(grid: Grid, options: TaxonomyOptions) -> list[list[int]]:
@@ -159,8 +158,8 @@ def _id_column(grid: Grid, options: TaxonomyOptions, taken: list[int]) -> int | 
     return next((at for at in headers.ids(grid.header) if at not in taken), None)
 
 
-def _cells(grid: Grid, at: int | None) -> list:
-    return [None] * len(grid) if at is None else grid.column(at).to_pylist()
+def _cells(grid: Grid, at: int | None, null: str | None = None) -> list:
+    return [None] * len(grid) if at is None else grid.column(at, null).to_pylist()
 
 
 def _ids(are_given: bool) -> str:

@@ -13,6 +13,7 @@ _KEYED = re.compile(
     r"parent:(?:\s*(?P<parent>\S+))?\s+child:\s*(?P<child>\S+)(?:\s+[\w-]+:\s*(?P<name>.*))?", re.I
 )
 _ID_FIRST = [re.compile(rf"([^\s,;>]+){mark}(.+)") for mark in (r"\s+-\s+", r"\s+:\s+", r"[\t,;]")]
+_INDENTED = re.compile(r"^([\s│├└─]*)")  # perhaps by the branches that `tree` draws
 _PATH_HEADERS = {"path", "paths", "category", "categories", "categorypath", "label", "taxonomy"}
 
 
@@ -61,9 +62,8 @@ def read_path_lines(text: str, options: TaxonomyOptions, separators: Sequence[st
 def read_outline(text: str) -> Draft | None:
     """Names, perhaps after bullets, each under the last line that is indented less."""
     raw = re.split(r"\r\n?|\n", text)
-    lines = [
-        (len(raw[at - 1]) - len(raw[at - 1].lstrip()), line) for at, line in content_lines(text)
-    ]
+    parts = (_INDENTED.split(raw[at - 1].rstrip(), maxsplit=1) for at, _ in content_lines(text))
+    lines = [(len(indent), line) for _, indent, line in parts if line]
     if not lines or lines[0][0] or 3 * sum(indent > 0 for indent, _ in lines) < len(lines):
         return None
     if any("\t" in line or not any(map(str.isalpha, line)) for _, line in lines[:SAMPLE]):

@@ -8,6 +8,7 @@ from hierspark.errors import InputError, examples
 from hierspark.taxonomy.draft import Draft
 
 _START = re.compile(r"\s*([\w-]+:|\[Term\]|!)")
+_ESCAPE = re.compile(r"\\(\W)")
 _SIGNS = re.compile(r"^(format-version:|\[Term\] *$)", re.MULTILINE)
 
 
@@ -19,7 +20,11 @@ def is_obo(text: str) -> bool:
 
 def read_obo(text: str, source: str, part_of: bool) -> Draft:
     """The current terms. An ``alt_id``, or an obsolete term with one successor, is an alias."""
-    terms = {term["id"].strip(): term for term in _terms(text, source)}
+    terms: dict[str, dict[str, Any]] = {}
+    for stanza in _terms(text, source):  # those of one id add up
+        term = terms.setdefault(stanza["id"].strip(), {})
+        for tag, value in stanza.items():
+            term[tag] = term.get(tag, []) + value if isinstance(value, list) else value
     current = {node: term for node, term in terms.items() if term.get("is_obsolete") != "true"}
     edges: list[tuple[str, str | None]] = [(node, None) for node in current]
     outside = set()
@@ -44,7 +49,8 @@ def read_obo(text: str, source: str, part_of: bool) -> Draft:
             f"{len(outside):,} parent(s) are not current terms of the file, so links to them were "
             f"left out: {examples(sorted(outside))}. Use the full ontology to keep them."
         )
-    return draft.name(current, (term.get("name") for term in current.values()))
+    names = (_ESCAPE.sub(r"\1", term.get("name", "")) for term in current.values())
+    return draft.name(current, names)
 
 
 def _terms(text: str, source: str) -> list[dict[str, Any]]:

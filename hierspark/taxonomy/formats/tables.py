@@ -1,24 +1,21 @@
 """Finding a table's header, and which kind of taxonomy it holds."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.delimited import (
     MOST_TITLE_ROWS,
-    SEPARATORS,
     Row,
-    first_rows,
     header_key,
-    rows_after,
 )
 from hierspark.taxonomy.draft import Draft
 from hierspark.taxonomy.formats import headers
 from hierspark.taxonomy.formats.codes import read_codes
 from hierspark.taxonomy.formats.edges import read_edges, read_unlabelled_edges
 from hierspark.taxonomy.formats.levels import read_levels, read_path_column, read_unlabelled_levels
-from hierspark.taxonomy.formats.lines import content_lines, read_children
+from hierspark.taxonomy.formats.lines import read_children
+from hierspark.taxonomy.formats.staggered import read_staggered
 from hierspark.taxonomy.grid import Grid
 
 Reader = Callable[[Grid, TaxonomyOptions], Draft | None]
@@ -29,12 +26,13 @@ _BY_FORMAT: dict[str | None, tuple[Reader, ...]] = {
     "parent-child": (read_edges,),
     "child-parent": (read_edges,),
     "children": (),
-    "levels": (read_levels,),
+    "levels": (read_staggered, read_levels),
     "paths": (read_path_column,),
     "codes": (read_codes,),
 }
 _ALL = (
     read_edges,
+    read_staggered,
     read_levels,
     read_path_column,
     read_unlabelled_levels,
@@ -51,7 +49,7 @@ def read_grid(grid: Grid, options: TaxonomyOptions) -> Draft | None:
     )
     readers = _BY_FORMAT.get(options.taxonomy_format or told, _ALL)
     if readers is _ALL and headers.codes(grid.header):
-        readers = (*_ALL[:3], read_codes, read_unlabelled_edges)
+        readers = (*_ALL[:4], read_codes, read_unlabelled_edges)
     return next(filter(None, (read(grid, options) for read in readers)), None)
 
 
@@ -104,7 +102,7 @@ def read_bare_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> Dr
     while len(rows) > 2 and _filled(rows[0]) == 1 and _is_apart(rows):  # a title
         rows = rows[1:] if rows[0][0] < 3 * MOST_TITLE_ROWS else []
     header = rows.pop(0)[1] if len(rows) > 2 and _is_header(rows) else []
-    if options.taxonomy_format in (None, "children"):
+    if options.taxonomy_format == "children" or not (options.taxonomy_format or header):
         cells = [cells for _, cells in rows]
         if draft := read_children(cells, is_certain=options.taxonomy_format == "children"):
             return draft
@@ -114,21 +112,6 @@ def read_bare_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> Dr
             f"The row {header[:6]} shares nothing with the rest, so it was read as a header."
         )
     return draft
-
-
-def splittings(text: str, source: str) -> Iterator[list[Row]]:
-    """The rows, for each separator that most lines have, and last for white space."""
-    head = [line for _, line in content_lines(text, 200)]
-    lines = content_lines(text)
-    for separator in sorted(SEPARATORS, key="\t".__ne__):
-        if 2 * sum(
-            len(cells) > 1 for _, cells in first_rows("\n".join(head), separator, 200)
-        ) > len(head):
-            kept = {at for at, _ in lines}
-            yield [row for row in rows_after(text, 0, separator, source) if row[0] in kept]
-    yield [(at, line.split()) for at, line in lines]
-    if len({line.split()[0] for line in head}) > 0.9 * len(head):  # a code, then its title
-        yield [(at, re.split(r"\s+(?:[-:]\s+)?", line, maxsplit=1)) for at, line in lines]
 
 
 def _filled(row: Row) -> int:

@@ -1,0 +1,25 @@
+"""Which column of a table names its nodes."""
+
+from hierspark.options.taxonomy import TaxonomyOptions
+from hierspark.taxonomy.draft import Draft, Texts
+from hierspark.taxonomy.formats import headers
+from hierspark.taxonomy.grid import Grid
+
+
+def name_column(grid: Grid, options: TaxonomyOptions, *taken: int) -> int | None:
+    """Where the names are, if anywhere. Beside ``child,parent`` none is guessed."""
+    if options.taxonomy_name_col:
+        return grid.position(options.taxonomy_name_col, "--taxonomy-name-col")
+    is_plain = headers.are_child_and_parent(grid.header, *taken)
+    rest = [at for at in range(grid.width) if at not in taken]
+    is_obvious = len(rest) == 1 and not headers.ids(grid.header)
+    found = [at for at in headers.names(grid.header, is_plain) if at in rest] or rest * is_obvious
+    return found[0] if found else None
+
+
+def with_names(draft: Draft, grid: Grid, nodes: Texts, name: int | None) -> Draft:
+    """With the `nodes` of the rows named by the column `name`, if there is one."""
+    if name is None:
+        return draft
+    draft.read_as += f"; names are in {grid.title(name)}"
+    return draft.name(nodes, grid.column(name))

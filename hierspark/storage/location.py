@@ -139,6 +139,11 @@ class ArrowLocation(Location):
             raise InputError(
                 f"Cannot reach {source} without Spark ({error}). Use a mounted or local path."
             ) from None
+        host, slash, key = rest.partition("/")
+        if not rest.endswith(path) and path.endswith(slash + key):
+            # Azure's container is part of the host in a URI, and of the path in Arrow.
+            filesystem = pyarrow.fs.SubTreeFileSystem(path.removesuffix(slash + key), filesystem)
+            return ArrowLocation(f"{scheme}://{host}", slash + key, filesystem)
         return ArrowLocation(source.rstrip("/").removesuffix(path), path, filesystem)
 
     @property

@@ -1,6 +1,9 @@
 """Local paths that are not what they seem."""
 
 import os
+from types import SimpleNamespace
+
+import pyarrow.fs
 
 from hierspark.storage.location import ArrowLocation
 from hierspark.storage.staging import staged
@@ -21,3 +24,12 @@ def test_a_mount_point_is_filled_and_never_replaced(tmp_path, monkeypatch):
     with staged(ArrowLocation.of(volume), overwrite=False) as staging:
         (staging.folder / "a.txt").write(b"")
     assert (volume.stat().st_ino, os.listdir(volume)) == (inode, ["a.txt"])
+
+
+def test_spark_gets_the_same_uri_where_arrow_spells_the_path_otherwise(tmp_path, monkeypatch):
+    found = pyarrow.fs.LocalFileSystem(), f"{tmp_path}/container/runs/1"
+    monkeypatch.setattr(pyarrow.fs, "FileSystem", SimpleNamespace(from_uri=lambda uri: found))
+    file = ArrowLocation.of("abfss://container@account/runs/1") / "a.txt"
+    file.write(b"x")
+    assert file.uri == "abfss://container@account/runs/1/a.txt"
+    assert (file.parent.names(), os.listdir(found[1])) == (["a.txt"], ["a.txt"])

@@ -121,6 +121,8 @@ def test_a_name_may_recur(text):
     [
         ("Men: [Hats]\nWomen: Heels\n", "Men/Hats Women/Heels"),
         ("id,name,is_parent,parent_item\n1,A,1,\n2,B,1,1\n3,C,0,2\n", "A/B A/B/C"),
+        ("A1 Sore ear\nA12 Left\nA13 Right or both\n", "Sore ear/Left Sore ear/Right or both"),
+        ("kind,parent,state\nA,,live\nB,A,live\n", "A/B"),
         ("id,name,path\n1,A,1\n2,B,1/2\n3,C,1/2/3\n", "A/B A/B/C"),
         ('[{"id": 1, "parent": NaN}, {"id": 2, "parent": 1.0}]', "1/2"),
         ("[Term]\nid: a\n[Term]\nid: b\nis_a: a\n[Term]\nid: b\nname: x\\, y\n", "a/x, y"),
@@ -134,6 +136,7 @@ def test_nothing_is_lost(text, expected):
     ("text", "warning"),
     [
         ("| id | parent |\n|---|---|\n| a | |\n| b | a |\n", "a rule or a footer"),
+        ("id,parent\n1.0,7\n2.0,1\n", "ids end in .0"),
         ("1,Cooks,\n,17,Bakers\n,18,Chefs\n,19,\n", "left out: 'line 4'"),
         ("- {id: a, parts: [{id: b}]}\n- {id: c, kinds: [{id: d}]}\n", "all read as children"),
     ],
@@ -150,6 +153,7 @@ def test_a_doubt_is_said(text, warning):
         ('{"Men": [{"name": "Hats"}], "Women": [{"name": "Hats"}]}', "records with the keys"),
         ('{"id": "a", "parts": [{"id": "b"}], "kinds": [{"id": "c"}]}', "several lists"),
         (json.dumps({"places": LINKED, "topics": LINKED}), "Keep one"),
+        ("[[]]", "could not be read"),
         ("id,name,lft,rgt\n1,A,1,6\n2,B,2,3\n3,C,4,5\n", "could not be read"),
     ],
 )

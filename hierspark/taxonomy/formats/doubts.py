@@ -1,6 +1,7 @@
 """Cautions about tables that were read to the letter, and may have meant something else."""
 
 from collections.abc import Iterator
+from itertools import permutations
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,11 +25,13 @@ def of_edges(grid: Grid, nodes: pa.Array, parents: pa.Array, has_root_row: bool)
                 f"The parent {mark!r} has no row of its own, and was read as a node. If it means "
                 f"no parent, set --taxonomy-null='{mark}'; if it is a node, give it a row."
             )
-    if pc.all(pc.ends_with(parents, ".0")).as_py() and not pc.ends_with(nodes, ".0").true_count:
-        yield (
-            "The parents end in .0 and the ids do not, so none match. Save both as whole "
-            "numbers; in pandas, with astype('Int64')."
-        )
+    ends_in_zero = {"parents": pc.ends_with(parents, ".0"), "ids": pc.ends_with(nodes, ".0")}
+    for (one, these), (other, those) in permutations(ends_in_zero.items()):
+        if pc.all(these).as_py() and pc.any(those).as_py() is False:
+            yield (
+                f"The {one} end in .0 and the {other} do not, so none match. Save both as whole "
+                "numbers; in pandas, with astype('Int64')."
+            )
     ends = pa.concat_arrays([nodes[:1], nodes[-1:]])
     if odd := ends.filter(pc.match_substring_regex(ends, _FURNITURE)).to_pylist():
         yield f"{examples(odd)} became node(s). If that is a rule or a footer, delete its line."

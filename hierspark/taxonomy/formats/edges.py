@@ -153,7 +153,7 @@ def _linked(grid: Grid, node: int, children: int, options: TaxonomyOptions) -> D
 def _members(lists: pa.Array, ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """Each cell's ids, and the row of each. ``a|b`` is two, if it is no id but they both are."""
     listed = pc.match_substring_regex(lists, f"[|;,{MEMBER_SEPARATOR}]")
-    if not listed.true_count:
+    if not pc.any(listed).as_py():  # `true_count` can crash pyarrow 14
         return lists, np.arange(len(lists))
     known, cells = set(ids.to_pylist()), []
     for cell in lists.to_pylist():

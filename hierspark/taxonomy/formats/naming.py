@@ -1,5 +1,7 @@
 """Which column of a table names its nodes."""
 
+import pyarrow.compute as pc
+
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.draft import Draft, Texts
 from hierspark.taxonomy.formats import headers
@@ -12,7 +14,7 @@ def name_column(grid: Grid, options: TaxonomyOptions, *taken: int) -> int | None
         return grid.position(options.taxonomy_name_col, "--taxonomy-name-col")
     is_plain = headers.are_child_and_parent(grid.header, *taken)
     rest = [at for at in range(grid.width) if at not in taken]
-    is_obvious = len(rest) == 1 and not headers.ids(grid.header)
+    is_obvious = len(rest) == 1 and not headers.ids(grid.header) and _varies(grid, rest[0])
     found = [at for at in headers.names(grid.header, is_plain) if at in rest] or rest * is_obvious
     return found[0] if found else None
 
@@ -23,3 +25,9 @@ def with_names(draft: Draft, grid: Grid, nodes: Texts, name: int | None) -> Draf
         return draft
     draft.read_as += f"; names are in {grid.title(name)}"
     return draft.name(nodes, grid.column(name))
+
+
+def _varies(grid: Grid, at: int) -> bool:
+    """As names do, and a status does not."""
+    sample = grid.column(at).drop_null()[:10_000]
+    return bool(2 * pc.count_distinct(sample).as_py() > len(sample))

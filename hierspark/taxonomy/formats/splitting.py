@@ -7,7 +7,8 @@ from itertools import pairwise
 from hierspark.taxonomy.delimited import SEPARATORS, Row, first_rows, rows_after
 from hierspark.taxonomy.formats.lines import content_lines
 
-_ALIGNED = re.compile(r"[^\s,;|]*\d[^\s,;|]* +[^\s,;|][^\t]*")
+_ALIGNED = re.compile(r"[^\s\d,;|]*\d[^\s,;|]* +[^\s,;|][^\t]*")
+_TITLED = re.compile(r"[^\s\d]*\d\S*\s+(?:[-:]\s+)?[^\s\d]{3,}(?:\s|$)")  # a code, then a word
 
 
 def splittings(text: str, source: str, is_told: bool) -> Iterator[list[Row]]:
@@ -26,9 +27,14 @@ def splittings(text: str, source: str, is_told: bool) -> Iterator[list[Row]]:
     words = [(at, line.split()) for at, line in lines]
     if not is_told and _are_names([cells for _, cells in words]):
         return
-    yield words
-    if len({line.split()[0] for line in head}) > 0.9 * len(head):  # a code, then its title
+    has_codes = len({line.split()[0] for line in head}) > 0.9 * len(head)
+    has_titles = has_codes and 2 * sum(bool(_TITLED.match(line)) for line in head) > len(head)
+    if not has_titles:
+        yield words
+    if has_codes:
         yield [(at, re.split(r"\s+(?:[-:]\s+)?", line, maxsplit=1)) for at, line in lines]
+    if has_titles:
+        yield words
 
 
 def _fixed_fields(lines: list[str]) -> list[slice]:

@@ -98,7 +98,7 @@ def read_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> Draft |
 
 def read_bare_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> Draft | None:
     """Without a header that says anything. A first row that joins no other is taken for one."""
-    rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows]
+    rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows if cells]
     while len(rows) > 2 and _filled(rows[0]) == 1 and _is_apart(rows):  # a title
         rows = rows[1:] if rows[0][0] < 3 * MOST_TITLE_ROWS else []
     header = rows.pop(0)[1] if len(rows) > 2 and _is_header(rows) else []

@@ -11,6 +11,9 @@ from hierspark.core.jit import kernel
 from hierspark.core.lanes import Lanes, any_positive, flip, load, maximum, minimum, store
 
 LEAST_LOGIT = -25.0
+# Rows share the bias and common features, so other rows undo part of an exact step. Taking q a
+# little smaller overshoots by that part; any factor above ½ still descends.
+_RELAXATION = 0.75
 
 
 @kernel
@@ -105,6 +108,7 @@ def descend(
         else:
             slack = maximum(1 - m, 0)
             gap += cost * slack * slack + before * (before / maximum(4 * cost, 1e-30) - 1 + m)
+            q *= np.float32(_RELAXATION)
             alpha = maximum((1 - m + q * before) * cost / (q * cost + 0.5), 0)
         store(alphas, i, alpha)
 

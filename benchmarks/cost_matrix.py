@@ -24,7 +24,7 @@ from harness import (
 
 from hierspark import load_costs
 from hierspark.spark.arrow import dense_lists
-from hierspark.spark.writers import parquet_writer
+from hierspark.storage.parquet import pyarrow_writer
 
 ROWS = 500_000
 _half: list[pa.Table] = []  # in each writing process, its half of the matrix
@@ -36,8 +36,8 @@ def load_half(output: Path) -> None:
 
 
 def write_half(file: Path) -> None:
-    """With the codec, encodings and row groups of the job's own writer."""
-    with pa.OSFile(str(file), "wb") as sink, parquet_writer(sink, _half[0].schema) as writer:
+    """pyarrow at its fastest, with the job's codec, encodings and row groups."""
+    with pa.OSFile(str(file), "wb") as sink, pyarrow_writer(sink, _half[0].schema) as writer:
         for batch in _half[0].to_batches(1_887):
             writer.write_batch(batch)
 

@@ -1,11 +1,9 @@
 """Writing a large table as Parquet, with Spark's writer or directly from the Python tasks."""
 
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
@@ -14,6 +12,7 @@ from hierspark.spark import arrow
 from hierspark.spark.arrow import Columns, TaskTable
 from hierspark.spark.cluster import Cluster
 from hierspark.storage.location import ArrowLocation, Location
+from hierspark.storage.parquet import write_batches
 
 _SPARK_SCHEMA = "org.apache.spark.sql.parquet.row.metadata"  # lets Spark restore its vectors
 
@@ -35,7 +34,7 @@ def write_directly(cluster: Cluster, table: TaskTable, folder: Location, scratch
 
     def write(batches: Iterator[Columns]) -> Iterator[Columns]:
         file = attempts / f"{uuid.uuid4().hex}.parquet"
-        if rows := _write_file(iter(task(batches)), schema, file):
+        if rows := _write_file(task(batches), schema, file):
             yield [pa.array([file.name]), pa.array([rows])]
 
     report = arrow.schema_of(file=T.StringType(), rows=T.LongType())
@@ -45,32 +44,14 @@ def write_directly(cluster: Cluster, table: TaskTable, folder: Location, scratch
     return sum(written["rows"].to_pylist())
 
 
-def parquet_writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
-    """A writer without dictionaries and statistics for lists, where they only cost time."""
-    flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
-    return pq.ParquetWriter(
-        sink,
-        schema,
-        compression="snappy",
-        use_dictionary=flat,
-        write_statistics=flat,
-        write_batch_size=2**16,
-    )
-
-
-def _write_file(batches: Iterator[Columns], schema: T.StructType, file: ArrowLocation) -> int:
-    rows, writer = 0, None
-    with ExitStack() as stack:
-        for columns in batches:
-            batch = pa.record_batch(
-                list(columns), schema.names, metadata={_SPARK_SCHEMA: schema.json()}
-            )
-            if writer is None:
-                sink = stack.enter_context(file.create())
-                writer = stack.enter_context(parquet_writer(sink, batch.schema))
-            writer.write_batch(batch)
-            rows += batch.num_rows
-    return rows
+def _write_file(batches: Iterable[Columns], schema: T.StructType, file: ArrowLocation) -> int:
+    metadata = {_SPARK_SCHEMA: schema.json()}
+    named = (pa.record_batch(list(each), schema.names, metadata=metadata) for each in batches)
+    filled = (batch for batch in named if batch.num_rows)
+    if (first := next(filled, None)) is None:
+        return 0
+    with file.create() as sink:
+        return write_batches(sink, first, filled)
 
 
 def _shared_folder(cluster: Cluster, folder: Location) -> ArrowLocation:

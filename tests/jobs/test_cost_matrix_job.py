@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from support.servers import ROOT
 
 from hierspark import load_costs
+from hierspark.spark.arrow import collect
 
 
 @pytest.mark.portable
@@ -24,6 +25,24 @@ def test_both_writers_give_the_same_table_to_every_reader(cli, spark, shop, tmp_
     assert direct.schema == by_spark.schema
     assert direct.exceptAll(by_spark).isEmpty()
     assert_array_equal(load_costs(tmp_path / "direct").costs, load_costs(tmp_path / "spark").costs)
+
+
+@pytest.mark.portable
+def test_spark_reads_a_wide_matrix_of_several_row_groups_in_splits(cli, spark, tmp_path):
+    (tmp_path / "wide.csv").write_text("child,parent\n" + "".join(f"{n},r\n" for n in range(4000)))
+    vectors = list(np.random.default_rng(0).random((1200, 32), np.float32))
+    rows = pd.DataFrame({"id": range(1200), "label": np.arange(1200) % 900, "vector": vectors})
+    rows.to_parquet(tmp_path / "rows.parquet")
+    flags = {"taxonomy": tmp_path / "wide.csv", "input": tmp_path / "rows.parquet"}
+    cli("cost-matrix", **flags, keep_col="vector", writer="direct", output=tmp_path / "out")
+
+    spark.conf.set("spark.sql.files.maxPartitionBytes", "1m")
+    try:
+        read = collect(spark.read.parquet(str(tmp_path / "out/costs"))).sort_by("id")
+    finally:
+        spark.conf.unset("spark.sql.files.maxPartitionBytes")
+    assert_array_equal(np.stack(read["costs"].to_numpy()), load_costs(tmp_path / "out").costs)
+    assert_array_equal(np.stack(read["vector"].to_numpy()), vectors)
 
 
 def test_load_costs_and_the_record(cli, shop, tmp_path):

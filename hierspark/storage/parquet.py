@@ -1,0 +1,147 @@
+"""Writing batches as a Parquet file, quickly where a column is a dense matrix.
+
+Parquet stores two *levels* beside each element of a list, and pyarrow spends most of its time on
+working them out one by one. In a matrix they are the same for every row. So pyarrow encodes each
+batch with its matrices left empty, and their pages are made here and put in the gaps.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hierspark.storage import thrift
+
+_MAGIC, _CODEC = b"PAR1", "snappy"
+_LEAST_WIDTH = 32
+_CELLS_IN_A_PAGE = 2**16  # stays in the processor's cache from copy to compression to write
+
+# Field numbers and constants of the format's parquet.thrift.
+_FILE_ROWS, _FILE_GROUPS = 3, 4
+_GROUP_CHUNKS, _GROUP_BYTES, _GROUP_START, _GROUP_STORED_BYTES, _GROUP_ORDINAL = 1, 2, 5, 6, 7
+_CHUNK_UNUSED_OFFSET, _CHUNK_COLUMN = 2, 3
+_PATH, _VALUES, _BYTES, _STORED_BYTES, _DATA_START, _DICTIONARY_START = 3, 5, 6, 7, 9, 11
+_DATA_PAGE, _PLAIN, _RUNS = 0, 0, 3
+
+
+def pyarrow_writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
+    """A writer without dictionaries and statistics for lists, where they only cost time."""
+    flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+    return pq.ParquetWriter(
+        sink,
+        schema,
+        compression=_CODEC,
+        use_dictionary=flat,
+        write_statistics=flat,
+        write_batch_size=2**16,
+    )
+
+
+def write_batches(
+    sink: pa.NativeFile, first: pa.RecordBatch, rest: Iterable[pa.RecordBatch]
+) -> int:
+    """Write a row group for each batch, and return the rows. No batch may be empty."""
+    if not _matrices(first):
+        rows = 0
+        with pyarrow_writer(sink, first.schema) as writer:
+            for batch in chain([first], rest):
+                writer.write_batch(batch)
+                rows += batch.num_rows
+        return rows
+    sink.write(_MAGIC)
+    footer = _write_group(sink, first)
+    for batch in rest:
+        footer[_FILE_GROUPS] += _write_group(sink, batch)[_FILE_GROUPS]
+        footer[_FILE_ROWS] += batch.num_rows
+    encoded = thrift.encode(footer)
+    sink.write(encoded + _length(encoded) + _MAGIC)
+    return int(footer[_FILE_ROWS])
+
+
+def _matrices(batch: pa.RecordBatch) -> dict[str, np.ndarray]:
+    """The columns of float32 lists that have one length and no nulls."""
+    found = {}
+    for field, column in zip(batch.schema, batch.columns, strict=True):
+        if field.type == pa.list_(pa.float32()) and field.nullable and not column.null_count:
+            values, lengths = column.flatten(), np.diff(column.offsets)
+            if lengths.min() == lengths.max() >= _LEAST_WIDTH and not values.null_count:
+                found[field.name] = values.to_numpy().reshape(len(column), -1)
+    return found
+
+
+def _write_group(sink: pa.NativeFile, batch: pa.RecordBatch) -> thrift.Struct:
+    """Write the pages of `batch`, and return the footer of a file that had no others."""
+    matrices = _matrices(batch)
+    body, footer = _encoded(batch, emptied=matrices)
+    (group,) = footer[_FILE_GROUPS]
+    group[_GROUP_START] = sink.tell()
+    for chunk in group[_GROUP_CHUNKS]:
+        column, chunk[_CHUNK_UNUSED_OFFSET] = chunk[_CHUNK_COLUMN], 0
+        if (name := column[_PATH][0].decode()) in matrices:
+            _write_matrix(sink, matrices[name], column)
+        else:
+            _copy_pages(sink, body, column)
+    group[_GROUP_BYTES] = sum(chunk[_CHUNK_COLUMN][_BYTES] for chunk in group[_GROUP_CHUNKS])
+    group[_GROUP_STORED_BYTES] = sink.tell() - group[_GROUP_START]
+    group.pop(_GROUP_ORDINAL, None)
+    return footer
+
+
+def _encoded(batch: pa.RecordBatch, emptied: Iterable[str]) -> tuple[pa.Buffer, thrift.Struct]:
+    """pyarrow's file of `batch` with empty lists in some columns, and its footer."""
+    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    for name in emptied:
+        columns[name] = pa.repeat(pa.scalar([], columns[name].type), len(batch))
+    stream = pa.BufferOutputStream()
+    with pyarrow_writer(stream, batch.schema) as writer:
+        writer.write_batch(pa.record_batch([*columns.values()], schema=batch.schema), len(batch))
+    file = stream.getvalue()
+    length = int.from_bytes(file[-8:-4].to_pybytes(), "little")
+    return file, thrift.decode(file[-8 - length : -8].to_pybytes())
+
+
+def _copy_pages(sink: pa.NativeFile, body: pa.Buffer, column: thrift.Struct) -> None:
+    starts = column.keys() & {_DICTIONARY_START, _DATA_START}
+    start = min(column[field] for field in starts)
+    for field in starts:
+        column[field] += sink.tell() - start
+    sink.write(body[start : start + column[_STORED_BYTES]])
+
+
+def _write_matrix(sink: pa.NativeFile, matrix: np.ndarray, column: thrift.Struct) -> None:
+    for field in [field for field in column if field > _DATA_START]:  # facts of the empty lists
+        del column[field]
+    column.update({_VALUES: matrix.size, _DATA_START: sink.tell(), _BYTES: 0})
+    for cells, page in _pages(matrix):
+        packed = pa.compress(page, _CODEC)
+        content = thrift.Struct({1: cells, 2: _PLAIN, 3: _RUNS, 4: _RUNS})
+        header = thrift.encode(
+            thrift.Struct({1: _DATA_PAGE, 2: len(page), 3: len(packed), 5: content})
+        )
+        sink.write(header)
+        sink.write(packed)
+        column[_BYTES] += len(header) + len(page)
+    column[_STORED_BYTES] = sink.tell() - column[_DATA_START]
+
+
+def _pages(matrix: np.ndarray) -> Iterator[tuple[int, bytes]]:
+    """Each page's number of cells, and its content: two kinds of level, then the values."""
+    width = matrix.shape[1]
+    new_row, same_row, present = 0, 1, 3  # a nullable value in a nullable list is three deep
+    row_levels, step = _run(new_row, 1) + _run(same_row, width - 1), _CELLS_IN_A_PAGE // width or 1
+    for start in range(0, len(matrix), step):
+        rows = matrix[start : start + step]
+        repetition, definition = row_levels * len(rows), _run(present, rows.size)
+        parts: list[Any] = [_length(repetition), repetition, _length(definition), definition, rows]
+        yield rows.size, b"".join(parts)
+
+
+def _run(level: int, count: int) -> bytes:
+    return thrift.varint(count << 1) + bytes([level])
+
+
+def _length(data: bytes) -> bytes:
+    return len(data).to_bytes(4, "little")

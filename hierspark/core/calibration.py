@@ -58,8 +58,11 @@ class Calibration:
 
     def fitted(
         self, marginals: Marginals, margins: Margins, bias: np.ndarray, held: Examples
-    ) -> Calibration:
-        """Starting from this one: first each family's softmax, then the weighing of paths."""
+    ) -> tuple[Calibration, sparse.csr_matrix]:
+        """Starting from this one: first each family's softmax, then the weighing of paths.
+
+        The scores of the `held` rows come with it.
+        """
         branches, truth = Branches.of(marginals), marginals.taxonomy.closure(held.labels)
         local = self._fit_families(branches, margins, bias, held, truth)
         beam = Beam.explore(
@@ -74,8 +77,8 @@ class Calibration:
         settings = {"initial_simplex": [start, [1.15, 0.1], [1, 0.3]], "maxfev": 14, "xatol": 0.03}
         best = optimize.minimize(
             error, start, method="Nelder-Mead", bounds=[(0.5, 2), (0, 1)], options=settings
-        ).x
-        return replace(local, sharpness=float(best[0]), lookahead=float(best[1]))
+        ).x.tolist()
+        return replace(local, sharpness=best[0], lookahead=best[1]), beam.scores(*best)
 
     def _fit_families(
         self,
@@ -97,17 +100,18 @@ class Calibration:
         row, parent, taken = row[usable], parent[usable], taken[usable]
         branch, bounds = branches.of_parents(parent)
         sizes, (for_scale, for_offset) = np.diff(bounds), _facts(branches, bias)
-        design = np.hstack([for_scale[branch] * margins(row, parent)[:, None], for_offset[branch]])
+        design = np.vstack([for_scale[branch].T * margins(row, parent), for_offset[branch].T])
         is_taken = branches.node[branch] == np.repeat(taken, sizes)
         weight = np.repeat(held.weights[row] / held.weights.mean(), sizes)
         start = np.array(self.of_scale + self.of_offset)
 
         def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            scores = design @ theta
+            # Unlike @, einsum wakes no BLAS threads, which would spin beside local executors.
+            scores = np.einsum("k,kn", theta, design)
             log_share = scores - np.repeat(log_sum_exp(scores, bounds), sizes)
             pull = _PRIOR_ROWS * (theta - start)
-            value = pull @ (theta - start) / 2 - (weight * is_taken) @ log_share
-            return value, pull + design.T @ (weight * (np.exp(log_share) - is_taken))
+            value = pull @ (theta - start) / 2 - (weight * log_share)[is_taken].sum()
+            return value, pull + np.einsum("kn,n", design, weight * (np.exp(log_share) - is_taken))
 
         theta = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-5).x.tolist()
         return Calibration(tuple(theta[:4]), tuple(theta[4:]))

@@ -9,7 +9,7 @@ from scipy import sparse
 from hierspark.core.problems import Problems, family_of
 
 SIBLINGS_AT_ONCE = 16  # what the solver fits in one pass over the rows
-_GROUP_OVERHEAD = 100  # the cost of starting on a group, in rows
+_GROUP_OVERHEAD = 400  # the work of starting on a group
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def pack(
     oversized = [group for family, group in groups if family_rows[family] > most_rows]
     groups = [(family, group) for family, group in groups if family_rows[family] <= most_rows]
     families = np.array([family for family, _ in groups], int)
-    work = family_rows[families] + _GROUP_OVERHEAD
+    # A larger family needs more passes, and its weights fall out of the processor's cache.
+    work = family_rows[families] * np.log2(family_rows[families] + 1) + _GROUP_OVERHEAD
     shares = (np.cumsum(work) - work / 2) * cores // max(work.sum(), 1)
 
     tasks: list[list[range]] = []

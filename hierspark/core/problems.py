@@ -57,5 +57,10 @@ def fit_groups(
             rows = members.indices[members.indptr[index] : members.indptr[index + 1]]
             family, last = examples.take(order[rows]), index
         signed_costs = problems.signed_costs(family, group)
-        fits.append(base.fit(family.features, signed_costs, (seed + group.start) % 2**32))
+        fits.append(base.fit(family.features, signed_costs, seed_of(group, seed)))
     return fits
+
+
+def seed_of(group: range, seed: int) -> int:
+    """A group's own seed, the same in whichever task it is fitted."""
+    return (seed + group.start) % 2**32

@@ -16,7 +16,7 @@ from hierspark.core.examples import Examples
 from hierspark.core.marginals import Marginals
 from hierspark.core.odds import Odds
 from hierspark.model.descent import Bank, restore_bank
-from hierspark.model.scorer import Search, at_the_root
+from hierspark.model.scorer import Search, at_the_root, with_scores
 
 _MOST_CALIBRATION_ENTRIES = 500_000
 
@@ -54,7 +54,7 @@ class ConditionalScorer:
     def at_temperature(self, temperature: float) -> ConditionalScorer:
         return self.with_calibration(Odds.at(temperature))
 
-    def calibrated(self, held_out: Examples) -> ConditionalScorer:
+    def calibrated(self, held_out: Examples) -> tuple[ConditionalScorer, sparse.csr_matrix]:
         truth = held_out.truth(self.marginals.taxonomy)
         row, family = self._families.held_by(truth).nonzero()
         step = 1 + np.diff(self._families.offsets)[family].sum() // _MOST_CALIBRATION_ENTRIES
@@ -62,7 +62,7 @@ class ConditionalScorer:
         problem, bounds = runs(self._families.offsets, family)
         asked = ~self._problems.is_certain[problem]
         if not asked.any():
-            return self
+            return with_scores(self, held_out)
         margins = self.bank.margins(held_out.features)(row, family)[asked]
         row, problem = np.repeat(row, np.diff(bounds))[asked], problem[asked]
         nodes, weights = (
@@ -70,7 +70,8 @@ class ConditionalScorer:
             held_out.weights[row] / held_out.weights.mean(),
         )
         entries = nodes, self.bank.bias[problem], margins, truth[row, nodes].A1, weights
-        return self.with_calibration(self.calibration.fitted(self.marginals, *entries))
+        fitted = self.calibration.fitted(self.marginals, *entries)
+        return with_scores(self.with_calibration(fitted), held_out)
 
     def with_calibration(self, calibration: Odds) -> ConditionalScorer:
         return replace(self, calibration=calibration)

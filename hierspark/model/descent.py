@@ -55,11 +55,10 @@ class DescentScorer:
     def at_temperature(self, temperature: float) -> DescentScorer:
         return self.with_calibration(Calibration.at(temperature))
 
-    def calibrated(self, held_out: Examples) -> DescentScorer:
+    def calibrated(self, held_out: Examples) -> tuple[DescentScorer, sparse.csr_matrix]:
         margins = self.bank.margins(held_out.features)
-        return self.with_calibration(
-            self.calibration.fitted(self.marginals, margins, self.bank.bias, held_out)
-        )
+        fitted, scores = self.calibration.fitted(self.marginals, margins, self.bank.bias, held_out)
+        return self.with_calibration(fitted), scores
 
     def with_calibration(self, calibration: Calibration) -> DescentScorer:
         return replace(self, calibration=calibration)

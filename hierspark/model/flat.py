@@ -17,7 +17,7 @@ from hierspark.core.flat_calibration import FlatCalibration
 from hierspark.core.marginals import Marginals
 from hierspark.core.skeleton import Regulariser, Skeleton
 from hierspark.model.linear_bank import LinearBank
-from hierspark.model.scorer import Search
+from hierspark.model.scorer import Search, with_scores
 
 _SHARPNESSES = (1.0, 1.15, 1.3)
 _DENSE_FROM = 0.2  # a feature with weights in this share of the slots is quicker as a dense row
@@ -93,7 +93,7 @@ class FlatScorer:
     def at_temperature(self, temperature: float) -> FlatScorer:
         return self.with_calibration(FlatCalibration.at(temperature))
 
-    def calibrated(self, held_out: Examples) -> FlatScorer:
+    def calibrated(self, held_out: Examples) -> tuple[FlatScorer, sparse.csr_matrix]:
         margins = self.margins(held_out.features)
         likely = self.calibration.fitted(self.marginals, margins, held_out)
         # A few hopeless rows flatten the most likely softmax, and then answers back off too far.
@@ -106,7 +106,8 @@ class FlatScorer:
             for at, sharpness in enumerate(_SHARPNESSES):
                 miss = np.abs(self._mass(sharpness * (chunk * scale + offset)) - truth)
                 errors[at] += edge_weight @ (miss**2 + (miss > 0.5)) @ held_out.weights[part]
-        return self.with_calibration(likely.sharpened(_SHARPNESSES[errors.argmin()]))
+        fitted = likely.sharpened(_SHARPNESSES[errors.argmin()])
+        return with_scores(self.with_calibration(fitted), held_out)
 
     def with_calibration(self, calibration: FlatCalibration) -> FlatScorer:
         return replace(self, calibration=calibration)

@@ -29,8 +29,8 @@ def share_of(most: int, buckets: int) -> int:
     return math.ceil(mean + 8 * math.sqrt(mean) + 32)
 
 
-def most_frequent(tables: Iterable[pa.Table], most: int) -> pa.Table:
-    """The `most` terms with the greatest sum of `rows`."""
+def most_frequent(tables: Iterable[pa.Table], most: int | None) -> pa.Table:
+    """All terms, or the `most` with the greatest sum of `rows`."""
     held: list[pa.Table] = []
     unmerged = 0
     for table in tables:
@@ -44,7 +44,7 @@ def _summed(tables: list[pa.Table], most: int | None) -> pa.Table:
     counts = pa.concat_tables(tables).combine_chunks()
     hashes = hash_vocabulary(counts)
     order = np.argsort(hashes)
-    starts = np.flatnonzero(np.append(True, np.diff(hashes[order]) != 0))
+    starts = np.flatnonzero(np.append(True, np.diff(hashes[order]) != 0)[: len(order)])
     rows = np.add.reduceat(counts["rows"].to_numpy()[order], starts)
     top = np.argsort(-rows, kind="stable")[:most]
     return counts.drop(["rows"]).take(order[starts[top]]).append_column("rows", pa.array(rows[top]))

@@ -60,8 +60,8 @@ class Scorer(Protocol):
     def at_temperature(self: Self, temperature: float) -> Self:
         """With scores divided by `temperature`, and no other calibration."""
 
-    def calibrated(self: Self, held_out: Examples) -> Self:
-        """With its calibration fitted to rows that it was not trained on."""
+    def calibrated(self: Self, held_out: Examples) -> tuple[Self, sparse.csr_matrix]:
+        """With its calibration fitted to rows that it was not trained on, and its scores there."""
 
     def with_calibration(self: Self, calibration: Any) -> Self:
         """With the `calibration` of another scorer of its kind."""
@@ -81,3 +81,8 @@ class Scorer(Protocol):
         table: pa.Table,
     ) -> Self:
         """The inverse of `stored`."""
+
+
+def with_scores(scorer: Self, held_out: Examples) -> tuple[Self, sparse.csr_matrix]:
+    """The result of `Scorer.calibrated`, where the fit did not leave the scores behind."""
+    return scorer, scorer.scores(held_out.features, Search())

@@ -17,7 +17,7 @@ from hierspark.core.marginals import Marginals
 from hierspark.core.split_calibration import SplitCalibration
 from hierspark.core.splits import Splits
 from hierspark.model.descent import Bank, restore_bank
-from hierspark.model.scorer import Search, at_the_root
+from hierspark.model.scorer import Search, at_the_root, with_scores
 
 _MOST_CALIBRATION_ENTRIES = 500_000
 _LEAST_PROBABILITY = 1e-30  # a sparse matrix would lose a node that was reached at 0
@@ -61,19 +61,20 @@ class SplitScorer:
     def at_temperature(self, temperature: float) -> SplitScorer:
         return self.with_calibration(SplitCalibration.at(temperature))
 
-    def calibrated(self, held_out: Examples) -> SplitScorer:
+    def calibrated(self, held_out: Examples) -> tuple[SplitScorer, sparse.csr_matrix]:
         splits, truth = self.splits, held_out.truth(self.marginals.taxonomy)
         row, split = splits.families.held_by(truth).nonzero()
         step = 1 + np.diff(splits.offsets)[split].sum() // _MOST_CALIBRATION_ENTRIES
         asked = (row % step == 0) & (splits.family_rows[split] > 0)
         if not asked.any():
-            return self
+            return with_scores(self, held_out)
         margins = self.bank.margins(held_out.features)(row[asked], split[asked])
         classes, bounds = runs(splits.offsets, split[asked])
         row = np.repeat(row[asked], np.diff(bounds))
         weights = held_out.weights[row] / held_out.weights.mean()
         entries = classes, bounds, margins, splits.shares(truth)[row, classes].A1 * weights
-        return self.with_calibration(self.calibration.fitted(splits, self.bank.bias, *entries))
+        fitted = self.calibration.fitted(splits, self.bank.bias, *entries)
+        return with_scores(self.with_calibration(fitted), held_out)
 
     def with_calibration(self, calibration: SplitCalibration) -> SplitScorer:
         return replace(self, calibration=calibration)

@@ -7,6 +7,7 @@ vocabulary holds the terms themselves, so the hash function is no part of a stor
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from hierspark.errors import InputError
+from hierspark.model.frequent_terms import most_frequent
 from hierspark.model.text_terms import Analyzer, Terms, analyse, hash_vocabulary
 
 __all__ = ["COUNTS_SCHEMA", "VOCABULARY_SCHEMA", "Analyzer", "TextFeaturiser", "count_terms"]
@@ -68,14 +70,12 @@ class TextFeaturiser:
 
     @classmethod
     def from_counts(cls, counts: pa.Table, rows: int, analyzer: Analyzer) -> "TextFeaturiser":
-        """Make a feature of each term in `counts`, in order of (field, kind, term).
+        """Make a feature of each of the distinct terms in `counts`, by (field, kind, term).
 
         For a term found in df of all the `rows`, idf = 1 + ln((1 + rows) / (1 + df)).
         """
-        counts = counts.select(COUNTS_SCHEMA.names).cast(COUNTS_SCHEMA)
-        totals = counts.group_by(list(_KEY), use_threads=False).aggregate([("rows", "sum")])
-        totals = totals.sort_by([(name, "ascending") for name in _KEY])
-        df = totals["rows_sum"].to_numpy()
+        totals = counts.sort_by([(name, "ascending") for name in _KEY])
+        df = totals["rows"].to_numpy()
         if df.max(initial=0) > rows:
             raise InputError(f"A term was counted in {df.max()} rows, but there are only {rows}.")
         idf = 1 + np.log((1 + rows) / (1 + df))
@@ -84,8 +84,8 @@ class TextFeaturiser:
     @classmethod
     def fit(cls, columns: Sequence[pa.Array], analyzer: Analyzer) -> "TextFeaturiser":
         """Make a feature of every term in `columns`."""
-        counts = pa.concat_tables([COUNTS_SCHEMA.empty_table(), *count_terms([columns], analyzer)])
-        return cls.from_counts(counts, len(columns[0]), analyzer)
+        parts = chain([COUNTS_SCHEMA.empty_table()], count_terms([columns], analyzer))
+        return cls.from_counts(most_frequent(parts, None), len(columns[0]), analyzer)
 
     @property
     def size(self) -> int:

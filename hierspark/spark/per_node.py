@@ -17,7 +17,7 @@ from hierspark.core.linear import LinearSolver
 from hierspark.core.naive_bayes import NaiveBayes
 from hierspark.core.packing import SIBLINGS_AT_ONCE, Plan, pack
 from hierspark.core.primal import Loss, Primal
-from hierspark.core.problems import Base, Problems, family_of, fit_groups
+from hierspark.core.problems import Base, Problems, family_of, fit_groups, seed_of
 from hierspark.core.pruning import Pruning
 from hierspark.databricks import is_serverless
 from hierspark.model.descent import Bank
@@ -187,8 +187,8 @@ class _Trainer:
             for group in groups:
                 for block in blocks:
                     block.start(self.problems.signed_costs(block.without_features(), group))
-                openers, seed = [block.open for block in blocks], (self.seed + group.start) % 2**32
-                yield self.base.fit_blocks(openers, len(group), seed)
+                openers = [block.open for block in blocks]
+                yield self.base.fit_blocks(openers, len(group), seed_of(group, self.seed))
 
 
 def _fit_in_tasks(rows: TrainingRows, trainer: _Trainer) -> dict[range, Any]:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from hierspark.core.calibration import brier
 from hierspark.core.examples import Examples
-from hierspark.model.scorer import Scorer, Search
+from hierspark.model.scorer import Scorer, with_scores
 from hierspark.options.training import TrainOptions
 from hierspark.spark.training_rows import TrainingRows
 
@@ -89,9 +89,10 @@ def _run_trials(
             return learner.fit(rest, c).scorer
 
     def judge(c: float | None, scorer: Scorer) -> Trial:
-        fixed = options.temperature
-        scorer = scorer.at_temperature(fixed) if fixed else scorer.calibrated(held)
-        scores = scorer.scores(held.features, Search())
+        if options.temperature:
+            scorer, scores = with_scores(scorer.at_temperature(options.temperature), held)
+        else:
+            scorer, scores = scorer.calibrated(held)
         return Trial(
             c, scorer, held, scores, brier(scores, truth, rest.marginals.edge_weight, held.weights)
         )

@@ -147,7 +147,7 @@ def test_scores_are_a_softmax_summed_over_subtrees_and_survive_storing(regularis
     assert_allclose(favour[0] - favour[1], (by_label[shoes] - by_label[hats]) / 2, atol=1e-5)
     assert not favour[2:].any()  # one has no rows, and the other no sibling
 
-    scorer = scorer.calibrated(examples)
+    scorer, _ = scorer.calibrated(examples)
     restored = FlatScorer.restore(problem.marginals, FEATURES, *scorer.stored())
     assert_array_equal(*(each.scores(x, EVERYTHING).toarray() for each in (scorer, restored)))
 

@@ -47,5 +47,6 @@ def test_calibration_recovers_the_probabilities_that_drew_the_labels(temperature
     p = honest.scores(rows, EVERYTHING).toarray()
     draws = np.random.default_rng(0).random((3000, 1))
     labels = leaves[(draws * 0.9999 < p[:, leaves].cumsum(axis=1)).argmax(axis=1)]
-    repaired = honest.at_temperature(temperature).calibrated(Examples.of(rows, labels))
+    repaired, scores = honest.at_temperature(temperature).calibrated(Examples.of(rows, labels))
+    assert (scores != repaired.scores(rows, Search())).nnz == 0
     assert np.abs(repaired.scores(rows, EVERYTHING).toarray() - p).mean() < 0.01

@@ -204,7 +204,9 @@ def test_counts_accumulate_until_a_flush(monkeypatch):
     counts = pa.concat_tables(flushed)
     shuffled = counts.take(np.random.default_rng(0).permutation(len(counts)))
     expected = TextFeaturiser.fit([column], BOTH).vocabulary
-    assert TextFeaturiser.from_counts(shuffled, 500, BOTH).vocabulary.equals(expected)
+    assert TextFeaturiser.from_counts(most_frequent([shuffled], None), 500, BOTH).vocabulary.equals(
+        expected
+    )
 
 
 def test_buckets_find_the_most_frequent_terms_however_the_rows_are_split(monkeypatch):

@@ -15,6 +15,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from scipy import sparse
 
 from hierspark.errors import HiersparkError, InputError
+from hierspark.spark.worker import settle_imports
 
 Columns = Sequence[pa.Array]
 Task = Callable[[Iterator[Columns]], Iterable[Columns]]
@@ -54,6 +55,7 @@ class TaskTable:
         def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for columns in task(batch.columns for batch in batches if batch.num_rows):
                 yield pa.record_batch(list(columns), names=_positions(len(columns)))
+            settle_imports()
 
         # mapInArrow trips over dots and backticks, so names are restored only afterwards.
         source = self.source.toDF(*_positions(len(self.source.columns)))

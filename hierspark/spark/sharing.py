@@ -1,15 +1,11 @@
 """A value on its way to the executors, and its life in a Python worker."""
 
-import ctypes
-import gc
 import pickle
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-import pyarrow as pa
-
+from hierspark.spark.worker import release_memory
 from hierspark.storage.location import ArrowLocation
 
 T = TypeVar("T")
@@ -47,9 +43,9 @@ class Shared(Generic[T]):
                 del _opened[key]
         if self.size <= _LARGE_BYTES:
             return self.fetch()
-        _release_memory()
+        release_memory()
         value = self.fetch()
-        _release_memory()
+        release_memory()
         return value
 
 
@@ -67,11 +63,3 @@ def load(uri: str) -> Any:
     """The value pickled in a file."""
     with ArrowLocation.of(uri).open() as stream:
         return pickle.load(stream)
-
-
-def _release_memory() -> None:
-    """Arrow and the C library both keep what was freed, and a platform's limit counts it."""
-    gc.collect()
-    pa.default_memory_pool().release_unused()
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

@@ -83,7 +83,7 @@ class LinearSolver:
             group = signed_costs[:, first : first + lanes.WIDTH]
             opener = partial(Block, compact, Block.initial_state(group))
             solved = self._solve([opener], count, group.shape[1], seed)
-            fits.append(self.pruned(*solved, len(group), used))
+            fits.append(self.pruned(*solved, len(group), used[:count]))
         return LinearFit.stack(fits)
 
     def fit_blocks(self, blocks: Sequence[Opener], problems: int, seed: int) -> LinearFit:
@@ -95,9 +95,10 @@ class LinearSolver:
         self, weights: np.ndarray, converged: np.ndarray, rows: int, used: np.ndarray | None = None
     ) -> LinearFit:
         """From dense weights as `Primal` has them, of all features or of those `used`."""
-        problem, feature = np.nonzero(self.pruning.kept(weights[:-1], rows).T)
+        features = np.arange(self.features) if used is None else used
+        problem, place = np.nonzero(self.pruning.kept(weights[:-1], features, rows))
         offsets = np.searchsorted(problem, np.arange(len(converged) + 1))
-        kept = weights[feature, problem], feature if used is None else used[feature], offsets
+        kept = weights[place, problem], features[place], offsets
         return LinearFit(
             sparse.csr_matrix(kept, (len(converged), self.features)), weights[-1].copy(), converged
         )

@@ -7,7 +7,7 @@ base can do neither, and gets a sample.
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -104,7 +104,8 @@ def _pruning(rows: TrainingRows, problems: Problems, options: TrainOptions) -> P
     sizes = np.repeat(problems.family_rows, np.diff(problems.offsets))
     features = np.minimum(rows.features, sizes * rows.entries_per_row)
     least = _LEAST_WEIGHT * base_defaults(options).temperature
-    return Pruning.within(options.max_weights or _MOST_WEIGHTS, least, sizes, features)
+    pruning = Pruning.within(options.max_weights or _MOST_WEIGHTS, least, sizes, features)
+    return replace(pruning, needed=rows.needed_features)
 
 
 def _disk_bytes(options: TrainOptions) -> float:

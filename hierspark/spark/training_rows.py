@@ -36,7 +36,10 @@ _ENTRIES_IN_A_BATCH = 2_000_000
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """`read` turns the batches of a partition of `source` into the examples of `marginals`."""
+    """`read` turns the batches of a partition of `source` into the examples of `marginals`.
+
+    Where a model of these rows will score only held-out rows, `needed_features` marks theirs.
+    """
 
     cluster: Cluster
     source: DataFrame
@@ -46,6 +49,7 @@ class TrainingRows:
     entries_per_row: float
     costs_per_row: int = 0
     is_pinned: bool = False
+    needed_features: np.ndarray | None = None
 
     def map(self, task: Callable[[Iterator[Examples]], Keyed], is_large: bool = False) -> DataFrame:
         """The parcels that `task` makes from each partition's examples."""
@@ -88,6 +92,7 @@ class TrainingRows:
             self,
             read=lambda batches: side(read(batches), False),
             marginals=self.marginals.merged(counts, sign=-1),
+            needed_features=held.features.getnnz(axis=0) > 0,
         )
         return rest, held.take(held.canonical_order())
 

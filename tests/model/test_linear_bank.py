@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -22,8 +23,14 @@ def test_an_executors_copy_scores_alike_and_can_give_its_weights_back():
 def test_pruning_meets_its_budget_and_spares_what_fits():
     rows, features = np.array([10, 1000, 100_000]), np.array([400, 400, 400])
     weights = np.random.default_rng(0).normal(size=(400, 1))
-    assert Pruning.within(1200, 0, rows, features).kept(weights, 10).all()
-    kept = [Pruning.within(700, 0, rows, features).kept(weights, each) for each in rows]
+    ids = np.arange(400)
+    assert Pruning.within(1200, 0, rows, features).kept(weights, ids, 10).all()
+    pruning = Pruning.within(700, 0, rows, features)
+    kept = [pruning.kept(weights, ids, each)[0] for each in rows]
     assert sum(each.sum() for each in kept) == pytest.approx(699, abs=1)
     assert kept[2].all()
     assert abs(weights[kept[1]]).min() > abs(weights[~kept[1]]).max()
+
+    # Features that are not needed go afterwards, and so leave no room for smaller weights.
+    even = replace(pruning, needed=np.arange(800) % 2 == 0).kept(weights, ids + 1, 1000)[0]
+    assert (even == kept[1] & (ids % 2 == 1)).all()

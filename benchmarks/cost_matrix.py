@@ -38,7 +38,7 @@ def load_half(output: Path) -> None:
 def write_half(file: Path) -> None:
     """pyarrow at its fastest, with the job's codec, encodings and row groups."""
     with pa.OSFile(str(file), "wb") as sink, pyarrow_writer(sink, _half[0].schema) as writer:
-        for batch in _half[0].to_batches(1_887):
+        for batch in _half[0].to_batches(3_775):
             writer.write_batch(batch)
 
 

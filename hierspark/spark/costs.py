@@ -31,7 +31,7 @@ from hierspark.storage.weighing import Weighing, weigh
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
-_CELLS_IN_A_BATCH = 2**21
+_CELLS_IN_A_BATCH = 2**22
 _HUGE_BYTES = 20e9
 _MOST_CELLS_RISKED = 10**9  # a larger matrix is not begun on ids that may be refused
 _OWN_COLUMNS = ("id", "label", "label_index", "costs", "indices")

@@ -17,7 +17,7 @@ from hierspark.storage import thrift
 
 _MAGIC, _CODEC = b"PAR1", "snappy"
 _LEAST_WIDTH = 32
-_CELLS_IN_A_PAGE = 2**16  # stays in the processor's cache from copy to compression to write
+_CELLS_IN_A_PAGE = 2**18  # the usual megabyte
 
 # Field numbers and constants of the format's parquet.thrift.
 _FILE_ROWS, _FILE_GROUPS = 3, 4

@@ -58,7 +58,7 @@ def test_matrices_of_any_shape_are_read_back(sizes, width, skipped):
 
 
 def test_rows_wider_than_a_page_and_many_row_groups():
-    assert_same_as_pyarrow([batch_with(lists(2, 70_001))] * 17)
+    assert_same_as_pyarrow([batch_with(lists(2, 270_001))] * 17)
 
 
 @pytest.mark.parametrize("odd", [None, [], [1.0] * 49, [None] + [1.0] * 49])

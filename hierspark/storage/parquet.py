@@ -93,8 +93,9 @@ def _write_group(sink: pa.NativeFile, batch: pa.RecordBatch) -> thrift.Struct:
 def _encoded(batch: pa.RecordBatch, emptied: Iterable[str]) -> tuple[pa.Buffer, thrift.Struct]:
     """pyarrow's file of `batch` with empty lists in some columns, and its footer."""
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    no_cells = np.zeros(len(batch) + 1, np.int32)
     for name in emptied:
-        columns[name] = pa.repeat(pa.scalar([], columns[name].type), len(batch))
+        columns[name] = pa.ListArray.from_arrays(no_cells, columns[name].values[:0])
     stream = pa.BufferOutputStream()
     with pyarrow_writer(stream, batch.schema) as writer:
         writer.write_batch(pa.record_batch([*columns.values()], schema=batch.schema), len(batch))

@@ -41,7 +41,10 @@ def plan_steps(job: jobs.RunJob, folder: str) -> Plan:
         common = job.values(jobs.Job) | {"where": None, "output": f"{folder}/{kind.name}"}
         return kind.of(common | links | section)
 
-    marginals, costs, train = step(jobs.MarginalsJob), step(jobs.CostMatrixJob), step(jobs.TrainJob)
+    marginals, train = step(jobs.MarginalsJob), step(jobs.TrainJob)
+    costs = step(jobs.CostMatrixJob, keep_col=())
+    if costs.layout != "label":  # which has no rows to copy the run's columns to
+        costs = step(jobs.CostMatrixJob)
     if train.reads_costs and not train.costs_col:
         train = step(jobs.TrainJob, costs_from=costs.output)
     predict = step(jobs.PredictJob, model=train.output, input=job.test_input or job.input)

@@ -47,6 +47,12 @@ def test_a_run_trains_on_its_matrix_if_the_learner_needs_one(configured, section
     )
 
 
+@pytest.mark.parametrize(("layout", "kept"), [("dense", ("text",)), ("label", ())])
+def test_a_run_keeps_columns_wherever_there_are_rows(configured, layout, kept):
+    steps = plan_steps(configured("run", "keep-col: text", **RUN, layout=layout), "out")
+    assert (steps.costs.keep_col, steps.predict.keep_col) == (kept, ("text",))
+
+
 def test_a_run_guards_all_that_its_steps_read_from_outside(configured):
     text = (
         "cost-matrix: {marginals: m}\ntrain: {costs-from: k}\n"

@@ -110,6 +110,10 @@ class EvaluateOptions(LossOptions):
         return dict(pairs)
 
     @property
+    def textual_cols(self) -> tuple[str, ...]:
+        return *super().textual_cols, *self.prediction_col
+
+    @property
     def sources(self) -> list[str]:
         named = filter(None, (self.history, self.node_distances))
         return [*super().sources, *named, *self.joined.values()]

@@ -60,6 +60,11 @@ class RowOptions(Options):
         return maps
 
     @property
+    def textual_cols(self) -> tuple[str, ...]:
+        """The columns besides the labels' that stay text, even where they look like numbers."""
+        return self.id_col, "prediction"
+
+    @property
     def sources(self) -> list[str]:
         """The folders and tables that are read or appended to, which no output may replace."""
         stored = self.stored_outputs.values()
@@ -172,6 +177,10 @@ class FeatureOptions(RowOptions):
     def feature_names(self) -> tuple[str, ...]:
         """The columns that were named, of either kind."""
         return self.text_col or self.features_col
+
+    @property
+    def textual_cols(self) -> tuple[str, ...]:
+        return *super().textual_cols, *self.text_col
 
     def check(self) -> None:
         super().check()

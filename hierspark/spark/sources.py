@@ -5,7 +5,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import reduce
-from itertools import chain
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -71,10 +70,8 @@ def _union(first: DataFrame, second: DataFrame) -> DataFrame:
 
 def _expected(options: RowOptions) -> Expected:
     labels = tuple(listed(options.level_cols)) or (options.label_col,)
-    others = (getattr(options, name, ()) for name in ("text_col", "prediction_col"))
-    names = options.id_col, *labels, "prediction", *chain(*others)
     can_reject = options.on_invalid == "skip" and not isinstance(options, PredictOptions)
-    return Expected(names, labels if can_reject else ())
+    return Expected((*options.textual_cols, *labels), labels if can_reject else ())
 
 
 def _read(spark: SparkSession, source: str, expected: Expected) -> tuple[DataFrame, Finish | None]:

@@ -30,15 +30,8 @@ _BY_FORMAT: dict[str | None, tuple[Reader, ...]] = {
     "paths": (read_path_column,),
     "codes": (read_codes,),
 }
-_ALL = (
-    read_edges,
-    read_staggered,
-    read_levels,
-    read_path_column,
-    read_unlabelled_levels,
-    read_unlabelled_edges,
-    read_codes,
-)
+_FIRST = (read_edges, read_staggered, read_levels, read_path_column)
+_ALL = (*_FIRST, read_unlabelled_levels, read_unlabelled_edges, read_codes)
 _MOST_HEADERS = 2_000
 
 
@@ -49,7 +42,7 @@ def read_grid(grid: Grid, options: TaxonomyOptions) -> Draft | None:
     )
     readers = _BY_FORMAT.get(options.taxonomy_format or told, _ALL)
     if readers is _ALL and headers.codes(grid.header):
-        readers = (*_ALL[:4], read_codes, read_unlabelled_edges)
+        readers = (*_FIRST, read_codes, read_unlabelled_edges)
     return next(filter(None, (read(grid, options) for read in readers)), None)
 
 

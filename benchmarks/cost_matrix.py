@@ -24,9 +24,10 @@ from harness import (
 
 from hierspark import load_costs
 from hierspark.spark.arrow import dense_lists
+from hierspark.spark.costs import _CELLS_IN_A_BATCH
 from hierspark.storage.parquet import pyarrow_writer
 
-ROWS = 500_000
+ROWS, TAXONOMY = 500_000, full_tree(10, 10, 10)
 _half: list[pa.Table] = []  # in each writing process, its half of the matrix
 
 
@@ -38,15 +39,14 @@ def load_half(output: Path) -> None:
 def write_half(file: Path) -> None:
     """pyarrow at its fastest, with the job's codec, encodings and row groups."""
     with pa.OSFile(str(file), "wb") as sink, pyarrow_writer(sink, _half[0].schema) as writer:
-        for batch in _half[0].to_batches(3_775):
+        for batch in _half[0].to_batches(_CELLS_IN_A_BATCH // len(TAXONOMY)):
             writer.write_batch(batch)
 
 
 def labelled_rows(folder: Path, rows: int) -> dict[str, Path]:
-    taxonomy, random = full_tree(10, 10, 10), np.random.default_rng(0)
-    labels = partial(random.choice, taxonomy.ids, p=zipf(taxonomy))
+    labels = partial(np.random.default_rng(0).choice, TAXONOMY.ids, p=zipf(TAXONOMY))
     return {
-        "taxonomy": write_taxonomy(taxonomy, folder / "taxonomy.csv"),
+        "taxonomy": write_taxonomy(TAXONOMY, folder / "taxonomy.csv"),
         "input": write_parts(
             folder / f"rows-{rows}", rows, lambda ids: {"label": labels(len(ids))}
         ),

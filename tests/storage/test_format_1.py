@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
-from hierspark import Taxonomy, load_costs, load_model, read_history
+from hierspark import HiersparkWarning, Taxonomy, load_costs, load_model, read_history
 from hierspark.storage import history
 from hierspark.storage.location import ArrowLocation
 from hierspark.storage.nodes import Nodes
@@ -18,6 +18,9 @@ from hierspark.storage.nodes import Nodes
 STORED = Path(__file__).parents[1] / "fixtures/format-1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 ROWS = pd.DataFrame(EXPECTED["rows"])
+OBJECTS = STORED.with_name("format-1-objects")
+EXPECTED_OBJECTS = json.loads((OBJECTS / "expected.json").read_text())
+OBJECT_ROWS = pd.DataFrame(EXPECTED_OBJECTS["rows"])
 
 
 def each(kind):
@@ -30,14 +33,42 @@ def assert_holds(table, expected):
         assert table[column].tolist() == close, column
 
 
+def assert_predicts(model, rows, expected):
+    predicted, expected = model.predict(rows, scores=True), pd.DataFrame(expected)
+    for column in ("prediction", "path"):
+        assert predicted[column].to_json() == expected[column].to_json()
+    assert_allclose(np.stack(predicted.scores), np.stack(expected.scores), atol=1e-4)
+
+
 @each("models")
 def test_a_model_predicts_as_it_did(name):
     rows = np.stack(ROWS.vector) if name == "models/vectors" else ROWS
-    answers = load_model(STORED / name).predict(rows, scores=True)
-    expected = pd.DataFrame(EXPECTED[name])
-    for column in ("prediction", "path"):
-        assert answers[column].to_json() == expected[column].to_json()
-    assert_allclose(np.stack(answers.scores), np.stack(expected.scores), atol=1e-4)
+    assert_predicts(load_model(STORED / name), rows, EXPECTED[name])
+
+
+@pytest.mark.parametrize("name", [key for key in EXPECTED_OBJECTS if key.startswith("models/")])
+def test_a_model_with_a_scikit_learn_base_predicts_as_it_did(name):
+    with pytest.warns(HiersparkWarning, match="pickle"):
+        model = load_model(OBJECTS / name)
+    rows = np.stack(OBJECT_ROWS.vector) if name == "models/dense" else OBJECT_ROWS
+    assert_predicts(model, rows, EXPECTED_OBJECTS[name])
+
+
+def test_a_saved_classifier_keeps_its_scikit_learn_base(spark):
+    from hierspark.ml import HierarchicalClassifier
+
+    with pytest.warns(HiersparkWarning, match="pickle"):
+        classifier = HierarchicalClassifier.load(str(OBJECTS / "stages/classifier"))
+    assert (classifier.getBase().C, classifier.getMaxFeatures()) == (3.0, 40)
+    assert classifier.getTaxonomy() == Taxonomy.read(STORED / "tree.csv")
+
+
+def test_a_saved_evaluator_gives_the_value_that_it_gave(spark):
+    from hierspark.ml import HierarchicalEvaluator
+
+    evaluator = HierarchicalEvaluator.load(str(OBJECTS / "stages/evaluator"))
+    rows = spark.createDataFrame(OBJECT_ROWS[["id", "label", "prediction"]])
+    assert evaluator.evaluate(rows) == pytest.approx(EXPECTED_OBJECTS["stages/evaluator"])
 
 
 def test_an_mllib_model_keeps_its_params(spark):

@@ -24,9 +24,9 @@ from harness import (
 )
 
 from hierspark import load_costs
-from hierspark.spark.arrow import dense_lists
-from hierspark.spark.costs import _CELLS_IN_A_BATCH
-from hierspark.storage.parquet import pyarrow_writer
+from hierspark.io.parquet import pyarrow_writer
+from hierspark.spark.costs.matrix import _CELLS_IN_A_BATCH
+from hierspark.spark.runtime.arrow import dense_lists
 
 ROWS, TAXONOMY = 500_000, full_tree(10, 10, 10)
 _half: list[pa.Table] = []  # in each writing process, its half of the matrix

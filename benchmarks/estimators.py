@@ -10,14 +10,14 @@ from harness import full_tree, print_table, zipf
 from simulated import SHARES, assessed, classify
 
 from hierspark import Taxonomy
-from hierspark.assessment.estimates import comparisons_table, metrics_table
-from hierspark.core import bounds
-from hierspark.core.landing_strip import land, strip_rows
-from hierspark.core.loss import EdgeWeights
-from hierspark.core.marginals import Marginals, harmonic
-from hierspark.core.metrics import METRICS, Outcomes
-from hierspark.core.rings import Rings
-from hierspark.core.scan import start_scan
+from hierspark.evaluation import bounds
+from hierspark.evaluation.estimates import comparisons_table, metrics_table
+from hierspark.evaluation.landing_strip import land, strip_rows
+from hierspark.evaluation.metrics import METRICS, Outcomes
+from hierspark.labels.marginals import Marginals, harmonic
+from hierspark.loss.edge_weights import EdgeWeights
+from hierspark.loss.permutations import Rings
+from hierspark.loss.scan import start_scan
 from hierspark.storage.nodes import Nodes
 
 RIVAL = (0.5, 0.3, 0.2)

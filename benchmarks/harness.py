@@ -21,7 +21,7 @@ from pyspark.sql import SparkSession
 
 from hierspark import Taxonomy
 from hierspark.cli.main import run_command
-from hierspark.spark.session import local_builder
+from hierspark.spark.runtime.session import local_builder
 
 PLAIN_ENVIRONMENT = dict(os.environ)  # before Spark adds to it
 # The cluster and the S3 server of the tests: `support.hosts` and `support.object_store`.

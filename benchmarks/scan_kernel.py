@@ -4,9 +4,9 @@ import numpy as np
 from harness import full_tree, medians, print_table, zipf
 from numba import njit
 
-from hierspark.core.marginals import Marginals, harmonic
-from hierspark.core.rings import Rings
-from hierspark.core.scan import CompiledScan, NumpyScan, Scan
+from hierspark.labels.marginals import Marginals, harmonic
+from hierspark.loss.permutations import Rings
+from hierspark.loss.scan import CompiledScan, NumpyScan, Scan
 
 ROWS, LITERAL_ROWS, BATCH = 100_000, 1_000, 1_000
 

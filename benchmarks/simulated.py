@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from hierspark import Taxonomy
-from hierspark.assessment.assess import Assessment, assess
+from hierspark.evaluation.assess import Assessment, assess
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.nodes import Nodes
 

@@ -30,9 +30,9 @@ from learners import WORDS, Corpus
 from peers import flat_svm, napkin, tf_idf
 from pyspark.sql import SparkSession
 
+from hierspark.features.text import Analyzer, TextFeaturiser
 from hierspark.metrics import calibrated_risk
-from hierspark.model.text import Analyzer, TextFeaturiser
-from hierspark.spark import arrow
+from hierspark.spark.runtime import arrow
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 FIXED = {"c": 0.7, "temperature": 0.25}

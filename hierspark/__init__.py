@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from hierspark.datasets import load_icd10
     from hierspark.errors import HiersparkError, HiersparkWarning, InputError
     from hierspark.model.store import load_model
     from hierspark.pipeline.api import cost_matrix, evaluate, label_marginals, long_costs
     from hierspark.pipeline.decoding import decode_scores
     from hierspark.pipeline.history import read_history
-    from hierspark.pipeline.icd10 import load_icd10
     from hierspark.storage.costs import load_costs
     from hierspark.taxonomy import Taxonomy
 
@@ -38,7 +38,7 @@ _HOMES = {
     "pipeline.api": ("cost_matrix", "evaluate", "label_marginals", "long_costs"),
     "pipeline.decoding": ("decode_scores",),
     "pipeline.history": ("read_history",),
-    "pipeline.icd10": ("load_icd10",),
+    "datasets": ("load_icd10",),
     "storage.costs": ("load_costs",),
     "taxonomy": ("Taxonomy",),
 }

@@ -21,15 +21,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from hierspark.assessment import ranking
-from hierspark.assessment.assess import assess
-from hierspark.assessment.distances import read_distances, require_distances
-from hierspark.assessment.estimates import metrics_table
-from hierspark.core.census import Census, take_census
-from hierspark.core.reduction import in_one_piece
+from hierspark.compute.reduction import in_one_piece
 from hierspark.errors import InputError
+from hierspark.evaluation import ranking
+from hierspark.evaluation.assess import assess
+from hierspark.evaluation.distances import read_distances, require_distances
+from hierspark.evaluation.estimates import metrics_table
+from hierspark.io.location import ArrowLocation
+from hierspark.labels.counts import Census, take_census
 from hierspark.options.evaluation import EvaluateOptions
-from hierspark.storage.location import ArrowLocation
 from hierspark.storage.nodes import Nodes
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.comparison import require_same

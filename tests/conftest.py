@@ -19,7 +19,7 @@ settings.load_profile("quick")
 def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
-    from hierspark.spark.session import local_builder
+    from hierspark.spark.runtime.session import local_builder
 
     home = tmp_path_factory.mktemp("spark")
     if os.environ.get("HIERSPARK_TEST_SPARK") != "connect":

@@ -70,10 +70,10 @@ def _execute(job: SessionOptions) -> Outcome:
 
         return inspect(job)
 
-    import hierspark.spark.session  # noqa: F401  (first, since it explains a missing pyspark)
+    import hierspark.spark.runtime.session  # noqa: F401  (first, since it explains a missing pyspark)
     from hierspark.pipeline.demo import demo
     from hierspark.pipeline.launch import launch
-    from hierspark.spark.session import without_query_logs
+    from hierspark.spark.runtime.session import without_query_logs
 
     assert isinstance(job, Job | DemoJob)
     with without_query_logs():

@@ -13,6 +13,7 @@ from pyspark.ml.linalg import Vector
 from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.errors import InputError
+from hierspark.io.location import Location
 from hierspark.ml.params import TaxonomyOption, params_from
 from hierspark.ml.persistence import Persistent
 from hierspark.model.classifier import Model
@@ -20,12 +21,11 @@ from hierspark.model.store import read_model, write_model
 from hierspark.options.base import Options, option, specs
 from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.options.training import TrainOptions
-from hierspark.spark.cluster import Cluster
-from hierspark.spark.locations import locate
-from hierspark.spark.prediction import Predictor
-from hierspark.spark.reach import shared_scratch
-from hierspark.spark.training import train
-from hierspark.storage.location import Location
+from hierspark.spark.io.access import shared_scratch
+from hierspark.spark.io.locations import locate
+from hierspark.spark.prediction.predictor import Predictor
+from hierspark.spark.runtime.cluster import Cluster
+from hierspark.spark.training.train import train
 
 
 @dataclass(frozen=True, kw_only=True)

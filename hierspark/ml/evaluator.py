@@ -8,16 +8,16 @@ from typing import Literal
 from pyspark.ml.evaluation import Evaluator
 from pyspark.sql import DataFrame
 
-from hierspark.assessment.distances import require_distances
-from hierspark.assessment.estimates import metrics_table
-from hierspark.core.metrics import metric, metric_names
 from hierspark.errors import HiersparkWarning, InputError
+from hierspark.evaluation.distances import require_distances
+from hierspark.evaluation.estimates import metrics_table
+from hierspark.evaluation.metrics import metric, metric_names
 from hierspark.ml.params import TaxonomyOption, params_from
 from hierspark.ml.persistence import Persistent
 from hierspark.options.base import Options, option
 from hierspark.options.evaluation import EvaluateOptions
-from hierspark.spark.cluster import Cluster
-from hierspark.spark.evaluation import measure
+from hierspark.spark.evaluation.measure import measure
+from hierspark.spark.runtime.cluster import Cluster
 
 _OTHER_METRICS = ("macro_f1", "auprc")
 

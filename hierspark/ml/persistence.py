@@ -19,13 +19,13 @@ from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import SparkSession
 
 from hierspark.errors import HiersparkWarning, InputError
+from hierspark.io.location import Location
+from hierspark.io.record import without_secrets, write_record
+from hierspark.io.staging import staged
+from hierspark.io.stored_output import StoredOutput
 from hierspark.ml.params import OptionParams
-from hierspark.spark import arrow
-from hierspark.spark.locations import locate
-from hierspark.storage.location import Location
-from hierspark.storage.record import without_secrets, write_record
-from hierspark.storage.staging import staged
-from hierspark.storage.stored import StoredOutput
+from hierspark.spark.io.locations import locate
+from hierspark.spark.runtime import arrow
 from hierspark.taxonomy import Taxonomy
 
 _METADATA = "metadata"  # where Spark looks for the class of a nested stage

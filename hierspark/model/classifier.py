@@ -10,17 +10,17 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from hierspark.core.correctness import CorrectnessCurve
-from hierspark.core.decoding import Decoder
-from hierspark.core.marginals import Marginals
 from hierspark.errors import InputError
-from hierspark.model.answers import Answers, decoder_for
-from hierspark.model.plain_rows import table_columns, text_columns, vector_column
-from hierspark.model.scorer import Scorer
-from hierspark.model.set_answers import SetAnswers, set_decoder_for
-from hierspark.model.table import TableFeaturiser
-from hierspark.model.text import TextFeaturiser
-from hierspark.model.vectors import VectorFeaturiser
+from hierspark.features.arrays import table_columns, text_columns, vector_column
+from hierspark.features.table import TableFeaturiser
+from hierspark.features.text import TextFeaturiser
+from hierspark.features.vectors import VectorFeaturiser
+from hierspark.labels.marginals import Marginals
+from hierspark.learners.base.scorer import Scorer
+from hierspark.model.correctness import CorrectnessCurve
+from hierspark.model.decoding import Decoder
+from hierspark.model.prediction import Answers, decoder_for
+from hierspark.model.set_prediction import SetAnswers, set_decoder_for
 from hierspark.options.prediction import DecodeOptions
 from hierspark.taxonomy import Taxonomy
 

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hierspark.core.correctness import CorrectnessCurve
-from hierspark.core.marginals import Marginals
 from hierspark.errors import InputError
+from hierspark.features.table import TableColumn, TableFeaturiser
+from hierspark.features.text import Analyzer, TextFeaturiser
+from hierspark.features.vectors import VectorFeaturiser
+from hierspark.io.location import ArrowLocation, Location
+from hierspark.io.record import FORMAT_VERSION
+from hierspark.io.stored_output import StoredOutput
+from hierspark.labels.marginals import Marginals
+from hierspark.learners.base.scorer import Scorer
+from hierspark.learners.cost_svm.scorer import FlatScorer
+from hierspark.learners.multilabel.scorer import ConditionalScorer
+from hierspark.learners.split.scorer import SplitScorer
+from hierspark.learners.tree.scorer import DescentScorer
 from hierspark.model.classifier import Featuriser, Model
-from hierspark.model.conditional import ConditionalScorer
-from hierspark.model.descent import DescentScorer
-from hierspark.model.flat import FlatScorer
-from hierspark.model.scorer import Scorer
-from hierspark.model.split import SplitScorer
-from hierspark.model.table import TableColumn, TableFeaturiser
-from hierspark.model.text import Analyzer, TextFeaturiser
-from hierspark.model.vectors import VectorFeaturiser
-from hierspark.storage.location import ArrowLocation, Location
+from hierspark.model.correctness import CorrectnessCurve
 from hierspark.storage.nodes import NODES, Nodes
-from hierspark.storage.record import FORMAT_VERSION
-from hierspark.storage.stored import StoredOutput
 
 _DESCRIPTION, _WEIGHTS, _VOCABULARY, _SCALING = "model.json", "weights", "vocabulary", "scaling"
 _SCORERS: tuple[type[Scorer], ...] = (

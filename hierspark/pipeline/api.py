@@ -19,13 +19,13 @@ from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.steps import CostOptions, MarginalsOptions, RowOptions
 from hierspark.pipeline.evaluation import Evaluation, check_recording, evaluate_rows, recorders
 from hierspark.pipeline.inputs import chosen_rows, with_taxonomy
-from hierspark.spark import arrow
-from hierspark.spark.cluster import Cluster
-from hierspark.spark.costs import cost_table
-from hierspark.spark.labels import census_of
-from hierspark.spark.long_form import long_form
-from hierspark.spark.reach import shared_scratch
-from hierspark.storage.weighing import weigh
+from hierspark.spark.costs.long_form import long_form
+from hierspark.spark.costs.matrix import cost_table
+from hierspark.spark.io.access import shared_scratch
+from hierspark.spark.labels.counting import census_of
+from hierspark.spark.runtime import arrow
+from hierspark.spark.runtime.cluster import Cluster
+from hierspark.storage.reference import weigh
 from hierspark.taxonomy import Taxonomy
 
 Function = TypeVar("Function", bound=Callable[..., Any])

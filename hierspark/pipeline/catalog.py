@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from hierspark.errors import HiersparkError, InputError, describe
-from hierspark.spark.columns import first_line, quoted
+from hierspark.spark.runtime.columns import first_line, quoted
 
 # The first column carries both marks, so they are saved in one step with the rows. Iceberg keeps
 # of a column's metadata only the comment, and tables of earlier versions have only the key.

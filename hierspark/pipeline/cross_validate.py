@@ -11,16 +11,16 @@ from hierspark.errors import InputError
 from hierspark.options.jobs import CrossValidateJob
 from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.options.steps import RowOptions
+from hierspark.pipeline.dry_run import rehearse
 from hierspark.pipeline.evaluation import evaluation_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
-from hierspark.pipeline.rehearsal import rehearse
 from hierspark.report.progress import log
-from hierspark.spark import arrow, columns
-from hierspark.spark.arrow import TaskTable
-from hierspark.spark.prediction import Predictor
-from hierspark.spark.relabelling import maps_of_others
-from hierspark.spark.training import train
+from hierspark.spark.labels.relabelling import maps_of_others
+from hierspark.spark.prediction.predictor import Predictor
+from hierspark.spark.runtime import arrow, columns
+from hierspark.spark.runtime.arrow import TaskTable
+from hierspark.spark.training.train import train
 from hierspark.taxonomy import Taxonomy
 
 _FOLD = "fold"

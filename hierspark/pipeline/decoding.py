@@ -3,10 +3,10 @@
 from typing import Any
 
 from hierspark.errors import InputError
-from hierspark.model.given_scores import answers_from_scores
-from hierspark.model.plain_rows import vector_column
+from hierspark.features.arrays import vector_column
+from hierspark.io.location import ArrowLocation
+from hierspark.model.external_scores import answers_from_scores
 from hierspark.options.prediction import ScoresOptions
-from hierspark.storage.location import ArrowLocation
 from hierspark.storage.nodes import Nodes
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.comparison import require_same
@@ -26,8 +26,8 @@ def decode_scores(rows: Any, taxonomy: Taxonomy, **options: Any) -> Any:
             f"Expected a Taxonomy, not {type(taxonomy).__name__}. Use Taxonomy.read()."
         )
     if hasattr(type(rows), "mapInArrow"):
-        from hierspark.spark.cluster import Cluster
-        from hierspark.spark.prediction import Predictor
+        from hierspark.spark.prediction.predictor import Predictor
+        from hierspark.spark.runtime.cluster import Cluster
 
         return Predictor.of_scores(rows, taxonomy, chosen).appended(Cluster(rows.sparkSession), {})
     chosen.check_scores()

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from hierspark import datasets
+from hierspark.io.location import ArrowLocation, Location
+from hierspark.io.stored_output import StoredOutput
 from hierspark.options.jobs import DemoJob, OutputOptions, RunJob
-from hierspark.pipeline import icd10
 from hierspark.pipeline.launch import launch
 from hierspark.pipeline.outcome import Outcome
 from hierspark.report.progress import log, stage
-from hierspark.storage.location import ArrowLocation, Location
-from hierspark.storage.stored import StoredOutput
 
 _DEFAULT_OUTPUT = "demo-output"
 
@@ -23,7 +23,7 @@ def demo(job: DemoJob) -> Outcome:
     output = ArrowLocation.of(job.output or _DEFAULT_OUTPUT)
     with tempfile.TemporaryDirectory(prefix="hierspark-demo-") as folder:
         with stage("Building the corpus"):
-            corpus = icd10.write_corpus(Path(folder))
+            corpus = datasets.write_corpus(Path(folder))
         settings = job.values(OutputOptions) | {
             "output": output.uri,
             "overwrite": job.overwrite or job.output is None,
@@ -39,7 +39,7 @@ def demo(job: DemoJob) -> Outcome:
             },
         }
         launch(RunJob.of(settings))
-    parts = _risk(output), _examples(output), _files(output), textwrap.fill(icd10.CREDIT, 96)
+    parts = _risk(output), _examples(output), _files(output), textwrap.fill(datasets.CREDIT, 96)
     return Outcome("\n" + "\n\n".join(parts))
 
 

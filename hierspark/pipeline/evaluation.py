@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from hierspark.assessment.findings import Findings
 from hierspark.errors import HiersparkError
+from hierspark.evaluation.results import Findings
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.jobs import EvaluateJob
 from hierspark.pipeline import history, tracking
@@ -22,9 +22,9 @@ from hierspark.pipeline.output import Output, open_output
 from hierspark.redaction import redact
 from hierspark.report.html import notebook_view, render_report
 from hierspark.report.summary import summarise
-from hierspark.spark.cluster import Cluster
-from hierspark.spark.evaluation import conclude, measure
-from hierspark.spark.labels import label_of, rejected_rows
+from hierspark.spark.evaluation.measure import conclude, measure
+from hierspark.spark.labels.counting import label_of, rejected_rows
+from hierspark.spark.runtime.cluster import Cluster
 from hierspark.storage.history import latest_attempts, new_attempt
 from hierspark.storage.nodes import NODES, Nodes
 from hierspark.taxonomy import Taxonomy

@@ -6,16 +6,16 @@ from typing import Any
 import pyarrow as pa
 
 from hierspark.errors import InputError
+from hierspark.io.location import TABLE
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.storage.location import TABLE
-from hierspark.taxonomy.files import read_file
+from hierspark.taxonomy.readers.files import read_file
 
 
 def fetch(source: Any, options: TaxonomyOptions) -> bytes | pa.Table:
     """Through the running session, or with none, through Arrow."""
     if find_spec("pyspark"):
-        from hierspark.spark import small_sources
-        from hierspark.spark.session import running_session
+        from hierspark.spark.io import small_sources
+        from hierspark.spark.runtime.session import running_session
 
         if not isinstance(source, str):
             return small_sources.collect_table(source, options)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from hierspark.errors import HiersparkError, InputError, describe
+from hierspark.io.location import TABLE, ArrowLocation
 from hierspark.storage import history
-from hierspark.storage.location import TABLE, ArrowLocation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,8 +33,8 @@ def read_rows(source: str, spark: "SparkSession | None") -> pa.Table | None:
         return history.read_folder(ArrowLocation.of(source))
     from pyspark.sql import SparkSession
 
-    from hierspark.spark import arrow
-    from hierspark.spark.locations import locate
+    from hierspark.spark.io.locations import locate
+    from hierspark.spark.runtime import arrow
 
     spark, name = spark or SparkSession.active(), source.removeprefix(TABLE)
     if not source.startswith(TABLE):
@@ -47,7 +47,7 @@ def read_rows(source: str, spark: "SparkSession | None") -> pa.Table | None:
 
 def check(source: str, spark: "SparkSession") -> None:
     """Refuse a history that cannot be read or appended to. A missing table is created, empty."""
-    from hierspark.spark.locations import locate
+    from hierspark.spark.io.locations import locate
 
     try:
         if (rows := read_rows(source, spark)) is not None:
@@ -67,7 +67,7 @@ def check(source: str, spark: "SparkSession") -> None:
 
 def append(source: str, spark: "SparkSession", attempt: pa.Table) -> None:
     """Add one attempt. Nothing is ever changed or removed."""
-    from hierspark.spark.locations import locate
+    from hierspark.spark.io.locations import locate
 
     try:
         if source.startswith(TABLE):
@@ -83,7 +83,7 @@ def append(source: str, spark: "SparkSession", attempt: pa.Table) -> None:
 def _append_to_table(source: str, spark: "SparkSession", rows: pa.Table) -> None:
     from pyspark.sql.pandas.types import from_arrow_schema
 
-    from hierspark.spark import arrow
+    from hierspark.spark.runtime import arrow
 
     if rows.num_rows:
         frame = arrow.to_frame(spark, rows)

@@ -9,16 +9,16 @@ from hierspark.model.store import read_marginals
 from hierspark.options.jobs import PredictJob
 from hierspark.options.steps import RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.spark import columns
-from hierspark.spark.implied_taxonomy import implied_taxonomy
-from hierspark.spark.locations import locate
-from hierspark.spark.marginals import read_nodes
-from hierspark.spark.relabelling import (
+from hierspark.spark.io.locations import locate
+from hierspark.spark.io.sources import read_sources
+from hierspark.spark.labels.implied_taxonomy import implied_taxonomy
+from hierspark.spark.labels.marginals import read_nodes
+from hierspark.spark.labels.relabelling import (
     require_mapped_columns,
     with_level_labels,
     with_mapped_labels,
 )
-from hierspark.spark.sources import read_sources
+from hierspark.spark.runtime import columns
 from hierspark.taxonomy import Taxonomy
 
 

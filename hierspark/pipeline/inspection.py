@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hierspark.core.marginals import Marginals
 from hierspark.errors import InputError
+from hierspark.io.location import TABLE
+from hierspark.labels.marginals import Marginals
 from hierspark.options.jobs import TaxonomyJob
 from hierspark.pipeline.outcome import Outcome
 from hierspark.report import taxonomy as views
 from hierspark.report.terminal import cell
-from hierspark.storage.location import TABLE
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.export import to_csv
-from hierspark.taxonomy.reading import needs_spark, read
+from hierspark.taxonomy.readers.reading import needs_spark, read
 
 
 def inspect(job: TaxonomyJob) -> Outcome:
@@ -48,15 +48,15 @@ def inspect(job: TaxonomyJob) -> Outcome:
 
 
 def _session(job: TaxonomyJob) -> Any:
-    from hierspark.spark.session import spark_session
+    from hierspark.spark.runtime.session import spark_session
 
     return spark_session("hierspark taxonomy", job.master, job.remote)
 
 
 def _count(spark: Any, taxonomy: Taxonomy | None, job: TaxonomyJob) -> Marginals:
     from hierspark.pipeline.inputs import read_rows, with_taxonomy
-    from hierspark.spark.cluster import Cluster
-    from hierspark.spark.labels import census_of
+    from hierspark.spark.labels.counting import census_of
+    from hierspark.spark.runtime.cluster import Cluster
 
     given = with_taxonomy([read_rows(spark, job.input, job)], taxonomy, job)
     with Cluster(spark).briefly() as cluster:

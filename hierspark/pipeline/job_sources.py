@@ -11,10 +11,10 @@ from urllib.parse import unquote
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from hierspark.spark.locations import locate
-from hierspark.storage.location import TABLE, ArrowLocation, Location
-from hierspark.storage.record import find_record
-from hierspark.taxonomy.reading import needs_spark
+from hierspark.io.location import TABLE, ArrowLocation, Location
+from hierspark.io.record import find_record
+from hierspark.spark.io.locations import locate
+from hierspark.taxonomy.readers.reading import needs_spark
 
 
 @dataclass(frozen=True)

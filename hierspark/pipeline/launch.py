@@ -18,10 +18,10 @@ from hierspark.pipeline.output import open_output
 from hierspark.pipeline.plan import plan_steps
 from hierspark.pipeline.run import run
 from hierspark.pipeline.steps import STEP_FUNCTIONS
-from hierspark.spark.session import spark_session
+from hierspark.spark.runtime.session import spark_session
 from hierspark.storage.costs import COSTS
 from hierspark.taxonomy import Taxonomy
-from hierspark.taxonomy.reading import needs_spark, read
+from hierspark.taxonomy.readers.reading import needs_spark, read
 
 _FUNCTIONS: dict[str, Callable[..., Outcome]] = {
     **STEP_FUNCTIONS,

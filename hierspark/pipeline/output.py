@@ -12,19 +12,19 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.errors import HiersparkError, HiersparkWarning, InputError, describe
+from hierspark.io.location import Location
+from hierspark.io.manifest import Manifest
+from hierspark.io.record import RECORD, without_secrets, write_record
+from hierspark.io.staging import Staging, staged
 from hierspark.options.jobs import Job, OutputOptions
 from hierspark.pipeline.catalog import Catalog
 from hierspark.pipeline.job_sources import Sources
-from hierspark.spark import reach
-from hierspark.spark.arrow import TaskTable, passes_through_python
-from hierspark.spark.cluster import Cluster, context
-from hierspark.spark.columns import escape_glob
-from hierspark.spark.locations import locate
-from hierspark.spark.writers import write_directly, write_through_spark, write_with_spark
-from hierspark.storage.location import Location
-from hierspark.storage.manifest import Manifest
-from hierspark.storage.record import RECORD, without_secrets, write_record
-from hierspark.storage.staging import Staging, staged
+from hierspark.spark.io import access
+from hierspark.spark.io.locations import locate
+from hierspark.spark.io.writers import write_directly, write_through_spark, write_with_spark
+from hierspark.spark.runtime.arrow import TaskTable, passes_through_python
+from hierspark.spark.runtime.cluster import Cluster, context
+from hierspark.spark.runtime.columns import escape_glob
 
 CHANGED_INPUT = "The input changed while it was being read. Save it as a table first."
 
@@ -147,17 +147,17 @@ def _check_storage(
 
     An output that only the driver writes need not be shared, but then gives no scratch folder.
     """
-    scratch = reach.shared_scratch(cluster.spark, job.scratch)
+    scratch = access.shared_scratch(cluster.spark, job.scratch)
     needs_sharing = job.writes_rows or not context(cluster.spark)
     folder = staging.scratch if needs_sharing or (job.uses_scratch and not scratch) else None
-    access = reach.check_storage(cluster, folder, sources.read_by_executors())
-    if access.failure and needs_sharing:
-        raise reach.unshared("--output", staging.target, access.failure)
-    if job.writer == "direct" and job.writes_rows and not access.is_direct:
+    storage = access.check_storage(cluster, folder, sources.read_by_executors())
+    if storage.failure and needs_sharing:
+        raise access.unshared("--output", staging.target, storage.failure)
+    if job.writer == "direct" and job.writes_rows and not storage.is_direct:
         warnings.warn(
             f"Python tasks cannot write to {staging.target} with Spark's settings, so "
             "--writer direct is not used, and Spark writes their files.",
             HiersparkWarning,
             stacklevel=2,
         )
-    return access.is_direct, scratch or (None if access.failure else folder)
+    return storage.is_direct, scratch or (None if storage.failure else folder)

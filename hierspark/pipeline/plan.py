@@ -7,7 +7,7 @@ from hierspark.errors import InputError
 from hierspark.options import jobs
 from hierspark.options.base import flag, specs
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.spark.relabelling import maps_of_others
+from hierspark.spark.labels.relabelling import maps_of_others
 
 Step = TypeVar("Step", bound=jobs.Job)
 

@@ -9,18 +9,18 @@ from dataclasses import dataclass, field
 from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.errors import InputError
+from hierspark.io.location import Location
+from hierspark.io.record import RECORD, amend_record, find_record, versions
+from hierspark.io.stored_output import StoredOutput
 from hierspark.options.base import specs
 from hierspark.options.jobs import Job, OutputOptions
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.report.progress import log
-from hierspark.spark.digest import digest
-from hierspark.spark.locations import locate
-from hierspark.spark.stored_tables import check_files
-from hierspark.storage.location import Location
-from hierspark.storage.record import RECORD, amend_record, find_record, versions
-from hierspark.storage.stored import StoredOutput
+from hierspark.spark.io.digest import digest
+from hierspark.spark.io.locations import locate
+from hierspark.spark.io.stored_tables import check_files
 from hierspark.taxonomy import Taxonomy
 
 # These act through the rows or the taxonomy, if at all.

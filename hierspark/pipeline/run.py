@@ -6,18 +6,18 @@ from functools import partial
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from hierspark.io.stored_output import StoredOutput
 from hierspark.options.jobs import Job, RunJob
+from hierspark.pipeline.dry_run import rehearse
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.pipeline.plan import Plan, plan_steps
-from hierspark.pipeline.rehearsal import rehearse
 from hierspark.pipeline.resume import Resumption
 from hierspark.pipeline.steps import STEP_FUNCTIONS
 from hierspark.report.progress import log
-from hierspark.spark import columns
-from hierspark.spark.features import feature_columns
-from hierspark.spark.stored_tables import read_stored_table
-from hierspark.storage.stored import StoredOutput
+from hierspark.spark.features.fitting import feature_columns
+from hierspark.spark.io.stored_tables import read_stored_table
+from hierspark.spark.runtime import columns
 from hierspark.taxonomy import Taxonomy
 
 _SPLIT_RESOLUTION = 2**30

@@ -5,22 +5,22 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from hierspark.core.census import Census
 from hierspark.errors import InputError
+from hierspark.labels.counts import Census
 from hierspark.model.store import read_model, write_model
 from hierspark.options import jobs
 from hierspark.pipeline.evaluation import evaluation_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import CHANGED_INPUT, Output
 from hierspark.report.training import summarise_training
-from hierspark.spark.costs import cost_table
-from hierspark.spark.labels import census_of, count_rows, label_of, rejected_rows
-from hierspark.spark.locations import locate
-from hierspark.spark.prediction import Predictor
-from hierspark.spark.training import train as fit_model
+from hierspark.spark.costs.matrix import cost_table
+from hierspark.spark.io.locations import locate
+from hierspark.spark.labels.counting import census_of, count_rows, label_of, rejected_rows
+from hierspark.spark.prediction.predictor import Predictor
+from hierspark.spark.training.train import train as fit_model
 from hierspark.storage.costs import COSTS
 from hierspark.storage.nodes import NODES, Nodes
-from hierspark.storage.weighing import weigh
+from hierspark.storage.reference import weigh
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.comparison import require_same
 

@@ -6,8 +6,8 @@ from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
-from hierspark.assessment.findings import Findings
 from hierspark.errors import HiersparkError, InputError, describe
+from hierspark.evaluation.results import Findings
 from hierspark.redaction import redact
 
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from hierspark import __version__
-from hierspark.assessment.findings import Findings
+from hierspark.evaluation.results import Findings
 from hierspark.report.encoding import columns
 
 _HEADLINE = ["calibrated_risk", "accuracy", "h_f1"]

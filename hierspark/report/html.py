@@ -6,7 +6,7 @@ from string import Template
 
 import pandas as pd
 
-from hierspark.assessment.findings import Findings
+from hierspark.evaluation.results import Findings
 from hierspark.report.contents import contents
 from hierspark.report.encoding import to_json
 from hierspark.report.progress import log

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from hierspark.assessment.findings import Findings
+from hierspark.evaluation.results import Findings
 from hierspark.report.terminal import cell, table
 
 _SHOWN = ("accuracy", "h_f1")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hierspark.core.audit import Audit
-from hierspark.core.marginals import Marginals
+from hierspark.labels.audit import Audit
+from hierspark.labels.marginals import Marginals
 from hierspark.report.terminal import cell, table
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.comparison import Changes, name_of, parents_by_id

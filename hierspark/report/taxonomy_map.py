@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierspark.assessment.findings import Findings
+from hierspark.evaluation.results import Findings
 from hierspark.report.encoding import columns, to_json
 
 _LONGEST = 100

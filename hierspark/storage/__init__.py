@@ -1,1 +1,1 @@
-"""What hierspark stores, and reading it back. No Spark."""
+"""The tables that hierspark stores: nodes, cost matrices and the history."""

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hierspark.errors import InputError
-from hierspark.storage.location import ArrowLocation
+from hierspark.io.location import ArrowLocation
+from hierspark.io.stored_output import StoredOutput
 from hierspark.storage.nodes import NODES
-from hierspark.storage.stored import StoredOutput
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hierspark.errors import InputError, describe
-from hierspark.storage.location import ArrowLocation, Location
-from hierspark.storage.record import FORMAT_VERSION
+from hierspark.io.location import ArrowLocation, Location
+from hierspark.io.record import FORMAT_VERSION
 
 if TYPE_CHECKING:
     import pandas as pd

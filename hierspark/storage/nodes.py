@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hierspark.core.interior import Relabelling
-from hierspark.core.marginals import Marginals
 from hierspark.errors import InputError
-from hierspark.storage.location import Location
-from hierspark.storage.stored import StoredOutput
+from hierspark.io.location import Location
+from hierspark.io.stored_output import StoredOutput
+from hierspark.labels.interior import Relabelling
+from hierspark.labels.marginals import Marginals
 from hierspark.taxonomy import Taxonomy
 
 NODES = "nodes"

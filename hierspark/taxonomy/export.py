@@ -5,7 +5,7 @@ import io
 import re
 
 from hierspark.taxonomy.graph import Taxonomy
-from hierspark.taxonomy.grid import FORMULA
+from hierspark.taxonomy.readers.tables.grid import FORMULA
 
 _FORMULA = re.compile(FORMULA, re.DOTALL)
 

@@ -67,7 +67,7 @@ class Taxonomy:
         null
             What a parent or level column holds for none, such as ``"0"`` or ``"NULL"``.
         """
-        from hierspark.taxonomy import reading
+        from hierspark.taxonomy.readers import reading
 
         known = specs(TaxonomyOptions)
         full = {f"taxonomy_{k}" if f"taxonomy_{k}" in known else k: v for k, v in options.items()}

@@ -5,11 +5,11 @@ import re
 import pyarrow as pa
 
 from hierspark.errors import InputError, examples
-from hierspark.taxonomy.delimited import SEPARATORS, first_rows, rows_after
-from hierspark.taxonomy.formats.headers import words
 from hierspark.taxonomy.graph import Taxonomy
-from hierspark.taxonomy.grid import Grid, grids_under
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
+from hierspark.taxonomy.readers.delimited import SEPARATORS, first_rows, rows_after
+from hierspark.taxonomy.readers.tables.grid import Grid, grids_under
+from hierspark.taxonomy.readers.tables.headers import words
 
 _OLD = {"old", "from", "source", "retired", "obsolete", "previous", "before", "legacy"}
 _NEW = {"new", "to", "target", "replaced", "replacement", "current", "after", "successor"}

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from hierspark.errors import examples
-from hierspark.taxonomy.draft import Draft
 from hierspark.taxonomy.limits import MOST_BYTES, MOST_DEPTH, MOST_NODES, require_within
+from hierspark.taxonomy.readers.parsed_edges import Draft
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 PATH_SEPARATOR = " > "

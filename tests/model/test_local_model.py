@@ -10,18 +10,18 @@ from scipy import sparse
 from support.servers import environment
 
 from hierspark import InputError, Taxonomy
-from hierspark.core.branches import Branches
-from hierspark.core.calibration import Calibration
-from hierspark.core.decoding import RULES
-from hierspark.core.marginals import Marginals
+from hierspark.features.text import Analyzer, TextFeaturiser
+from hierspark.features.vectors import VectorFeaturiser
+from hierspark.io.location import ArrowLocation
+from hierspark.io.record import write_record
+from hierspark.labels.marginals import Marginals
+from hierspark.learners.base.branches import Branches
+from hierspark.learners.base.linear_classifiers import LinearBank
+from hierspark.learners.tree.calibration import Calibration
+from hierspark.learners.tree.scorer import DescentScorer
 from hierspark.model.classifier import Model
-from hierspark.model.descent import DescentScorer
-from hierspark.model.linear_bank import LinearBank
+from hierspark.model.decoding import RULES
 from hierspark.model.store import write_model
-from hierspark.model.text import Analyzer, TextFeaturiser
-from hierspark.model.vectors import VectorFeaturiser
-from hierspark.storage.location import ArrowLocation
-from hierspark.storage.record import write_record
 
 
 def model_of(columns, featuriser, taxonomy, counts, weights):

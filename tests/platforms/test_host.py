@@ -10,9 +10,9 @@ import pytest
 from support.servers import environment
 
 import hierspark
+from hierspark.io.csv_rows import Expected, read_csv
 from hierspark.ml import HierarchicalClassifier
-from hierspark.spark import cells, worker
-from hierspark.storage.csv_rows import Expected, read_csv
+from hierspark.spark.runtime import reduction, worker
 
 
 def test_long_cells_are_read_and_the_csv_limit_is_kept():
@@ -38,7 +38,7 @@ def test_the_functions_leave_nothing_in_the_session(spark, shop, monkeypatch):
         cached = set(spark.sparkContext._jsc.getPersistentRDDs())
         return cached, spark.catalog.listTables(), spark.conf.getAll, dict(os.environ)
 
-    monkeypatch.setattr(cells, "MOST_CELLS_ON_DRIVER", 2)  # so that the counts are cached too
+    monkeypatch.setattr(reduction, "MOST_CELLS_ON_DRIVER", 2)  # so that the counts are cached too
     rows, taxonomy = spark.read.parquet(str(shop.test)), hierspark.Taxonomy.read(shop.taxonomy)
     cached, *rest = state()
     results = [
@@ -56,8 +56,8 @@ def test_the_functions_leave_nothing_in_the_session(spark, shop, monkeypatch):
 
 OWN_SESSION = """
 import gc, os
-from hierspark.spark.session import spark_session
-from hierspark.spark.worker import settle_imports
+from hierspark.spark.runtime.session import spark_session
+from hierspark.spark.runtime.worker import settle_imports
 
 def frozen(_):
     before = gc.get_freeze_count()

@@ -17,16 +17,16 @@ from support.drivers import driver
 from support.servers import connect_server, processes
 
 from hierspark import Taxonomy, load_model
-from hierspark.core.branches import Branches
-from hierspark.core.calibration import Calibration
+from hierspark.features.vectors import VectorFeaturiser
+from hierspark.io.location import ArrowLocation
+from hierspark.io.record import write_record
+from hierspark.learners.base.branches import Branches
+from hierspark.learners.base.linear_classifiers import LinearBank
+from hierspark.learners.tree.calibration import Calibration
+from hierspark.learners.tree.scorer import DescentScorer
 from hierspark.model.classifier import Model
-from hierspark.model.descent import DescentScorer
-from hierspark.model.linear_bank import LinearBank
 from hierspark.model.store import write_model
-from hierspark.model.vectors import VectorFeaturiser
-from hierspark.spark.arrow import schema_of, sparse_lists
-from hierspark.storage.location import ArrowLocation
-from hierspark.storage.record import write_record
+from hierspark.spark.runtime.arrow import schema_of, sparse_lists
 
 pytestmark = pytest.mark.slow
 

@@ -17,8 +17,8 @@ READER = """
 import json, sys
 from pyspark.sql import SparkSession
 from hierspark.errors import InputError
-from hierspark.spark import arrow
-from hierspark.spark.sources import read_sources
+from hierspark.spark.runtime import arrow
+from hierspark.spark.io.sources import read_sources
 
 remote, *sources = sys.argv[1:]
 spark = (SparkSession.builder.remote(remote) if remote else SparkSession.builder).getOrCreate()

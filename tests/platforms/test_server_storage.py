@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 CLIENT = """
 import sys
 from hierspark.cli.main import main
-from hierspark.storage.location import ArrowLocation
+from hierspark.io.location import ArrowLocation
 
 reach = ArrowLocation.of
 def blind(source):

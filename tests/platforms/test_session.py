@@ -10,9 +10,9 @@ from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
 from hierspark import HiersparkError, HiersparkWarning, InputError
-from hierspark.spark.arrow import TaskTable, schema_of
-from hierspark.spark.cluster import Cluster
-from hierspark.spark.sharing import Shared
+from hierspark.spark.runtime.arrow import TaskTable, schema_of
+from hierspark.spark.runtime.broadcast import Shared
+from hierspark.spark.runtime.cluster import Cluster
 
 
 @pytest.mark.portable

@@ -38,7 +38,7 @@ def test_a_terminal_gets_a_bar_for_the_innermost_stage(monkeypatch):
 
 @pytest.mark.portable
 def test_a_log_gets_lines_that_count_sparks_tasks(spark, caplog, capsys, tmp_path):
-    from hierspark.spark.cluster import Cluster
+    from hierspark.spark.runtime.cluster import Cluster
 
     seen = tmp_path / "seen"
 

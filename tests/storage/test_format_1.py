@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hierspark import HiersparkWarning, Taxonomy, load_costs, load_model, read_history
+from hierspark.io.location import ArrowLocation
 from hierspark.storage import history
-from hierspark.storage.location import ArrowLocation
 from hierspark.storage.nodes import Nodes
 
 STORED = Path(__file__).parents[1] / "fixtures/format-1"

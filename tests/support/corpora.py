@@ -8,7 +8,7 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from hierspark import Taxonomy
-from hierspark.core.marginals import Marginals
+from hierspark.labels.marginals import Marginals
 
 MUSIC_EDGES = [
     ("music", None),

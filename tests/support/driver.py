@@ -23,13 +23,15 @@ from pyspark.sql import SparkSession
 
 import hierspark
 from hierspark.cli.main import run_command
+from hierspark.io.stored_output import StoredOutput
 from hierspark.options.training import TrainOptions
 from hierspark.pipeline.output import Output
-from hierspark.spark import arrow, reach, training, writers
-from hierspark.spark.cluster import Cluster
-from hierspark.spark.locations import HadoopLocation, locate
-from hierspark.spark.session import spark_session
-from hierspark.storage.stored import StoredOutput
+from hierspark.spark.io import access, writers
+from hierspark.spark.io.locations import HadoopLocation, locate
+from hierspark.spark.runtime import arrow
+from hierspark.spark.runtime.cluster import Cluster
+from hierspark.spark.runtime.session import spark_session
+from hierspark.spark.training import train
 
 
 def wait_until(condition, what):
@@ -116,7 +118,7 @@ def pause_after(owner, method, calls, events):
 
 def late_executor():
     """As if an executor had joined only after the storage was checked."""
-    return patch.object(reach, "check_storage", lambda *_: reach.WriteAccess(is_direct=True))
+    return patch.object(access, "check_storage", lambda *_: access.WriteAccess(is_direct=True))
 
 
 FAULTS = {
@@ -139,7 +141,7 @@ def fit(taxonomy, rows, options):
     inputs = spark.read.parquet(str(rows)), hierspark.Taxonomy.read(taxonomy)
     with closing(Cluster(spark)) as cluster, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        model, _ = training.train(cluster, *inputs, TrainOptions.of(options))
+        model, _ = train.train(cluster, *inputs, TrainOptions.of(options))
     return model, [str(warning.message) for warning in caught]
 
 

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from hierspark.assessment.findings import Findings
+from hierspark.evaluation.results import Findings
 
 METRICS = ["calibrated_risk", "accuracy", "h_f1", "too_general_rate", "accuracy_level_1", "novel"]
 ESTIMATE = {"value": 0.5, "low": 0.4, "high": 0.6, "rows": 10}

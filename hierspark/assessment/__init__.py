@@ -1,1 +1,0 @@
-"""Assessing classifiers from a table of counted outcomes: metrics, verdicts, causes. No Spark."""

@@ -1,0 +1,1 @@
+"""Numerical helpers: numba compilation, sparse indexing, and merging partial results."""

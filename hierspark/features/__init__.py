@@ -1,0 +1,1 @@
+"""Featurisers, which turn text, table columns and vectors into sparse rows."""

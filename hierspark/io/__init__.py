@@ -1,0 +1,1 @@
+"""Files and folders: locations, row formats, and publishing an output atomically."""

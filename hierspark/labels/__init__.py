@@ -1,0 +1,1 @@
+"""Label sets, label counts, and the marginals that they give each node."""

@@ -1,0 +1,1 @@
+"""What the learners share: training batches, node classifiers and the scorer protocol."""

@@ -1,0 +1,1 @@
+"""Dekel's cost-sensitive SVM."""

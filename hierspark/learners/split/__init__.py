@@ -1,0 +1,1 @@
+"""The split-based learner of Wu, Zhang and Honavar."""

@@ -1,0 +1,1 @@
+"""One-vs-rest among siblings, for single labels on a tree."""

@@ -1,0 +1,1 @@
+"""The calibrated loss: edge weights, and rows of the cost matrix."""

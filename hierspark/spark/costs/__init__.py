@@ -1,0 +1,1 @@
+"""The cost matrix of a DataFrame."""

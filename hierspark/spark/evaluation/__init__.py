@@ -1,0 +1,1 @@
+"""Aggregating the predictions in a DataFrame for evaluation."""

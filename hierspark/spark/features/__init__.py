@@ -1,0 +1,1 @@
+"""Fitting a featuriser on a DataFrame."""

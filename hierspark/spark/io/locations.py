@@ -1,0 +1,168 @@
+"""Paths as Spark understands them: without a scheme, they are on its default file system."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark.sql import SparkSession
+
+from hierspark.databricks import is_databricks
+from hierspark.errors import InputError
+from hierspark.io.location import ArrowLocation, Location
+from hierspark.spark.io import s3
+from hierspark.spark.io.remote_locations import ExecutorLocation, ReadOnlyLocation
+from hierspark.spark.runtime.cluster import context
+
+# ABFS renames atomically only with a hierarchical namespace, and viewfs may mount anything.
+_RENAMING_SCHEMES = ("hdfs", "webhdfs", "swebhdfs", "maprfs")
+_BUFFER_BYTES = 1 << 20
+_URI = re.compile(r"([a-zA-Z][\w+.-]*:(?://[^/]*)?)(.*)", re.DOTALL)
+
+
+def locate(spark: SparkSession, source: str | os.PathLike[str]) -> Location:
+    """Where `source` is for this session."""
+    source, classic = os.path.expanduser(source), context(spark)
+    source = re.sub("^dbfs:/+Volumes/", "/Volumes/", source)
+    if not classic:
+        return _locate_for_client(spark, source)
+    if is_databricks() and source.startswith("/Volumes/"):
+        # Unity Catalog's credentials serve the mount and Spark's readers, but not Hadoop's API.
+        return replace(ArrowLocation.of(source), prefix="")
+    hadoop = classic._jvm.org.apache.hadoop.fs
+    try:
+        path = hadoop.Path(source)
+        filesystem = path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+    except Exception as error:
+        cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
+        raise InputError(f"Spark cannot reach {source!r}: {cause}. Check the path.") from error
+    parts = _URI.fullmatch(filesystem.makeQualified(path).toString())
+    assert parts is not None
+    if parts[1] == "file:":
+        return ArrowLocation.of(parts[2])
+    for_arrow = cache(partial(s3.arrow_filesystem, filesystem))
+    return HadoopLocation(parts[1], parts[2], filesystem, classic._jvm, for_arrow)
+
+
+def _locate_for_client(spark: SparkSession, source: str) -> Location:
+    """On Connect, through the first that reaches it: this machine, a task, or Spark's readers."""
+    parts = _URI.fullmatch(source)
+    prefix, path = parts.groups() if parts else ("", os.path.abspath(source))
+    if "://" in prefix or prefix in ("", "file:"):
+        with suppress(InputError, OSError):
+            own = ArrowLocation.of(source)
+            if own.exists() or not own.is_local or _could_make(own):
+                # A server reads its mounted storage, such as a Databricks volume, by the bare path.
+                return own if prefix else replace(own, prefix="")
+        theirs = ExecutorLocation(prefix, path.rstrip("/"), spark)
+        with suppress(OSError):
+            theirs.exists()
+            return theirs
+    return ReadOnlyLocation(prefix, path.rstrip("/"), spark)
+
+
+def _could_make(location: ArrowLocation) -> bool:
+    """Whether a new path lies in a folder of this machine's user, other than the root."""
+    while not location.exists():
+        location = location.parent
+    return location.path != "/" and os.access(location.path, os.W_OK)
+
+
+@dataclass(frozen=True)
+class HadoopLocation(Location):
+    """A location reached through the driver's JVM, with Spark's own connectors and credentials.
+
+    `arrow_filesystem` gives the same storage and credentials to Arrow, where that is possible.
+    """
+
+    filesystem: Any = field(compare=False)
+    jvm: Any = field(compare=False)
+    arrow_filesystem: Callable[[], Any] = field(compare=False)
+
+    @property
+    def renames_atomically(self) -> bool:
+        return self.prefix.partition(":")[0] in _RENAMING_SCHEMES and not self.is_root
+
+    def for_tasks(self) -> Callable[[], ArrowLocation] | None:
+        if not (filesystem := self.arrow_filesystem()):
+            return None
+        scheme, _, bucket = self.prefix.partition("://")
+        return partial(ArrowLocation, f"{scheme}://", bucket + self.path, filesystem)
+
+    def exists(self) -> bool:
+        with self._path() as path:
+            return bool(self.filesystem.exists(path))
+
+    def sizes(self) -> dict[str, int | None] | None:
+        with self._path() as path:
+            if not self.filesystem.isDirectory(path):
+                return None
+            return {
+                entry.getPath().getName(): None if entry.isDirectory() else entry.getLen()
+                for entry in self.filesystem.listStatus(path)
+            }
+
+    # Contents pass through a local file: py4j would need several times their size in the heap.
+
+    def read(self) -> bytes:
+        with self._path() as path, tempfile.TemporaryDirectory(prefix="hierspark-") as folder:
+            file = Path(folder, "file")
+            self._pipe(self.filesystem.open(path), self.jvm.java.io.FileOutputStream(str(file)))
+            return file.read_bytes()
+
+    def write(self, data: bytes | pa.Buffer) -> None:
+        with self._path() as path, tempfile.TemporaryDirectory(prefix="hierspark-") as folder:
+            (file := Path(folder, "file")).write_bytes(data)
+            self._pipe(self.jvm.java.io.FileInputStream(str(file)), self.filesystem.create(path))
+
+    def delete(self) -> None:
+        with self._path() as path:
+            self.filesystem.delete(path, True)
+
+    def rename(self, target: Location) -> None:
+        if self._through_arrow(ArrowLocation.rename, target):
+            return
+        with self._path() as path:
+            destination = self.jvm.org.apache.hadoop.fs.Path(target.uri)
+            # Hadoop would move this folder into an existing one. Only an empty one can go.
+            if self.filesystem.isDirectory(destination):
+                self.filesystem.delete(destination, False)
+            self.filesystem.mkdirs(destination.getParent())
+            if not self.filesystem.rename(path, destination):
+                raise OSError(f"{self} could not be renamed to {target}")
+
+    def copy(self, target: Location) -> None:
+        if self._through_arrow(ArrowLocation.copy, target):
+            return
+        hadoop, system = self.jvm.org.apache.hadoop.fs, self.filesystem
+        with self._path() as path:
+            destination = hadoop.Path(target.uri)
+            hadoop.FileUtil.copy(system, path, system, destination, False, system.getConf())
+
+    def _through_arrow(self, change: Callable[[Any, Any], None], target: Location) -> bool:
+        """Whether Arrow made the change. It copies an object on the server, in one request."""
+        ours, theirs = self.for_tasks(), target.for_tasks()
+        with suppress(OSError):
+            if ours and theirs:
+                change(ours(), theirs())
+                return True
+        return False
+
+    def _pipe(self, source: Any, sink: Any) -> None:
+        self.jvm.org.apache.hadoop.io.IOUtils.copyBytes(source, sink, _BUFFER_BYTES, True)
+
+    @contextmanager
+    def _path(self) -> Iterator[Any]:
+        try:
+            yield self.jvm.org.apache.hadoop.fs.Path(self.uri)
+        except Py4JJavaError as error:
+            raise OSError(f"{self}: {error.java_exception.getMessage()}") from error

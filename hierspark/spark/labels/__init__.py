@@ -1,0 +1,1 @@
+"""Validating and counting the labels of a DataFrame."""

@@ -1,0 +1,40 @@
+"""The taxonomy that a table's own labels imply, where none is given."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from hierspark.errors import InputError
+from hierspark.options.steps import RowOptions
+from hierspark.spark.labels.counting import label_of
+from hierspark.spark.runtime import arrow
+from hierspark.taxonomy import Taxonomy
+from hierspark.taxonomy.limits import MOST_NODES, require_within
+from hierspark.taxonomy.paths import PathTree, separator_in, split_paths
+from hierspark.taxonomy.readers.reading import checked
+from hierspark.taxonomy.spelling import MALFORMED, MEMBER_SEPARATOR
+
+
+def implied_taxonomy(
+    frames: Sequence[DataFrame], options: RowOptions, separator: str | None = None
+) -> Taxonomy:
+    """From labels that are paths. A node's id is its whole path."""
+    members = (f.select(F.explode(F.split(label_of(f, options), MEMBER_SEPARATOR))) for f in frames)
+    found = arrow.collect(reduce(DataFrame.union, members).distinct().limit(MOST_NODES + 1))
+    require_within(len(found), MOST_NODES, "distinct labels")
+    labels = [
+        each for each in found[0].to_pylist() if each.strip() and not each.startswith(MALFORMED)
+    ]
+    separator = ">" if options.level_cols else separator or separator_in(labels)
+    if not labels or separator is None:
+        raise InputError(
+            "--taxonomy is required, unless the labels are paths such as 'Men > Shoes' "
+            "(--path-separator says what divides them), or lie in --level-cols."
+        )
+    tree = PathTree()
+    for names in split_paths(labels, separator, is_spaced=bool(options.level_cols)):
+        tree.add(names)
+    read_as = f"the paths in the labels, split at {separator!r}"
+    return checked(tree.draft(read_as), "The input").told()

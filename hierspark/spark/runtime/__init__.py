@@ -1,0 +1,1 @@
+"""The session, Arrow transfers, broadcasts and caching, on classic Spark and Connect."""

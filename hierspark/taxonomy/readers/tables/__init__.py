@@ -1,0 +1,1 @@
+"""Readers of taxonomies in tables: delimited text, workbooks, Parquet and records."""

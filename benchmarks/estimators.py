@@ -16,7 +16,7 @@ from hierspark.evaluation.landing_strip import land, strip_rows
 from hierspark.evaluation.metrics import METRICS, Outcomes
 from hierspark.labels.marginals import Marginals, harmonic
 from hierspark.loss.edge_weights import EdgeWeights
-from hierspark.loss.permutations import Rings
+from hierspark.loss.permutations import Permutations
 from hierspark.loss.scan import start_scan
 from hierspark.storage.nodes import Nodes
 
@@ -68,7 +68,7 @@ def errors(samples: int, rows: int = 20_000) -> None:
     for seed in range(samples):
         labels = world.labels(rows, random)
         answers, own = world.classify(labels, random), world.marginals(labels)
-        scan = start_scan(world.taxonomy, Rings.draw(own, labels, 1, seed, 0), "calibrated")
+        scan = start_scan(world.taxonomy, Permutations.draw(own, labels, 1, seed, 0), "calibrated")
         parts = {
             "exact": EdgeWeights.of(own, leave_one_out=True).compare_nodes(labels, answers),
             "scan": scan.compare(answers[:, None]),

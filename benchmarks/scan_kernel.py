@@ -5,7 +5,7 @@ from harness import full_tree, medians, print_table, zipf
 from numba import njit
 
 from hierspark.labels.marginals import Marginals, harmonic
-from hierspark.loss.permutations import Rings
+from hierspark.loss.permutations import Permutations
 from hierspark.loss.scan import CompiledScan, NumpyScan, Scan
 
 ROWS, LITERAL_ROWS, BATCH = 100_000, 1_000, 1_000
@@ -41,7 +41,7 @@ def main() -> None:
 
     def scan(scan_type: type[Scan]) -> None:
         for number, block in enumerate(np.split(labels, 2)):
-            sweep = scan_type(taxonomy, Rings.draw(table, block, 1, 0, number), "calibrated")
+            sweep = scan_type(taxonomy, Permutations.draw(table, block, 1, 0, number), "calibrated")
             for _ in range(len(block) // BATCH):
                 sweep.dense(BATCH)
 

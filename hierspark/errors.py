@@ -29,7 +29,7 @@ class HiersparkWarning(_Redacted, UserWarning):
     """Something was assumed, skipped or is less reliable than it looks."""
 
 
-def examples(values: Iterable[object], most: int = 5) -> str:
+def format_values(values: Iterable[object], most: int = 5) -> str:
     """The first few values, quoted for a message."""
     first = [repr(value) for value in islice(values, most + 1)]
     return ", ".join(first[:most]) + (", ..." if len(first) > most else "")

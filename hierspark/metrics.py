@@ -28,7 +28,7 @@ from hierspark.evaluation.assess import assess
 from hierspark.evaluation.distances import read_distances, require_distances
 from hierspark.evaluation.estimates import metrics_table
 from hierspark.io.location import ArrowLocation
-from hierspark.labels.counts import Census, take_census
+from hierspark.labels.counts import LabelCounts, sum_label_counts
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.nodes import Nodes
 from hierspark.taxonomy import Taxonomy
@@ -131,7 +131,7 @@ def auprc(
     labels, scores = _spelled(y_true), _score_lists(y_score)
     weight = _weights(sample_weight, labels, scores)
     table = pa.table({"label": labels, "weight": weight, "scores": scores})
-    codes = _census(labels, taxonomy).codes
+    codes = _label_counts(labels, taxonomy).codes
     return ranking.auprc(in_one_piece(table), codes, "y_score", exact=True)
 
 
@@ -175,10 +175,10 @@ def _reference(marginals: Any, taxonomy: Taxonomy) -> Nodes:
         nodes = Nodes.read(ArrowLocation.of(marginals))
         require_same(taxonomy, nodes.given.taxonomy, str(marginals))
         return nodes
-    return Nodes.plain(_census(_spelled(marginals), taxonomy).marginals)
+    return Nodes.plain(_label_counts(_spelled(marginals), taxonomy).marginals)
 
 
-def _census(labels: pa.Array, taxonomy: Taxonomy) -> Census:
+def _label_counts(labels: pa.Array, taxonomy: Taxonomy) -> LabelCounts:
     distinct, counts = pc.value_counts(labels).flatten()
     table = pa.table({"label": distinct, "rows": counts})
-    return take_census(in_one_piece(table), taxonomy, "error")
+    return sum_label_counts(in_one_piece(table), taxonomy, "error")

@@ -13,19 +13,19 @@ from hierspark.compute.reduction import Reduce
 from hierspark.errors import InputError
 from hierspark.evaluation.distances import choose_distance
 from hierspark.evaluation.distribution import best_constant
-from hierspark.evaluation.grouped_counts import CellReader
+from hierspark.evaluation.grouped_counts import GroupedCountsReader
 from hierspark.evaluation.metrics import divide, metric_names
 from hierspark.evaluation.slices import Inventory
 from hierspark.evaluation.structured_distance import ListedDistance
-from hierspark.evaluation.sums import Tally, tally
-from hierspark.evaluation.variances import Influences, Spread
-from hierspark.labels.counts import Census, take_census
+from hierspark.evaluation.sums import Sums, tally
+from hierspark.evaluation.variances import Influences, Variances
+from hierspark.labels.counts import LabelCounts, sum_label_counts
 from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.nodes import Nodes
-from hierspark.storage.reference import Weighing, weigh
+from hierspark.storage.weighting import Weighting, choose_weighting
 from hierspark.taxonomy import Taxonomy
 
 BASELINES = ("baseline_root", "baseline_constant")
@@ -37,13 +37,13 @@ class Assessment:
 
     names: tuple[str, ...]
     options: EvaluateOptions
-    census: Census
-    weighing: Weighing
-    reader: CellReader
+    label_counts: LabelCounts
+    weighting: Weighting
+    reader: GroupedCountsReader
     metrics: list[str]
     comparisons: list[tuple[int, int]]
-    tally: Tally
-    spread: Spread
+    tally: Sums
+    spread: Variances
     auprc: dict[str, float] = field(default_factory=dict)  # of those that have scores
 
     @property
@@ -59,7 +59,7 @@ class Assessment:
     @cached_property
     def own(self) -> Marginals:
         """The marginals of the assessed rows."""
-        return self.weighing.nodes.relabelling.marginals(self.census.marginals)
+        return self.weighting.nodes.relabelling.marginals(self.label_counts.marginals)
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -90,36 +90,36 @@ def assess(
     """Assess the classifiers `names`, whose predictions are in the cells in that order."""
     slice_columns = len(options.slice_col)
     inventory = reduce(lambda table: Inventory.of(table, slice_columns))
-    census = take_census(reduce, taxonomy, options.on_invalid)
-    if not census.mass.rows:
+    label_counts = sum_label_counts(reduce, taxonomy, options.on_invalid)
+    if not label_counts.mass.rows:
         raise InputError("Every row has the weight 0. Check --weight-col.")
-    weighing = weigh(census.marginals, reference, options)
-    nodes, is_plug_in = weighing.nodes, options.estimator == "plug-in"
-    weights = EdgeWeights.plug_in(nodes.marginals) if is_plug_in else weighing.edge_weights
+    weighting = choose_weighting(label_counts.marginals, reference, options)
+    nodes, is_plug_in = weighting.nodes, options.estimator == "plug-in"
+    weights = EdgeWeights.plug_in(nodes.marginals) if is_plug_in else weighting.edge_weights
 
     distance = choose_distance(nodes.given, distances, options)
-    reader = CellReader(
-        census.codes, nodes.relabelling, weights, len(names), [], inventory.slices, distance
+    reader = GroupedCountsReader(
+        label_counts.codes, nodes.relabelling, weights, len(names), [], inventory.slices, distance
     )
     constant = best_constant(
         weights,
-        nodes.relabelling.marginals(census.mass),
+        nodes.relabelling.marginals(label_counts.mass),
         reader.counted,
-        census.marginals.is_single_path,
+        label_counts.marginals.is_single_path,
     )
     reader = replace(reader, constants=[LabelSets.of(weights.taxonomy, np.zeros(1, int)), constant])
     metrics, comparisons = metric_names(taxonomy.depth.max()), _comparisons(names, options.champion)
     sums = reduce(lambda table: tally(reader.read(table), metrics, comparisons))
 
-    own = (nodes.marginals, nodes.relabelling.marginals(nodes.given)) if weighing.is_own else None
+    own = (nodes.marginals, nodes.relabelling.marginals(nodes.given)) if weighting.is_own else None
     influences = Influences(sums, metrics, comparisons, own)
     spread = reduce(lambda table: influences.spread(reader.read(table)))
     # A copy of the reader forgets the cells that it has read.
     return Assessment(
         tuple(names),
         options,
-        census,
-        weighing,
+        label_counts,
+        weighting,
         replace(reader, _last=None),
         metrics,
         comparisons,

@@ -17,7 +17,7 @@ OTHER_METRICS = ("macro_f1", "auprc", "label_drift", "unseen_label_rate")
 def metrics_table(found: Assessment) -> pd.DataFrame:
     """classifier, metric, value, low, high, rows."""
     ratios = _ratios(found)
-    rows = found.census.rows["used"]
+    rows = found.label_counts.rows["used"]
     others = []
     for name, sums, variance in zip(
         found.all_names, found.tally.classifiers, found.spread.macro_f1, strict=True
@@ -46,7 +46,10 @@ def slices_table(found: Assessment) -> pd.DataFrame:
 
 def comparisons_table(found: Assessment) -> pd.DataFrame:
     """Paired differences, `classifier` less `versus`, with a verdict by Holm's method."""
-    pairs, rows = np.reshape(found.comparisons, (-1, 2)).astype(int), found.census.rows["used"]
+    pairs, rows = (
+        np.reshape(found.comparisons, (-1, 2)).astype(int),
+        found.label_counts.rows["used"],
+    )
     names, tables = np.array(found.names, object), []
     for name, variance in zip(COMPARED, found.spread.differences.T, strict=True):
         values = found.values[:, found.metrics.index(name), 0]
@@ -113,15 +116,17 @@ def _ratios(found: Assessment) -> pd.DataFrame:
 def _has_macro_interval(found: Assessment, is_scored: np.ndarray) -> bool:
     """Few rows or unequal weights bias each node's F1, and a mean over nodes keeps the bias."""
     squared_weight = found.spread.squared_denominators[0, found.metrics.index("accuracy"), 0]
-    is_unweighted = np.isclose(found.total_weight**2 / squared_weight, found.census.rows["used"])
+    is_unweighted = np.isclose(
+        found.total_weight**2 / squared_weight, found.label_counts.rows["used"]
+    )
     is_rare = found.own.count[is_scored > 0] < FEW_ROWS
     return bool(is_unweighted and is_rare.sum() <= TOLERATED_RARE_SHARE * len(is_rare))
 
 
 def _of_the_labels(found: Assessment) -> dict[str, float]:
     """How the labels stand to the marginals that weigh them, for any classifier."""
-    if found.weighing.is_own:
+    if found.weighting.is_own:
         return {"label_drift": 0.0, "unseen_label_rate": 0.0}
-    own, nodes = found.census.marginals, found.weighing.nodes
+    own, nodes = found.label_counts.marginals, found.weighting.nodes
     unseen = own.direct_count[nodes.given.count == 0].sum() / own.direct_count.sum()
     return {"label_drift": drift(own, nodes.given)[0], "unseen_label_rate": unseen}

@@ -20,7 +20,7 @@ from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import LabelMatcher
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
-MOST_EXAMPLES = 5
+MAX_EXAMPLES = 5
 _SUBTREES, _CHANGES = 20, 100
 _LARGEST_PART = 0.1
 
@@ -70,7 +70,7 @@ def subtrees_table(found: Assessment, confusions: pd.DataFrame) -> pd.DataFrame:
         below = labels.closed[labels.code].tocsc()
         for node in _heaviest_parts(taxonomy, sums.subtree_loss):
             loss, held = sums.subtree_loss[node], sums.shared[node] + sums.missed[node]
-            ids = [ids[0] for ids in shown.examples.iloc[below[:, node].indices[:MOST_EXAMPLES]]]
+            ids = [ids[0] for ids in shown.examples.iloc[below[:, node].indices[:MAX_EXAMPLES]]]
             about = taxonomy.ids[node], taxonomy.names[node], taxonomy.path(node)
             parts = loss / held, loss / found.total_weight, loss / sums.subtree_loss[0]
             records.append((name, *about, found.own.count[node], *parts, ids))

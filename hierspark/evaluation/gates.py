@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.evaluation.assess import BASELINES
 from hierspark.options.evaluation import EvaluateOptions
 
@@ -21,7 +21,7 @@ def check_names(options: EvaluateOptions, names: Sequence[str], metrics: Sequenc
     for source, name, known in [*named, ("--champion", options.champion, list(names))]:
         if name is not None and name not in known:
             raise InputError(
-                f"{source} names {name!r}, but the classifiers are {examples(names, 20)}."
+                f"{source} names {name!r}, but the classifiers are {format_values(names, 20)}."
             )
     if options.champion is not None and len(names) < 2:
         raise InputError("--champion needs a challenger. Add a --prediction-col or --predictions.")

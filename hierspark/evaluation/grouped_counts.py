@@ -49,7 +49,7 @@ class Pairs:
 
 
 @dataclass(frozen=True)
-class Cells:
+class GroupedCounts:
     """A table of cells, with nodes in place of text."""
 
     table: pa.Table
@@ -60,8 +60,8 @@ class Cells:
 
 
 @dataclass
-class CellReader:
-    """Turns tables into `Cells`. After the `classifiers` come those that answer `constants`."""
+class GroupedCountsReader:
+    """Turns tables into `GroupedCounts`. After the `classifiers` come those that answer `constants`."""
 
     codes: LabelCodes
     relabelling: Relabelling
@@ -70,14 +70,14 @@ class CellReader:
     constants: list[LabelSets]
     slices: list[pa.Array]
     distance: StructuredDistance | None
-    _last: tuple[pa.Table, Cells] | None = field(default=None, repr=False)
+    _last: tuple[pa.Table, GroupedCounts] | None = field(default=None, repr=False)
 
     @cached_property
     def counted(self) -> np.ndarray:
         """1 for the nodes that set metrics count."""
         return ~self.relabelling.is_added * (self.weights.taxonomy.depth > 0) * 1.0
 
-    def read(self, table: pa.Table) -> Cells:
+    def read(self, table: pa.Table) -> GroupedCounts:
         """The cells with a usable label. Two passes over one table read it once."""
         if self._last is None or self._last[0] is not table:
             self._last = None  # not to hold two tables' cells at once
@@ -110,7 +110,7 @@ class CellReader:
         node_of[moves.node] = node_of[moves.label] = np.arange(len(moves.given))
         return LabelSets(sets.taxonomy, sets.distinct, code).moved(moves.given, node_of)
 
-    def _read(self, table: pa.Table) -> Cells:
+    def _read(self, table: pa.Table) -> GroupedCounts:
         labels = self.labels(table["label"])
         predictions = [self.predictions(table[f"prediction_{j}"]) for j in range(self.classifiers)]
         predictions += [
@@ -124,7 +124,7 @@ class CellReader:
         sums = [table[name].to_numpy().astype(np.float64) for name in SUMS]
         pairs = [self._pairs(labels, column, segments, first, sums) for column in predictions]
         segment_rows = sum(np.bincount(segment, sums[0], first) for segment in segments)
-        return Cells(table, labels, predictions, pairs, np.asarray(segment_rows))
+        return GroupedCounts(table, labels, predictions, pairs, np.asarray(segment_rows))
 
     def _pairs(
         self,

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from hierspark.loss.edge_weights import Difference, EdgeWeights, Information
 
-MOST_LEVELS = 20
+MAX_LEVELS = 20
 _FREE = 1e-12
 
 
@@ -43,7 +43,7 @@ class Outcomes:
     @cached_property
     def information(self) -> Information:
         """Their weight."""
-        return self.weights.weigh(self.difference)
+        return self.weights.choose_weighting(self.difference)
 
     @cached_property
     def nodes(self) -> Information:
@@ -150,7 +150,7 @@ METRICS: dict[str, Metric] = {
 
 def metric_names(depth: int) -> list[str]:
     """The ratio metrics of a taxonomy of this depth."""
-    return [*METRICS, *(f"accuracy_level_{k}" for k in range(1, min(depth, MOST_LEVELS) + 1))]
+    return [*METRICS, *(f"accuracy_level_{k}" for k in range(1, min(depth, MAX_LEVELS) + 1))]
 
 
 def metric(name: str) -> Metric:

@@ -8,18 +8,18 @@ from hierspark.errors import InputError
 from hierspark.evaluation.average_precision import Ranking, ScoredCells, Thresholds
 from hierspark.labels.counts import LabelCodes
 
-MOST_EXACT_CELLS = 5_000_000
-_MOST_QUANTILES = 2**17
+MAX_EXACT_CELLS = 5_000_000
+_MAX_QUANTILES = 2**17
 
 
 def is_small(rows: int, nodes: int) -> bool:
     """Whether a table's scores may all be in one place, which makes the result exact."""
-    return rows * (nodes - 1) <= MOST_EXACT_CELLS
+    return rows * (nodes - 1) <= MAX_EXACT_CELLS
 
 
 def auprc(reduce: Reduce, codes: LabelCodes, name: str, exact: bool) -> float:
     """The micro average precision of the classifier `name`, over all nodes but the root."""
-    most = np.iinfo(np.int64).max if exact else _MOST_QUANTILES
+    most = np.iinfo(np.int64).max if exact else _MAX_QUANTILES
     thresholds = reduce(
         lambda part: Thresholds.of(*_read(part, codes, name).of_true(), most)
     ).scores

@@ -15,7 +15,7 @@ _TOLERATED_FREE_SHARE = 0.05
 
 def bounds_table(found: Assessment) -> pd.DataFrame:
     """β and the paper's bounds for each classifier; those of the landing strip for its sample."""
-    p, rows = found.weighing.nodes.marginals.p, found.census.rows["used"]
+    p, rows = found.weighting.nodes.marginals.p, found.label_counts.rows["used"]
     answered = [
         np.flatnonzero(sums.answers)[::-1] for sums in found.tally.classifiers[: len(found.names)]
     ]
@@ -41,11 +41,11 @@ def bounds_table(found: Assessment) -> pd.DataFrame:
 def cautions(found: Assessment, metrics: pd.DataFrame) -> list[str]:
     """What a reader should know before believing the figures."""
     value = metrics.set_index(["classifier", "metric"]).value
-    own, counts = found.census.marginals, found.weighing.nodes.given
+    own, counts = found.label_counts.marginals, found.weighting.nodes.given
     notes = []
     rare = own.direct_count[counts.count < FEW_ROWS].sum() / own.direct_count.sum()
     if rare > TOLERATED_RARE_SHARE:
-        where = "this table" if found.weighing.is_own else "--marginals"
+        where = "this table" if found.weighting.is_own else "--marginals"
         which = (
             "rows have a label with" if own.direct_count.sum() == own.rows else "true labels have"
         )
@@ -54,7 +54,7 @@ def cautions(found: Assessment, metrics: pd.DataFrame) -> list[str]:
             "Mistakes on such rare labels are undercharged, so the risk is too low and its "
             "interval unreliable. Pass --marginals from a larger table."
         )
-    if not found.weighing.is_own:
+    if not found.weighting.is_own:
         distance, noise = drift(own, counts)
         if distance > max(2 * noise, 0.1):
             notes.append(

@@ -20,7 +20,7 @@ _TYPE_OF = {column: kind for kind, columns in _TYPES.items() for column in colum
 
 
 @dataclass(frozen=True, repr=False)
-class Findings:
+class EvaluationTables:
     """Each table is written under its name; docs/evaluation.md gives their columns."""
 
     metrics: pd.DataFrame
@@ -44,7 +44,7 @@ class Findings:
 
     def tables(self) -> dict[str, pa.Table]:
         """All but the nodes, with fixed types even when empty, and null for what is undefined."""
-        found = {field.name: getattr(self, field.name) for field in fields(Findings)}
+        found = {field.name: getattr(self, field.name) for field in fields(EvaluationTables)}
         return {
             name: pa.table({c: _typed(table[c], _TYPE_OF.get(c, pa.float64())) for c in table})
             for name, table in found.items()

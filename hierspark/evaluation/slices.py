@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from hierspark.errors import InputError
 from hierspark.options.steps import BAD_WEIGHT
 
-MOST_SLICES = 1000
+MAX_SLICES = 1000
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Inventory:
 
 def _distinct(values: pa.ChunkedArray) -> pa.Array:
     distinct = pc.unique(values)
-    if len(distinct) > MOST_SLICES:
+    if len(distinct) > MAX_SLICES:
         raise InputError(
-            f"A --slice-col has over {MOST_SLICES:,} distinct values. Slice by a coarser column."
+            f"A --slice-col has over {MAX_SLICES:,} distinct values. Slice by a coarser column."
         )
     return distinct.sort()

@@ -19,8 +19,8 @@ from hierspark.labels.label_sets import LabelSets, factorise
 from hierspark.labels.marginals import Marginals
 from hierspark.taxonomy import Taxonomy
 
-_MOST_TRIED = 120  # matchings of a pair; beyond it, a call to SciPy for each pair is faster
-_MOST_COSTS = 2**20
+_MAX_TRIED = 120  # matchings of a pair; beyond it, a call to SciPy for each pair is faster
+_MAX_COSTS = 2**20
 
 
 class NodeDistance(Protocol):
@@ -120,7 +120,7 @@ def _by_sizes(first: LabelSets, second: LabelSets) -> Iterator[tuple[np.ndarray,
     _, group = factorise(left.astype(np.int64) * (right.max(initial=0) + 1) + right)
     for rows in np.split(np.argsort(group), np.cumsum(np.bincount(group)))[:-1]:
         sizes = int(left[rows[0]]), int(right[rows[0]])
-        step = max(_MOST_COSTS // math.prod(sizes), 1)
+        step = max(_MAX_COSTS // math.prod(sizes), 1)
         yield from ((rows[start : start + step], sizes) for start in range(0, len(rows), step))
 
 
@@ -133,7 +133,7 @@ def _members(sets: LabelSets, rows: np.ndarray, size: int) -> np.ndarray:
 def _cheapest_matching(costs: np.ndarray) -> np.ndarray:
     """For each matrix, the least sum of one cell in each row, all in different columns."""
     _, height, width = costs.shape
-    if height > 1 and math.perm(width, height) > _MOST_TRIED:
+    if height > 1 and math.perm(width, height) > _MAX_TRIED:
         from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 
         chosen = np.array([linear_sum_assignment(cost)[1] for cost in costs])

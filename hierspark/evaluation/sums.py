@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from hierspark.evaluation.grouped_counts import CONFIDENCE_BINS, Cells, Pairs
+from hierspark.evaluation.grouped_counts import CONFIDENCE_BINS, GroupedCounts, Pairs
 from hierspark.evaluation.metrics import metric
 from hierspark.labels.label_sets import LabelSets, factorise
 
-MOST_CONFUSIONS = 10_000
+MAX_CONFUSIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Confusions:
         table = pa.table({**texts, "rows": rows.round().astype(np.int64), "loss": loss})
         keys = [("size", "ascending"), ("label", "ascending"), ("prediction", "ascending")]
         ranked = table.append_column("size", pa.array(-np.abs(loss).round(9))).sort_by(keys)
-        return Confusions(ranked.select(table.column_names)[:MOST_CONFUSIONS])
+        return Confusions(ranked.select(table.column_names)[:MAX_CONFUSIONS])
 
     def merged(self, other: Confusions) -> Confusions:
         """Of both parts."""
@@ -43,7 +43,7 @@ class Confusions:
 
 
 @dataclass(frozen=True)
-class ClassifierTally:
+class ClassifierSums:
     """One classifier's sums, all weighted but `answers`.
 
     Attributes
@@ -70,21 +70,21 @@ class ClassifierTally:
 
 
 @dataclass(frozen=True)
-class Tally:
+class Sums:
     """The rows in each segment, each classifier's sums, and what changed in each comparison."""
 
     rows: np.ndarray
-    classifiers: list[ClassifierTally]
+    classifiers: list[ClassifierSums]
     changes: list[Confusions]
 
 
-def tally(cells: Cells, metrics: list[str], comparisons: list[tuple[int, int]]) -> Tally:
+def tally(cells: GroupedCounts, metrics: list[str], comparisons: list[tuple[int, int]]) -> Sums:
     """Sum one part of the cells."""
     classifiers = [_tally_classifier(cells, j, metrics) for j in range(len(cells.pairs))]
-    return Tally(cells.segment_rows, classifiers, [_change(cells, *pair) for pair in comparisons])
+    return Sums(cells.segment_rows, classifiers, [_change(cells, *pair) for pair in comparisons])
 
 
-def _tally_classifier(cells: Cells, j: int, metrics: list[str]) -> ClassifierTally:
+def _tally_classifier(cells: GroupedCounts, j: int, metrics: list[str]) -> ClassifierSums:
     pairs = cells.pairs[j]
     outcomes, weight = pairs.outcomes, pairs.total_weight
     difference, edges = outcomes.difference, outcomes.weights
@@ -92,7 +92,7 @@ def _tally_classifier(cells: Cells, j: int, metrics: list[str]) -> ClassifierTal
     sums = np.array([[pairs.weight @ part for part in ratio] for ratio in ratios])
     missed, loss = difference.missed.T @ weight, weight * outcomes.loss
     mistakes = np.flatnonzero(outcomes.is_mistake)
-    return ClassifierTally(
+    return ClassifierSums(
         numerators=sums[:, 0],
         denominators=sums[:, 1],
         shared=difference.shared.T @ weight,
@@ -109,7 +109,7 @@ def _tally_classifier(cells: Cells, j: int, metrics: list[str]) -> ClassifierTal
     )  # fmt: skip
 
 
-def _curve(cells: Cells, j: int) -> np.ndarray:
+def _curve(cells: GroupedCounts, j: int) -> np.ndarray:
     if f"confidence_{j}" not in cells.table.column_names:
         return np.zeros((4, CONFIDENCE_BINS + 1))
     outcomes, of_cell = cells.pairs[j].outcomes, cells.pairs[j].of_cell
@@ -124,7 +124,7 @@ def _curve(cells: Cells, j: int) -> np.ndarray:
     return np.array([np.bincount(bins, weight * v[of_cell], CONFIDENCE_BINS + 1) for v in values])
 
 
-def _change(cells: Cells, challenger: int, other: int) -> Confusions:
+def _change(cells: GroupedCounts, challenger: int, other: int) -> Confusions:
     """For each mistake, the challenger's rows and loss less the other's."""
     texts = np.concatenate([cells.predictions[j].text for j in (challenger, other)])
     encoded = pa.array(texts, pa.string()).dictionary_encode(null_encoding="encode")
@@ -153,7 +153,7 @@ def _largest(
 ) -> Confusions:
     size = np.abs(loss)
     least = (
-        np.partition(size, -MOST_CONFUSIONS)[-MOST_CONFUSIONS] if len(size) > MOST_CONFUSIONS else 0
+        np.partition(size, -MAX_CONFUSIONS)[-MAX_CONFUSIONS] if len(size) > MAX_CONFUSIONS else 0
     )
     top = size >= least
     return Confusions.of(labels.text[label[top]], texts[prediction[top]], rows[top], loss[top])

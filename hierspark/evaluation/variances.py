@@ -12,17 +12,17 @@ from functools import cached_property
 
 import numpy as np
 
-from hierspark.evaluation.grouped_counts import SUMS, Cells
+from hierspark.evaluation.grouped_counts import SUMS, GroupedCounts
 from hierspark.evaluation.intervals import effect_on_weights
 from hierspark.evaluation.metrics import Outcomes, divide, metric
-from hierspark.evaluation.sums import ClassifierTally, Tally
+from hierspark.evaluation.sums import ClassifierSums, Sums
 from hierspark.labels.marginals import Marginals
 
 COMPARED = ("calibrated_risk", "accuracy", "h_f1")
 
 
 @dataclass(frozen=True)
-class Spread:
+class Variances:
     """Sums of squares.
 
     Attributes
@@ -43,12 +43,12 @@ class Spread:
 class Influences:
     """Measures the spread about a `tally`. `own` is None where the edge weights are frozen."""
 
-    tally: Tally
+    tally: Sums
     metrics: list[str]
     comparisons: list[tuple[int, int]]
     own: tuple[Marginals, Marginals] | None  # the counts behind the weights, and the real ones
 
-    def spread(self, cells: Cells) -> Spread:
+    def spread(self, cells: GroupedCounts) -> Variances:
         """Sum one part of the cells."""
         shape = len(cells.pairs), len(self.metrics), len(self.tally.rows)
         variances, squared_denominators, macro = (
@@ -93,11 +93,13 @@ class Influences:
             ]
             for j, i in self.comparisons
         ]
-        return Spread(
+        return Variances(
             variances, squared_denominators, macro, np.reshape(differences, (-1, len(COMPARED)))
         )
 
-    def _effect_on_weights(self, name: str, sums: ClassifierTally, cells: Cells) -> np.ndarray:
+    def _effect_on_weights(
+        self, name: str, sums: ClassifierSums, cells: GroupedCounts
+    ) -> np.ndarray:
         edges = metric(name).edges
         if self.own is None or edges is None:
             return np.zeros(cells.labels.closed.shape[0])
@@ -118,13 +120,13 @@ class Influences:
         return np.subtract(*np.nan_to_num(fractions))
 
 
-def node_f1(sums: ClassifierTally, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def node_f1(sums: ClassifierSums, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each node's F1, NaN if it is never true or predicted, and the F1's denominator."""
     total = (2 * sums.shared + sums.missed + sums.wrong) * counted
     return divide(2 * sums.shared, total), total
 
 
-def _macro_f1_influence(outcomes: Outcomes, sums: ClassifierTally) -> np.ndarray:
+def _macro_f1_influence(outcomes: Outcomes, sums: ClassifierSums) -> np.ndarray:
     f1, total = node_f1(sums, outcomes.counted)
     scale = divide(1, total * np.count_nonzero(total))
     gain, cost = np.nan_to_num(2 * (1 - f1) * scale), np.nan_to_num(f1 * scale)

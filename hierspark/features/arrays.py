@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.features.table import TableColumn
 from hierspark.taxonomy.spelling import spell
 
@@ -39,14 +39,14 @@ def table_columns(rows: Any, columns: Sequence[TableColumn]) -> list[pa.Array]:
     except (TypeError, ValueError):
         table = None
     if table is None or isinstance(rows, str | dict):
-        raise InputError(f"Pass a pandas DataFrame with the column(s) {examples(names, 20)}.")
+        raise InputError(f"Pass a pandas DataFrame with the column(s) {format_values(names, 20)}.")
     if not len(table):
         table = pd.DataFrame(columns=names)
     elif list(table.columns) == list(range(len(names))):
         table = table.set_axis(names, axis=1)
     if absent := [name for name in names if list(table.columns).count(name) != 1]:
         raise InputError(
-            f"The rows need one column for each of {examples(absent)}. Pass a pandas DataFrame "
+            f"The rows need one column for each of {format_values(absent)}. Pass a pandas DataFrame "
             f"with the model's columns, or tuples of {len(names)} values."
         )
     return [

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from hierspark.features.text_terms import hash_vocabulary
 
-_MOST_UNMERGED = 2_000_000
+_MAX_UNMERGED = 2_000_000
 
 
 def by_bucket(counts: pa.Table, buckets: int) -> Iterator[tuple[int, pa.Table]]:
@@ -35,7 +35,7 @@ def most_frequent(tables: Iterable[pa.Table], most: int | None) -> pa.Table:
     unmerged = 0
     for table in tables:
         held.append(table)
-        if (unmerged := unmerged + len(table)) > _MOST_UNMERGED:
+        if (unmerged := unmerged + len(table)) > _MAX_UNMERGED:
             held, unmerged = [_summed(held, None)], 0
     return _summed(held, most)
 

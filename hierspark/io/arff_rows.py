@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.taxonomy.readers.arff import MISSING, Arff, Attribute, split_cells, unquote
 
 _CELLS_IN_A_BATCH = 1_000_000
@@ -116,7 +116,7 @@ def _features(
             continue
         read[cell] = codes.get(unquote(cell), math.inf) if is_nominal else _number(unquote(cell))
         if math.isinf(read[cell]):
-            expected = f"one of {examples(codes)}" if is_nominal else "a finite number"
+            expected = f"one of {format_values(codes)}" if is_nominal else "a finite number"
             raise InputError(
                 f"{source}, line {lines[cells.index(cell)]}: {attribute.name!r} is {cell!r}, "
                 f"not {expected}. Correct it, or write ? for a missing value."

@@ -18,9 +18,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.taxonomy.readers.delimited import (
-    MOST_TITLE_ROWS,
+    MAX_TITLE_ROWS,
     SEPARATORS,
     Row,
     blanked,
@@ -34,7 +34,7 @@ from hierspark.taxonomy.spelling import MALFORMED
 
 HEAD_BYTES = 2**20
 _BATCH_ROWS, _SAMPLED_ROWS = 2_000, 500
-_MOST_COLUMNS = 100_000
+_MAX_COLUMNS = 100_000
 _NUMBER = r"\s*[-+]?(\d+|\d{1,3}(\.\d{3})+)?(,\d+)?([eE][-+]?\d+)?\s*"
 _LIMIT_LOCK = threading.Lock()
 
@@ -74,8 +74,8 @@ class Layout:
         if not candidates:
             raise InputError(f"{source} has no rows. Check the path.")
         _, separator, ((line, header), *body) = max(candidates, key=lambda each: each[0])
-        if len(header) > _MOST_COLUMNS:
-            raise InputError(f"{source} has over {_MOST_COLUMNS:,} columns. Check its line ends.")
+        if len(header) > _MAX_COLUMNS:
+            raise InputError(f"{source} has over {_MAX_COLUMNS:,} columns. Check its line ends.")
         numbers = [
             at
             for at, name in enumerate(header)
@@ -199,7 +199,7 @@ class _Mender:
 
 def _header_row(rows: list[Row], names: set[str]) -> tuple[int, int]:
     """The first row with the most of `names`, else the first as full as the rows are."""
-    top = [cells for _, cells in rows[:MOST_TITLE_ROWS]]
+    top = [cells for _, cells in rows[:MAX_TITLE_ROWS]]
     filled = [sum(map(bool, cells)) for _, cells in rows]
     known = [len(names & set(map(header_key, cells))) for cells in top]
     least = min(2, median_high(filled))
@@ -220,7 +220,7 @@ def _positions(own: list[str], wanted: Sequence[str], source: str) -> list[int]:
     keys, wanted_keys = list(map(header_key, own)), list(map(header_key, wanted))
     if sorted(keys) != sorted(set(wanted_keys)):
         raise InputError(
-            f"The CSV files have different headers: {source} has {examples(own, 12)}, and another "
-            f"has {examples(wanted, 12)}. Pass each as its own --input."
+            f"The CSV files have different headers: {source} has {format_values(own, 12)}, and another "
+            f"has {format_values(wanted, 12)}. Pass each as its own --input."
         )
     return list(map(keys.index, wanted_keys))

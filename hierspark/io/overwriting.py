@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.io.location import Location
 from hierspark.io.record import RECORD, find_record
 from hierspark.io.switch import is_marker
@@ -41,7 +41,7 @@ def require_replaceable(target: Location, overwrite: bool) -> None:
     foreign = [path for path in foreign if path.rpartition("/")[2] not in _UNCOMMITTED]
     if record and foreign:
         raise InputError(
-            f"{target} holds {examples(foreign)}, which its job did not write and --overwrite "
+            f"{target} holds {format_values(foreign)}, which its job did not write and --overwrite "
             "would delete. Move that away, or choose another --output."
         )
 

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from hierspark.io import thrift
 
 _MAGIC, _CODEC = b"PAR1", "snappy"
-_LEAST_WIDTH = 32
+_MIN_WIDTH = 32
 _CELLS_IN_A_PAGE = 2**18  # the usual megabyte
 _SAMPLE_BYTES, _MAX_PACKED_FRACTION = 2**18, 0.9
 
@@ -76,7 +76,7 @@ def _matrices(batch: pa.RecordBatch) -> dict[str, np.ndarray]:
     for field, column in zip(batch.schema, batch.columns, strict=True):
         if field.type == pa.list_(pa.float32()) and field.nullable and not column.null_count:
             values, lengths = column.flatten(), np.diff(column.offsets)
-            if lengths.min() == lengths.max() >= _LEAST_WIDTH and not values.null_count:
+            if lengths.min() == lengths.max() >= _MIN_WIDTH and not values.null_count:
                 found[field.name] = values.to_numpy().reshape(len(column), -1)
     return found
 

@@ -8,7 +8,7 @@ from typing import Any
 
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = *range(1, 10), 12
 _FIXED_SIZES = {_TRUE: 1, _FALSE: 1, _BYTE: 1, _DOUBLE: 8}  # these stay bytes
-_MOST_IN_A_NIBBLE = 15
+_MAX_IN_A_NIBBLE = 15
 
 
 class Struct(dict[int, Any]):
@@ -63,7 +63,7 @@ def _read(stream: BytesIO, kind: int) -> Any:
     if kind == _LIST:
         items = Items()
         size, items.kind = divmod(stream.read(1)[0], 16)
-        size = size if size < _MOST_IN_A_NIBBLE else _read_varint(stream)
+        size = size if size < _MAX_IN_A_NIBBLE else _read_varint(stream)
         items += (_read(stream, items.kind) for _ in range(size))
         return items
     if kind != _STRUCT:
@@ -85,13 +85,13 @@ def _written(value: Any, kind: int) -> bytes:
     if kind == _BINARY:
         return varint(len(value)) + bytes(value)
     if kind == _LIST:
-        size = min(len(value), _MOST_IN_A_NIBBLE)
-        head = bytes([size << 4 | value.kind]) + varint(len(value)) * (size == _MOST_IN_A_NIBBLE)
+        size = min(len(value), _MAX_IN_A_NIBBLE)
+        head = bytes([size << 4 | value.kind]) + varint(len(value)) * (size == _MAX_IN_A_NIBBLE)
         return head + b"".join(_written(item, value.kind) for item in value)
     parts, before = [], 0
     for number, field in sorted(value.items()):
         kind = value.kinds.get(number, _STRUCT if isinstance(field, Struct) else _I32)
-        if number - before <= _MOST_IN_A_NIBBLE:
+        if number - before <= _MAX_IN_A_NIBBLE:
             parts.append(bytes([number - before << 4 | kind]))
         else:
             parts.append(bytes([kind]) + _written(number, _I16))

@@ -16,14 +16,14 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from hierspark.compute.reduction import Reduce
-from hierspark.errors import HiersparkWarning, InputError, examples
+from hierspark.errors import HiersparkWarning, InputError, format_values
 from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher, Matches
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
-_MOST_SPELLINGS = 5_000_000
+_MAX_SPELLINGS = 5_000_000
 _NODES_IN_ONE_LOOK_UP = 30  # matching one label in Python takes as long as Arrow does for so many
 
 
@@ -81,7 +81,7 @@ class LabelCodes:
 
 
 @dataclass(frozen=True)
-class Census:
+class LabelCounts:
     """A table's labels. `mass` is their marginals under row weights, where it has any."""
 
     codes: LabelCodes
@@ -97,9 +97,9 @@ class Census:
         return {"read": used + self.rejected_rows, "used": used, "rejected": self.rejected_rows}
 
 
-def take_census(reduce: Reduce, taxonomy: Taxonomy, on_invalid: str) -> Census:
+def sum_label_counts(reduce: Reduce, taxonomy: Taxonomy, on_invalid: str) -> LabelCounts:
     """From a table of ``label``, the ``rows`` that have it, and perhaps their ``weight``."""
-    spellings, rows = reduce(_Spellings.of_members).commonest_first()
+    spellings, rows = reduce(_RawLabelCounts.of_members).commonest_first()
     if not rows.sum():
         raise InputError("The input has no rows. Check --input and --where.")
     matcher = LabelMatcher(taxonomy)
@@ -124,39 +124,39 @@ def take_census(reduce: Reduce, taxonomy: Taxonomy, on_invalid: str) -> Census:
         warnings.warn(
             f"{rows[matches.corrected].sum():,} row(s) have a label that matches a node only apart "
             "from case, spaces, Unicode form or leading zeros, and were given that node: "
-            f"{examples(spellings.filter(pa.array(matches.corrected)).to_pylist())}.",
+            f"{format_values(spellings.filter(pa.array(matches.corrected)).to_pylist())}.",
             HiersparkWarning,
             stacklevel=2,
         )
     reasons = pa.array([_reason(matcher, label) for label in unmatched.to_pylist()], pa.string())
     rejected = pa.table({"label": unmatched, "reason": reasons})
-    return Census(codes, marginals, mass, rejected, int(unmatched_rows.sum()))
+    return LabelCounts(codes, marginals, mass, rejected, int(unmatched_rows.sum()))
 
 
 @dataclass(frozen=True)
-class _Spellings:
+class _RawLabelCounts:
     """Distinct texts, and the rows with each."""
 
     texts: pa.Array
     rows: np.ndarray
 
     @staticmethod
-    def of(texts: pa.Array, rows: np.ndarray) -> _Spellings:
+    def of(texts: pa.Array, rows: np.ndarray) -> _RawLabelCounts:
         distinct, code = _distinct(texts)
-        if len(distinct) > _MOST_SPELLINGS:
+        if len(distinct) > _MAX_SPELLINGS:
             raise InputError(
-                f"The labels have over {_MOST_SPELLINGS:,} distinct values. Check --label-col."
+                f"The labels have over {_MAX_SPELLINGS:,} distinct values. Check --label-col."
             )
-        return _Spellings(distinct, np.bincount(code, rows, len(distinct)).astype(np.int64))
+        return _RawLabelCounts(distinct, np.bincount(code, rows, len(distinct)).astype(np.int64))
 
     @staticmethod
-    def of_members(table: pa.Table) -> _Spellings:
-        labels = _Spellings.of(table["label"], table["rows"].to_numpy())
+    def of_members(table: pa.Table) -> _RawLabelCounts:
+        labels = _RawLabelCounts.of(table["label"], table["rows"].to_numpy())
         members, owner = _members(labels.texts)
-        return _Spellings.of(members, labels.rows[owner])
+        return _RawLabelCounts.of(members, labels.rows[owner])
 
-    def merged(self, other: _Spellings) -> _Spellings:
-        return _Spellings.of(
+    def merged(self, other: _RawLabelCounts) -> _RawLabelCounts:
+        return _RawLabelCounts.of(
             pa.concat_arrays([self.texts, other.texts]), np.append(self.rows, other.rows)
         )
 
@@ -172,7 +172,7 @@ def _count(codes: LabelCodes, table: pa.Table) -> list:
     weights = table["weight"].to_numpy() if "weight" in table.column_names else rows
     marginals = (Marginals.from_sets(sets, each * ~stray) for each in (rows, weights))
     counts = [[each.direct_count, each.count, each.parents_count] for each in marginals]
-    return [*counts, _Spellings.of(table["label"].filter(pa.array(stray)), rows[stray])]
+    return [*counts, _RawLabelCounts.of(table["label"].filter(pa.array(stray)), rows[stray])]
 
 
 def _match(matcher: LabelMatcher, spellings: pa.Array) -> Matches:
@@ -220,7 +220,7 @@ def _describe(matcher: LabelMatcher, total: int, stray: list[str], rows: np.ndar
     lines = [f"{total:,} row(s) have a label that is not a node of the taxonomy:"]
     for label, count in zip(stray[:5], rows, strict=False):
         shown, nearest = (repr(label[:80]), matcher.nearest(label)) if label else ("null", [])
-        hint = f"; nearest: {examples(nearest)}" if nearest else ""
+        hint = f"; nearest: {format_values(nearest)}" if nearest else ""
         lines.append(f"  {shown} in {count:,} row(s): {matcher.reason(label)}{hint}")
     if len(stray) > 5:
         lines.append(f"  and {len(stray) - 5:,} more labels")

@@ -14,7 +14,7 @@ from hierspark.linear import lbfgs
 from hierspark.linear.primal import Primal, preconditioner
 from hierspark.linear.pruning import Pruning
 
-_MOST_DUAL_PASSES = 60
+_MAX_DUAL_PASSES = 60
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ class Block:
     @staticmethod
     def initial_state(signed_costs: np.ndarray) -> np.ndarray:
         """For up to sixteen problems."""
-        from hierspark.linear.dual_kernel import LEAST_LOGIT
+        from hierspark.linear.dual_kernel import MIN_LOGIT
 
         size, problems = signed_costs.shape
         state = _aligned_zeros(3 * size).reshape(3, size, -1)
-        state[0, :, :problems], state[2] = signed_costs, LEAST_LOGIT
+        state[0, :, :problems], state[2] = signed_costs, MIN_LOGIT
         return state
 
 
@@ -120,7 +120,7 @@ class LinearSolver:
         from hierspark.linear import dual_kernel
 
         weights, random = _aligned_zeros(features + 1), np.random.default_rng(seed)
-        for _ in range(_MOST_DUAL_PASSES):
+        for _ in range(_MAX_DUAL_PASSES):
             progress = _aligned_zeros(2)
             for block in (blocks[at]() for at in random.permutation(len(blocks))):
                 rows, (costs, alphas, logits) = block.rows, block.state

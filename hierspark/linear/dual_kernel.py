@@ -10,7 +10,7 @@ import numpy as np
 from hierspark.compute.jit import kernel
 from hierspark.compute.lanes import Lanes, any_positive, flip, load, maximum, minimum, store
 
-LEAST_LOGIT = -25.0
+MIN_LOGIT = -25.0
 # Rows share the bias and common features, so other rows undo part of an exact step. Taking q a
 # little smaller overshoots by that part; any factor above ½ still descends.
 _RELAXATION = 0.75
@@ -62,7 +62,7 @@ def _logistic_step(z: Lanes, alpha: Lanes, m: Lanes, q: np.float32, cost: Lanes)
     for _ in range(20):
         p = _sigmoid(z)
         newton = z - (z + shift + curve * p) / (1 + curve * p * (1 - p))
-        before, z = z, maximum(minimum(newton, 0), LEAST_LOGIT)
+        before, z = z, maximum(minimum(newton, 0), MIN_LOGIT)
         if not any_positive((z - before) * (z - before) - 0.01):
             break
     return flip(z, side)
@@ -100,7 +100,7 @@ def descend(
         cost, m, before = flip(y, y), flip(score, y), load(alphas, i)
         if logistic:
             # The row's gap is C KL(α/C ‖ σ(−m)), here in its symmetric form that needs no log.
-            z, best = load(logits, i), maximum(minimum(0 - m, -LEAST_LOGIT), LEAST_LOGIT)
+            z, best = load(logits, i), maximum(minimum(0 - m, -MIN_LOGIT), MIN_LOGIT)
             gap += (before - cost * _sigmoid(best)) * (z - best) * 0.5
             z = _logistic_step(z, before, m, q, cost)
             store(logits, i, z)

@@ -11,7 +11,7 @@ import numpy as np
 
 Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-_HISTORY_BYTES, _MOST_HISTORY = 600e6, 10
+_HISTORY_BYTES, _MAX_HISTORY = 600e6, 10
 _PATIENCE = 3
 
 
@@ -26,7 +26,7 @@ def minimise(
 
     A problem has converged when `_PATIENCE` steps together gain under `tolerance` of its value.
     """
-    length = int(np.clip(_HISTORY_BYTES // (2 * point.nbytes), 3, _MOST_HISTORY))
+    length = int(np.clip(_HISTORY_BYTES // (2 * point.nbytes), 3, _MAX_HISTORY))
     history: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque(maxlen=length)
     value, gradient = objective(point)
     # Until some curvature has been seen, aim to gain a tenth of the value.

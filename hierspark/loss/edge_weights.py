@@ -82,9 +82,9 @@ class EdgeWeights:
 
     def compare(self, truth: sparse.csr_matrix, predicted: sparse.csr_matrix) -> Information:
         """Row i of `predicted` against row i of `truth`; both are closed boolean matrices."""
-        return self.weigh(Difference(truth, predicted))
+        return self.choose_weighting(Difference(truth, predicted))
 
-    def weigh(self, difference: Difference) -> Information:
+    def choose_weighting(self, difference: Difference) -> Information:
         """The weight of each part of a `difference`."""
         wrong = self.of_wrong(difference.wrong) @ np.ones(len(self.held))
         return Information(difference.shared @ self.held, difference.missed @ self.held, wrong)

@@ -19,8 +19,8 @@ import numpy as np
 from hierspark.compute.jit import has_numba
 from hierspark.labels.marginals import Marginals, harmonic
 
-_MOST_BLOCK_ROWS = 2**16
-_MOST_RING_PLACES = 2**24
+_MAX_BLOCK_ROWS = 2**16
+_MAX_RING_PLACES = 2**24
 _MIN_LABELS_COMPILED = 5_000  # for fewer, compiling takes longer than it saves
 
 
@@ -31,13 +31,13 @@ def block_count(rows: int, rounds: int, nodes: int = 0) -> int:
     leaves noise of about 1/√(block rows × p(u)). A block also draws for every label that it lacks,
     so on a very large taxonomy it takes up to four times the rows.
     """
-    wanted = min(max(_MOST_BLOCK_ROWS, nodes // 2), 4 * _MOST_BLOCK_ROWS)
-    block_rows = max(1, min(wanted, _MOST_RING_PLACES // rounds))
+    wanted = min(max(_MAX_BLOCK_ROWS, nodes // 2), 4 * _MAX_BLOCK_ROWS)
+    block_rows = max(1, min(wanted, _MAX_RING_PLACES // rounds))
     return 1 << (max(rows - 1, 0) // block_rows).bit_length()
 
 
 @dataclass(frozen=True)
-class Rings:
+class Permutations:
     """The permutations of a block of b rows over r rounds. Harmonic numbers are divided by r.
 
     Attributes
@@ -58,7 +58,9 @@ class Rings:
     beyond: np.ndarray
 
     @staticmethod
-    def draw(table: Marginals, labels: np.ndarray, rounds: int, seed: int, block: int) -> Rings:
+    def draw(
+        table: Marginals, labels: np.ndarray, rounds: int, seed: int, block: int
+    ) -> Permutations:
         """Draw the permutations for a block with these labels, out of the whole `table`."""
         # Unlike Generator, RandomState gives the same stream in every version of NumPy.
         random = np.random.RandomState([seed % 2**32, seed // 2**32 % 2**32, block])
@@ -69,7 +71,7 @@ class Rings:
         np.put_along_axis(ring, place, labels[None, :], axis=1)
         steps = np.append(harmonic(np.arange(rows)) / rounds, 0).astype(np.float32)
         beyond = _information_beyond(table, own, rounds, random)
-        return Rings(labels.astype(np.int32), ring, place, own.count, steps, beyond)
+        return Permutations(labels.astype(np.int32), ring, place, own.count, steps, beyond)
 
 
 def _information_beyond(

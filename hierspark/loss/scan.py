@@ -12,7 +12,7 @@ from scipy import sparse
 from hierspark.compute.jit import has_numba
 from hierspark.loss.edge_weights import COST_TERMS, Information
 from hierspark.loss.exact_costs import path_cells
-from hierspark.loss.permutations import Rings
+from hierspark.loss.permutations import Permutations
 from hierspark.options.steps import CostKind
 from hierspark.taxonomy import Taxonomy
 
@@ -20,7 +20,7 @@ from hierspark.taxonomy import Taxonomy
 class Scan(ABC):
     """The scan of one block. Each call takes the block's next `rows` rows."""
 
-    def __init__(self, taxonomy: Taxonomy, rings: Rings, kind: CostKind) -> None:
+    def __init__(self, taxonomy: Taxonomy, rings: Permutations, kind: CostKind) -> None:
         self.taxonomy, self.rings, self.kind = taxonomy, rings, kind
         self._next_row = 0
         distinct, self._cells_of_row = np.unique(rings.labels, return_inverse=True)
@@ -63,7 +63,7 @@ class Scan(ABC):
     def _path(self, start: int, cells: sparse.csr_matrix) -> np.ndarray: ...
 
 
-def start_scan(taxonomy: Taxonomy, rings: Rings, kind: CostKind) -> Scan:
+def start_scan(taxonomy: Taxonomy, rings: Permutations, kind: CostKind) -> Scan:
     """The fastest scan that this Python can run. Both give the same numbers."""
     return (CompiledScan if has_numba() else NumpyScan)(taxonomy, rings, kind)
 
@@ -71,7 +71,7 @@ def start_scan(taxonomy: Taxonomy, rings: Rings, kind: CostKind) -> Scan:
 class CompiledScan(Scan):
     """Sweeps the rings once, keeping the latest two hits of every node."""
 
-    def __init__(self, taxonomy: Taxonomy, rings: Rings, kind: CostKind) -> None:
+    def __init__(self, taxonomy: Taxonomy, rings: Permutations, kind: CostKind) -> None:
         from hierspark.loss import scan_kernel
 
         super().__init__(taxonomy, rings, kind)
@@ -97,7 +97,7 @@ class CompiledScan(Scan):
 class NumpyScan(Scan):
     """For executors without numba: finds hits by binary search and running maxima."""
 
-    def __init__(self, taxonomy: Taxonomy, rings: Rings, kind: CostKind) -> None:
+    def __init__(self, taxonomy: Taxonomy, rings: Permutations, kind: CostKind) -> None:
         super().__init__(taxonomy, rings, kind)
         self._size = len(rings.labels)
         self._offsets = np.concatenate([[0], np.cumsum(rings.held)])

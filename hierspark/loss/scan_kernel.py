@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierspark.compute.jit import kernel
-from hierspark.loss.permutations import Rings
+from hierspark.loss.permutations import Permutations
 from hierspark.taxonomy import Taxonomy
 
 _TILE_ROWS, _TILE_NODES = 128, 64
@@ -17,7 +17,7 @@ _PADDING = 16  # rows of a power of two would collide in the cache
 
 
 class Sweep(NamedTuple):
-    """The tree, the `Rings`, and the places of each node's `latest` and `previous` hits.
+    """The tree, the `Permutations`, and the places of each node's `latest` and `previous` hits.
 
     A node's places in all rounds lie side by side, so that it costs one miss of the cache.
     """
@@ -37,7 +37,7 @@ class Sweep(NamedTuple):
     of_missed: np.float32
 
 
-def start_sweep(taxonomy: Taxonomy, rings: Rings, terms: tuple[int, int]) -> Sweep:
+def start_sweep(taxonomy: Taxonomy, rings: Permutations, terms: tuple[int, int]) -> Sweep:
     """A sweep that has gone round once, and so stands just before row 0."""
     never = np.full((len(taxonomy), len(rings.ring)), -2 * len(rings.labels), np.int32)
     sweep = Sweep(

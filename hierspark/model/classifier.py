@@ -19,8 +19,8 @@ from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Scorer
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.decoding import Decoder
-from hierspark.model.prediction import Answers, decoder_for
-from hierspark.model.set_prediction import SetAnswers, set_decoder_for
+from hierspark.model.prediction import BatchPredictor, decoder_for
+from hierspark.model.set_prediction import SetBatchPredictor, set_decoder_for
 from hierspark.options.prediction import DecodeOptions
 from hierspark.taxonomy import Taxonomy
 
@@ -59,14 +59,14 @@ class Model:
         """False for a model of vectors, numbers or categories."""
         return isinstance(self.featuriser, TextFeaturiser)
 
-    def answers(self, options: DecodeOptions) -> Answers:
+    def answers(self, options: DecodeOptions) -> BatchPredictor:
         """The model with a way of decoding, for batches of Arrow columns."""
         is_wu = self.summary.get("learner") in ("binarized", "split")
         rule = options.decode or ("top-down" if is_wu else "min-risk")
         decode = DecodeOptions.of(options.values(DecodeOptions) | {"decode": rule})
         parts, marginals = (self.featuriser.transform, self.scorer.scores), self.marginals
         if marginals.is_single_path:
-            return Answers(
+            return BatchPredictor(
                 *parts,
                 decoder_for(decode, marginals, self.curve),
                 decode,
@@ -75,7 +75,7 @@ class Model:
         decoder = set_decoder_for(decode, marginals)
         if self.summary["learner"] == "split" and decoder.top_down:  # its scorer does the choosing
             decoder = replace(decoder, threshold=decode.threshold or 0.0)
-        return SetAnswers(
+        return SetBatchPredictor(
             *parts, Decoder(marginals), decode, as_sets=self.predicts_sets, set_decoder=decoder
         )
 

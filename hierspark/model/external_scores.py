@@ -12,16 +12,16 @@ from hierspark.features.vectors import VectorFeaturiser
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Search
 from hierspark.model import coherence
-from hierspark.model.prediction import Answers, decoder_for
+from hierspark.model.prediction import BatchPredictor, decoder_for
 from hierspark.options.prediction import DecodeOptions, ScoresOptions
 from hierspark.taxonomy import Taxonomy
 
 _ROUNDING = 1e-4
 
 
-def answers_from_scores(
+def predictor_from_scores(
     taxonomy: Taxonomy, marginals: Marginals | None, options: ScoresOptions
-) -> Answers:
+) -> BatchPredictor:
     """For one column of scores. Without `marginals`, any node may be a label."""
     options.check_scores()
     taxonomy.require_tree("Decoding")
@@ -29,7 +29,7 @@ def answers_from_scores(
     decoder = decoder_for(options, Marginals.from_counts(taxonomy, counts))
     given = _GivenScores(taxonomy, options.scores_kind == "label")
     decode = DecodeOptions.of(options.values(DecodeOptions))
-    return Answers(given.read, given.score, decoder, decode, is_dense=True)
+    return BatchPredictor(given.read, given.score, decoder, decode, is_dense=True)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.decoding import Decoder, probability
 from hierspark.options.prediction import DecodeOptions
 
-_MOST_ROWS, _MOST_SCORES = 5_000, 2**22
+_MAX_ROWS, _MAX_SCORES = 5_000, 2**22
 _WIDER = (Search(floor=1e-4), EVERYTHING)
 _LABEL = pa.struct({"node": pa.string(), "probability": pa.float64()})
 
@@ -33,7 +33,7 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Answers:
+class BatchPredictor:
     """Decodes batches of input columns, which `read` turns into what `score` takes.
 
     `is_dense` says that scoring holds a number for every node, however narrow the search. With
@@ -64,7 +64,7 @@ class Answers:
         """The most rows to pass to `columns` at once."""
         if self.options.scores or self.is_dense:
             return self._dense_rows
-        return max(self._dense_rows, _MOST_ROWS * 10 // max(self.options.top_k or 1, 10))
+        return max(self._dense_rows, _MAX_ROWS * 10 // max(self.options.top_k or 1, 10))
 
     def columns(self, inputs: Sequence[pa.Array]) -> list[pa.Array]:
         """The prediction, path and confidence of each row, and what else the options ask for."""
@@ -116,7 +116,7 @@ class Answers:
 
     @property
     def _dense_rows(self) -> int:
-        return min(max(1, _MOST_SCORES // len(self.decoder.marginals.taxonomy)), _MOST_ROWS)
+        return min(max(1, _MAX_SCORES // len(self.decoder.marginals.taxonomy)), _MAX_ROWS)
 
 
 def decoder_for(

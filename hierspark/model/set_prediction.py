@@ -11,7 +11,7 @@ from hierspark.errors import InputError
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Search
 from hierspark.model.decoding import probability
-from hierspark.model.prediction import Answers, Choices
+from hierspark.model.prediction import BatchPredictor, Choices
 from hierspark.model.set_decoding import SetDecoder
 from hierspark.options.base import flag
 from hierspark.options.prediction import DecodeOptions
@@ -20,8 +20,8 @@ _TOP_DOWN_FLOOR = 1e-4
 
 
 @dataclass(frozen=True, kw_only=True)
-class SetAnswers(Answers):
-    """`Answers` by a `SetDecoder`: sets, or without `as_sets`, one node of a DAG."""
+class SetBatchPredictor(BatchPredictor):
+    """`BatchPredictor` by a `SetDecoder`: sets, or without `as_sets`, one node of a DAG."""
 
     set_decoder: SetDecoder
 

@@ -17,19 +17,19 @@ from hierspark.io.record import FORMAT_VERSION
 from hierspark.io.stored_output import StoredOutput
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Scorer
-from hierspark.learners.cost_svm.scorer import FlatScorer
-from hierspark.learners.multilabel.scorer import ConditionalScorer
+from hierspark.learners.cost_svm.scorer import CostSvmScorer
+from hierspark.learners.multilabel.scorer import MultilabelScorer
 from hierspark.learners.split.scorer import SplitScorer
-from hierspark.learners.tree.scorer import DescentScorer
+from hierspark.learners.tree.scorer import TreeScorer
 from hierspark.model.classifier import Featuriser, Model
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.storage.nodes import NODES, Nodes
 
 _DESCRIPTION, _WEIGHTS, _VOCABULARY, _SCALING = "model.json", "weights", "vocabulary", "scaling"
 _SCORERS: tuple[type[Scorer], ...] = (
-    ConditionalScorer,
-    DescentScorer,
-    FlatScorer,
+    MultilabelScorer,
+    TreeScorer,
+    CostSvmScorer,
     SplitScorer,
 )
 

@@ -22,10 +22,10 @@ from hierspark.pipeline.inputs import chosen_rows, with_taxonomy
 from hierspark.spark.costs.long_form import long_form
 from hierspark.spark.costs.matrix import cost_table
 from hierspark.spark.io.access import shared_scratch
-from hierspark.spark.labels.counting import census_of
+from hierspark.spark.labels.counting import count_labels
 from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.cluster import Cluster
-from hierspark.storage.reference import weigh
+from hierspark.storage.weighting import choose_weighting
 from hierspark.taxonomy import Taxonomy
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -55,8 +55,10 @@ def label_marginals(df: DataFrame, taxonomy: Taxonomy | None, **options: Any) ->
     chosen = MarginalsOptions.of(options)
     cluster, rows, taxonomy = _prepare(df, taxonomy, chosen)
     with closing(cluster):
-        census = census_of(cluster, rows, taxonomy, chosen)
-    return arrow.to_frame(df.sparkSession, weigh(census.marginals, None, chosen).nodes.table())
+        label_counts = count_labels(cluster, rows, taxonomy, chosen)
+    return arrow.to_frame(
+        df.sparkSession, choose_weighting(label_counts.marginals, None, chosen).nodes.table()
+    )
 
 
 @_takes(CostOptions)

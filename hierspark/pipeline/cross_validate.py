@@ -11,7 +11,7 @@ from hierspark.errors import InputError
 from hierspark.options.jobs import CrossValidateJob
 from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.options.steps import RowOptions
-from hierspark.pipeline.dry_run import rehearse
+from hierspark.pipeline.dry_run import dry_run
 from hierspark.pipeline.evaluation import evaluation_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
@@ -39,7 +39,7 @@ def cross_validate(
         label_map=maps_of_others(job, [*job.prediction_col, *job.joined]),
     )
     unscored = replace(evaluation, scores_col=("", *job.scores_col))
-    rehearse(out.cluster, rows.withColumn(_FOLD, F.lit(0)), taxonomy, unscored)
+    dry_run(out.cluster, rows.withColumn(_FOLD, F.lit(0)), taxonomy, unscored)
     predict = PredictOptions.of(
         job.values(DecodeOptions) | job.values(RowOptions) | {"keep_col": _passed_on(job, rows)}
     )

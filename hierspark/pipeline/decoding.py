@@ -5,7 +5,7 @@ from typing import Any
 from hierspark.errors import InputError
 from hierspark.features.arrays import vector_column
 from hierspark.io.location import ArrowLocation
-from hierspark.model.external_scores import answers_from_scores
+from hierspark.model.external_scores import predictor_from_scores
 from hierspark.options.prediction import ScoresOptions
 from hierspark.storage.nodes import Nodes
 from hierspark.taxonomy import Taxonomy
@@ -40,4 +40,4 @@ def decode_scores(rows: Any, taxonomy: Taxonomy, **options: Any) -> Any:
     if chosen.marginals is not None:
         marginals = Nodes.read(ArrowLocation.of(chosen.marginals)).given
         require_same(taxonomy, marginals.taxonomy, f"--marginals {chosen.marginals}")
-    return answers_from_scores(taxonomy, marginals, chosen).to_pandas([vector_column(rows)])
+    return predictor_from_scores(taxonomy, marginals, chosen).to_pandas([vector_column(rows)])

@@ -13,7 +13,7 @@ from hierspark.spark.runtime.cluster import Cluster
 from hierspark.taxonomy import Taxonomy
 
 
-def rehearse(
+def dry_run(
     cluster: Cluster, rows: DataFrame, taxonomy: Taxonomy, options: EvaluateOptions
 ) -> None:
     """Score always answering the root, which checks the labels, weights, columns and gates."""

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.errors import HiersparkError
-from hierspark.evaluation.results import Findings
+from hierspark.evaluation.results import EvaluationTables
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.jobs import EvaluateJob
 from hierspark.pipeline import history, tracking
@@ -31,7 +31,7 @@ from hierspark.taxonomy import Taxonomy
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Findings):
+class Evaluation(EvaluationTables):
     """What `evaluate` found: pandas tables such as `metrics`, `cautions`, and `passed`."""
 
     _spark: SparkSession
@@ -95,11 +95,11 @@ def evaluate_rows(
     earlier = latest_attempts(stored, options.history) if stored else None
 
     found, outcomes = measure(cluster, rows, taxonomy, options)
-    findings, census = conclude(cluster, found, outcomes), found.census
+    findings, label_counts = conclude(cluster, found, outcomes), found.label_counts
     if (
         earlier is not None
         and len(earlier)
-        and not found.weighing.is_own
+        and not found.weighting.is_own
         and (earlier.marginals_fingerprint.iloc[-1] != findings.facts["marginals_fingerprint"])
     ):
         findings.cautions.append(
@@ -112,10 +112,10 @@ def evaluate_rows(
         **vars(findings),
         _spark=cluster.spark,
         _options=options,
-        _nodes=found.weighing.nodes,
+        _nodes=found.weighting.nodes,
         _rows=rows,
-        _rejected=rejected_rows(rows, label_of(rows, options), census)
-        if census.rejected_rows
+        _rejected=rejected_rows(rows, label_of(rows, options), label_counts)
+        if label_counts.rejected_rows
         else None,
         _earlier=earlier,
     )

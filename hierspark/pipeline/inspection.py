@@ -55,12 +55,12 @@ def _session(job: TaxonomyJob) -> Any:
 
 def _count(spark: Any, taxonomy: Taxonomy | None, job: TaxonomyJob) -> Marginals:
     from hierspark.pipeline.inputs import read_rows, with_taxonomy
-    from hierspark.spark.labels.counting import census_of
+    from hierspark.spark.labels.counting import count_labels
     from hierspark.spark.runtime.cluster import Cluster
 
     given = with_taxonomy([read_rows(spark, job.input, job)], taxonomy, job)
     with Cluster(spark).briefly() as cluster:
-        return census_of(cluster, given.tables[0], given.taxonomy, job).marginals
+        return count_labels(cluster, given.tables[0], given.taxonomy, job).marginals
 
 
 def _check_export(job: TaxonomyJob, files: list[str]) -> None:

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from hierspark.io.stored_output import StoredOutput
 from hierspark.options.jobs import Job, RunJob
-from hierspark.pipeline.dry_run import rehearse
+from hierspark.pipeline.dry_run import dry_run
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.pipeline.plan import Plan, plan_steps
@@ -66,7 +66,7 @@ def _check_steps(
         scores_col=(),
         marginals="self",
     )
-    rehearse(out.cluster, test, taxonomy, as_given)
+    dry_run(out.cluster, test, taxonomy, as_given)
 
 
 def _split(job: RunJob, rows: DataFrame, test: DataFrame | None) -> tuple[DataFrame, DataFrame]:

@@ -6,7 +6,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from hierspark.errors import InputError
-from hierspark.labels.counts import Census
+from hierspark.labels.counts import LabelCounts
 from hierspark.model.store import read_model, write_model
 from hierspark.options import jobs
 from hierspark.pipeline.evaluation import evaluation_step
@@ -15,24 +15,26 @@ from hierspark.pipeline.output import CHANGED_INPUT, Output
 from hierspark.report.training import summarise_training
 from hierspark.spark.costs.matrix import cost_table
 from hierspark.spark.io.locations import locate
-from hierspark.spark.labels.counting import census_of, count_rows, label_of, rejected_rows
+from hierspark.spark.labels.counting import count_labels, count_rows, label_of, rejected_rows
 from hierspark.spark.prediction.predictor import Predictor
 from hierspark.spark.training.train import train as fit_model
 from hierspark.storage.costs import COSTS
 from hierspark.storage.nodes import NODES, Nodes
-from hierspark.storage.reference import weigh
+from hierspark.storage.weighting import choose_weighting
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.comparison import require_same
 
 
 def marginals(job: jobs.MarginalsJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
     """Count the labels and weigh the edges."""
-    census = census_of(out.cluster, rows, taxonomy, job)
-    nodes = weigh(census.marginals, None, job).nodes
+    label_counts = count_labels(out.cluster, rows, taxonomy, job)
+    nodes = choose_weighting(label_counts.marginals, None, job).nodes
     out.write(NODES, nodes.table())
-    _finish(job, rows, out, census, nodes)
-    empty = int((census.marginals.count == 0).sum())
-    return Outcome(f"Counted {_rows(census)} over {len(taxonomy):,} nodes; {empty:,} have no rows.")
+    _finish(job, rows, out, label_counts, nodes)
+    empty = int((label_counts.marginals.count == 0).sum())
+    return Outcome(
+        f"Counted {_rows(label_counts)} over {len(taxonomy):,} nodes; {empty:,} have no rows."
+    )
 
 
 def cost_matrix(
@@ -44,22 +46,22 @@ def cost_matrix(
         if out.write(COSTS, table.costs) != table.rows:
             table.check_ids()
             raise InputError(CHANGED_INPUT)
-    out.write(NODES, table.weighing.nodes.table())
+    out.write(NODES, table.weighting.nodes.table())
     how = {"layout": job.layout, "cost_kind": job.cost_kind, "estimator": table.estimator}
-    _finish(job, rows, out, table.census, table.weighing.nodes, **how)
+    _finish(job, rows, out, table.label_counts, table.weighting.nodes, **how)
     method = f"{job.rounds} scan(s) a row" if table.estimator == "scan" else "the closed form"
     return Outcome(
-        f"Wrote {job.layout} {job.cost_kind} costs for {_rows(table.census)}, by {method}."
+        f"Wrote {job.layout} {job.cost_kind} costs for {_rows(table.label_counts)}, by {method}."
     )
 
 
 def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
     """Fit a model and store it."""
-    model, census = fit_model(out.cluster, rows, taxonomy, job)
+    model, label_counts = fit_model(out.cluster, rows, taxonomy, job)
     write_model(model, out.folder)
     out.announce(NODES)
-    _finish(job, rows, out, census, Nodes.plain(model.marginals), summary=model.summary)
-    return Outcome(f"Trained on {_rows(census)}.\n{summarise_training(model.summary)}")
+    _finish(job, rows, out, label_counts, Nodes.plain(model.marginals), summary=model.summary)
+    return Outcome(f"Trained on {_rows(label_counts)}.\n{summarise_training(model.summary)}")
 
 
 def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
@@ -98,14 +100,23 @@ STEP_FUNCTIONS: dict[str, Callable[..., Outcome]] = {
 
 
 def _finish(
-    job: jobs.Job, rows: DataFrame, out: Output, census: Census, nodes: Nodes, **facts: Any
+    job: jobs.Job,
+    rows: DataFrame,
+    out: Output,
+    label_counts: LabelCounts,
+    nodes: Nodes,
+    **facts: Any,
 ) -> None:
-    if census.rejected_rows:
-        rejected = rejected_rows(rows, label_of(rows, job), census)
-        out.write_all("rejected", rejected, census.rejected_rows)
-    out.finish(rows=census.rows, **nodes.facts(), **facts)
+    if label_counts.rejected_rows:
+        rejected = rejected_rows(rows, label_of(rows, job), label_counts)
+        out.write_all("rejected", rejected, label_counts.rejected_rows)
+    out.finish(rows=label_counts.rows, **nodes.facts(), **facts)
 
 
-def _rows(census: Census) -> str:
-    aside = f" ({census.rejected_rows:,} more are in rejected/)" if census.rejected_rows else ""
-    return f"{census.rows['used']:,} rows{aside}"
+def _rows(label_counts: LabelCounts) -> str:
+    aside = (
+        f" ({label_counts.rejected_rows:,} more are in rejected/)"
+        if label_counts.rejected_rows
+        else ""
+    )
+    return f"{label_counts.rows['used']:,} rows{aside}"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hierspark.errors import HiersparkError, InputError, describe
-from hierspark.evaluation.results import Findings
+from hierspark.evaluation.results import EvaluationTables
 from hierspark.redaction import redact
 
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
@@ -39,7 +39,7 @@ def check_experiment(experiment: str) -> None:
         ) from error
 
 
-def log_run(experiment: str, findings: Findings, report: str) -> None:
+def log_run(experiment: str, findings: EvaluationTables, report: str) -> None:
     """One run with the metrics as ``CLASSIFIER/METRIC``. The user's active run is left alone."""
     from mlflow import MlflowClient
 
@@ -105,7 +105,7 @@ def _end_run(client: Any, run: Any, status: str) -> None:
     print(redact(links.getvalue()), end="")
 
 
-def _fill_run(client: Any, run: Any, findings: Findings, report: str) -> None:
+def _fill_run(client: Any, run: Any, findings: EvaluationTables, report: str) -> None:
     from mlflow.entities import Metric, Param
 
     metrics = [

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from hierspark import __version__
-from hierspark.evaluation.results import Findings
+from hierspark.evaluation.results import EvaluationTables
 from hierspark.report.encoding import columns
 
 _HEADLINE = ["calibrated_risk", "accuracy", "h_f1"]
@@ -13,7 +13,7 @@ _LISTED, _CHANGES, _RUNS = 20, 10, 120
 _SLICE_ROWS = 6_000
 
 
-def contents(findings: Findings, history: pd.DataFrame | None) -> dict[str, Any]:
+def contents(findings: EvaluationTables, history: pd.DataFrame | None) -> dict[str, Any]:
     """Everything but the map. A classifier is given by its place in `names`."""
     facts = findings.facts
     names = [*facts["classifiers"], *findings.metrics.classifier]
@@ -56,7 +56,7 @@ def contents(findings: Findings, history: pd.DataFrame | None) -> dict[str, Any]
     }
 
 
-def _slices(findings: Findings) -> tuple[pd.DataFrame, int]:
+def _slices(findings: EvaluationTables) -> tuple[pd.DataFrame, int]:
     """A row for each classifier in each of the largest slices, and how many slices there are."""
     names, keys = findings.facts["classifiers"], ["classifier", "column", "slice"]
     table = findings.slices[findings.slices.classifier.isin(names)]
@@ -69,7 +69,7 @@ def _slices(findings: Findings) -> tuple[pd.DataFrame, int]:
     return shown, len(risks) // len(names)
 
 
-def _trend(findings: Findings, history: pd.DataFrame) -> pd.DataFrame:
+def _trend(findings: EvaluationTables, history: pd.DataFrame) -> pd.DataFrame:
     """The headline and gated metrics of the latest runs, numbered in the history's order."""
     facts = findings.facts
     table = history[

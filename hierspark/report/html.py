@@ -6,18 +6,18 @@ from string import Template
 
 import pandas as pd
 
-from hierspark.evaluation.results import Findings
+from hierspark.evaluation.results import EvaluationTables
 from hierspark.report.contents import contents
 from hierspark.report.encoding import to_json
 from hierspark.report.progress import log
 from hierspark.report.summary import summarise
 from hierspark.report.taxonomy_map import taxonomy_map
 
-_MOST_BYTES = 9_000_000
+_MAX_BYTES = 9_000_000
 _SCRIPTS = ("elements.js", "charts.js", "map.js", "sections.js")
 
 
-def render_report(findings: Findings, history: pd.DataFrame | None) -> str:
+def render_report(findings: EvaluationTables, history: pd.DataFrame | None) -> str:
     """One page that needs no network. `history` holds the latest attempts, this run's included."""
     parts = {
         "style": _asset("style.css"),
@@ -26,7 +26,7 @@ def render_report(findings: Findings, history: pd.DataFrame | None) -> str:
         "plotly": _plotly_js(),
         "scripts": "\n".join(map(_asset, _SCRIPTS)),
     }
-    room = _MOST_BYTES - sum(len(part.encode()) for part in parts.values())
+    room = _MAX_BYTES - sum(len(part.encode()) for part in parts.values())
     return Template(_asset("page.html")).substitute(
         parts, map=to_json(taxonomy_map(findings, room))
     )

@@ -2,13 +2,13 @@
 
 import textwrap
 
-from hierspark.evaluation.results import Findings
+from hierspark.evaluation.results import EvaluationTables
 from hierspark.report.terminal import cell, table
 
 _SHOWN = ("accuracy", "h_f1")
 
 
-def summarise(findings: Findings) -> str:
+def summarise(findings: EvaluationTables) -> str:
     """The headline metrics, the comparisons, the cautions, and last the verdict."""
     metrics, rows = findings.metrics.set_index(["classifier", "metric"]), []
     for name in findings.metrics.classifier.unique():

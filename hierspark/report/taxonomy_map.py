@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierspark.evaluation.results import Findings
+from hierspark.evaluation.results import EvaluationTables
 from hierspark.report.encoding import columns, to_json
 
 _LONGEST = 100
 _BYTES_PER_NUMBER = 9
 
 
-def taxonomy_map(findings: Findings, room: int) -> dict[str, Any]:
+def taxonomy_map(findings: EvaluationTables, room: int) -> dict[str, Any]:
     """A tree through first parents, in about `room` bytes, with the root at place 0.
 
     The nodes with the least part in the rows and in any classifier's risk are left out first.

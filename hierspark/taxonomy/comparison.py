@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.taxonomy.graph import Taxonomy
 
 
@@ -49,7 +49,7 @@ def require_same(given: Taxonomy, stored: Taxonomy, what: str) -> None:
         return
     changes = Changes.between(stored, given)
     differences = "; ".join(
-        f"{len(nodes):,} node(s) {change}: {examples(sorted(nodes))}"
+        f"{len(nodes):,} node(s) {change}: {format_values(sorted(nodes))}"
         for change, nodes in {
             "only in the given taxonomy": [*changes.added, *changes.new_ids.values()],
             "only in the stored one": [*changes.removed, *changes.new_ids],

@@ -4,7 +4,7 @@ import re
 
 import pyarrow as pa
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.taxonomy.graph import Taxonomy
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
 from hierspark.taxonomy.readers.delimited import SEPARATORS, first_rows, rows_after
@@ -26,7 +26,7 @@ def read_label_map(
     mapping: dict[str, str | None] = {}
     if split := {old for old, new in pairs if mapping.setdefault(old, new) != new}:
         raise InputError(
-            f"{source} maps {examples(sorted(split))} to more than one label. "
+            f"{source} maps {format_values(sorted(split))} to more than one label. "
             "Map a node that was split to the parent of its parts."
         )
     if taxonomy is None:
@@ -45,7 +45,7 @@ def read_label_map(
     if unknown:
         raise InputError(
             f"{source} maps to {len(unknown):,} label(s) that the taxonomy lacks: "
-            f"{examples(sorted(unknown))}. Correct them, or head the columns old,new."
+            f"{format_values(sorted(unknown))}. Correct them, or head the columns old,new."
         )
     return final
 

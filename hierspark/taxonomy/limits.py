@@ -2,11 +2,11 @@
 
 from hierspark.errors import InputError
 
-MOST_NODES = 5_000_000
-MOST_EDGES = 20_000_000
-MOST_DEPTH = 10_000
-MOST_NESTING = 2_500  # of JSON and YAML, where a level of records nests twice
-MOST_BYTES = 1_000_000_000  # of a file once decompressed, and of all the paths that serve as ids
+MAX_NODES = 5_000_000
+MAX_EDGES = 20_000_000
+MAX_DEPTH = 10_000
+MAX_NESTING = 2_500  # of JSON and YAML, where a level of records nests twice
+MAX_BYTES = 1_000_000_000  # of a file once decompressed, and of all the paths that serve as ids
 
 
 def require_within(count: int, most: int, what: str) -> None:

@@ -9,15 +9,15 @@ from functools import cached_property
 
 import numpy as np
 
-from hierspark.errors import examples
+from hierspark.errors import format_values
 from hierspark.taxonomy.graph import Taxonomy
 from hierspark.taxonomy.paths import ESCAPED_SEPARATOR, PATH_SEPARATOR, SEPARATORS
 from hierspark.taxonomy.spelling import MALFORMED, fold
 
 NO_NODE = -1
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:\.0+)?")
-_MOST_NAMES_SEARCHED = 200_000
-_MOST_CUTS_IN_A_NAME = 8
+_MAX_NAMES_SEARCHED = 200_000
+_MAX_CUTS_IN_A_NAME = 8
 _PLAIN_CUT = re.compile(re.escape(PATH_SEPARATOR))
 _ANY_CUT = re.compile(rf" ?(?:{'|'.join(map(re.escape, SEPARATORS))}) ?")
 
@@ -57,14 +57,14 @@ class LabelMatcher:
         if label.startswith(MALFORMED):
             return f"in a broken row: {label.removeprefix(MALFORMED)}"
         if candidates := self._candidates(label)[0]:
-            return f"ambiguous between {examples(map(self.taxonomy.path, candidates))}"
+            return f"ambiguous between {format_values(map(self.taxonomy.path, candidates))}"
         return "not in the taxonomy"
 
     def nearest(self, label: str) -> list[str]:
         """The ids and names that look most like `label`."""
         known = {
-            *self.taxonomy.ids[:_MOST_NAMES_SEARCHED],
-            *self.taxonomy.names[:_MOST_NAMES_SEARCHED],
+            *self.taxonomy.ids[:_MAX_NAMES_SEARCHED],
+            *self.taxonomy.names[:_MAX_NAMES_SEARCHED],
         }
         return difflib.get_close_matches(label[:200], known, n=2)
 
@@ -127,7 +127,7 @@ class _Lookup:
         reached: list[set[int]] = [{start}]
         for last, (end, _) in enumerate(cuts[1:]):
             reached.append(set())
-            for first in range(max(last - _MOST_CUTS_IN_A_NAME, 0), last + 1):
+            for first in range(max(last - _MAX_CUTS_IN_A_NAME, 0), last + 1):
                 text = label[cuts[first][1] : end].replace(ESCAPED_SEPARATOR, PATH_SEPARATOR)
                 for node in reached[first]:
                     is_outer_cut = not text and (end == 0 or end == len(label))  # as in /a/b/

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from hierspark.errors import HiersparkWarning, InputError, examples
+from hierspark.errors import HiersparkWarning, InputError, format_values
 
 ADDED_ROOT = "ALL"
-_MOST_CYCLES = 8
+_MAX_CYCLES = 8
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _cycles(edges: sparse.csr_matrix, ids: pa.Array) -> Iterator[str]:
     _, knot = csgraph.connected_components(edges, connection="strong")
     _, firsts, sizes = np.unique(knot, return_index=True, return_counts=True)
     starts = np.sort(firsts[sizes > 1])
-    for node in starts[:_MOST_CYCLES].tolist():
+    for node in starts[:_MAX_CYCLES].tolist():
         trail: dict[int, int] = {}
         while node not in trail:
             trail[node] = len(trail)
@@ -116,8 +116,8 @@ def _cycles(edges: sparse.csr_matrix, ids: pa.Array) -> Iterator[str]:
         cycle = [repr(each) for each in ids.take([*list(trail)[trail[node] :], node]).to_pylist()]
         shown = " -> ".join(cycle if len(cycle) < 30 else [*cycle[:20], "...", *cycle[-2:]])
         yield f"The taxonomy has a cycle (child -> parent): {shown}. Remove one of these edges."
-    if len(starts) > _MOST_CYCLES:
-        yield f"It has {len(starts) - _MOST_CYCLES:,} more cycles."
+    if len(starts) > _MAX_CYCLES:
+        yield f"It has {len(starts) - _MAX_CYCLES:,} more cycles."
 
 
 def _warn_of_undeclared(ids: pa.Array, tops: np.ndarray, declared: np.ndarray) -> None:
@@ -125,7 +125,7 @@ def _warn_of_undeclared(ids: pa.Array, tops: np.ndarray, declared: np.ndarray) -
     if len(declared) and len(undeclared):
         warnings.warn(
             f"{len(undeclared):,} parent(s) have no row of their own and became top nodes: "
-            f"{examples(node.as_py() for node in ids.take(undeclared))}. "
+            f"{format_values(node.as_py() for node in ids.take(undeclared))}. "
             "If that is a misspelling, correct it; otherwise add a row with an empty parent.",
             HiersparkWarning,
             stacklevel=2,

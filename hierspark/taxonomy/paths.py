@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from hierspark.errors import examples
-from hierspark.taxonomy.limits import MOST_BYTES, MOST_DEPTH, MOST_NODES, require_within
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.errors import format_values
+from hierspark.taxonomy.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES, require_within
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 PATH_SEPARATOR = " > "
@@ -53,12 +53,12 @@ class PathTree:
         node = self._nodes.setdefault((parent, name, own_id), len(self._nodes))
         if own_id:
             self._ids[node] = own_id
-        require_within(node, MOST_NODES, "nodes")
+        require_within(node, MAX_NODES, "nodes")
         return node
 
     def add(self, names: Sequence[str], node_id: str | None = None) -> None:
         """A path and its ancestors."""
-        require_within(len(names), MOST_DEPTH, "levels")
+        require_within(len(names), MAX_DEPTH, "levels")
         node = -1
         for name in names:
             node = self.child(node, name)
@@ -70,21 +70,21 @@ class PathTree:
         if self._ids.setdefault(node, node_id) != node_id:
             self._other_ids[node_id] = node
 
-    def draft(self, read_as: str) -> Draft:
+    def draft(self, read_as: str) -> ParsedEdges:
         """An id that stands on several paths is one node with several parents."""
         paths: list[str] = []
         size = 0
         for parent, name, own_id in self._nodes:
             own = name.replace(PATH_SEPARATOR, ESCAPED_SEPARATOR)
             paths.append(own_id or (own if parent < 0 else paths[parent] + PATH_SEPARATOR + own))
-            require_within(size := size + len(paths[-1]), MOST_BYTES, "bytes of paths")
+            require_within(size := size + len(paths[-1]), MAX_BYTES, "bytes of paths")
         ids = [self._ids.get(node, path) for node, path in enumerate(paths)]
         parents = (None if parent < 0 else ids[parent] for parent, *_ in self._nodes)
-        draft = Draft.of(zip(ids, parents, strict=True), read_as)
+        draft = ParsedEdges.of(zip(ids, parents, strict=True), read_as)
         draft.aliases = {other: ids[node] for other, node in self._other_ids.items()}
         if draft.aliases:
             draft.cautions.append(
                 f"{len(draft.aliases):,} id(s) repeat the path of an earlier id, and stand for "
-                f"that node: {examples(draft.aliases)}. If they differ, give them different names."
+                f"that node: {format_values(draft.aliases)}. If they differ, give them different names."
             )
         return draft.name(ids, (name for _, name, _ in self._nodes))

@@ -215,7 +215,7 @@ def test_buckets_find_the_most_frequent_terms_however_the_rows_are_split(monkeyp
     expected = most_frequent([whole], 100)
     assert expected["rows"].to_pylist() == sorted(whole["rows"].to_pylist(), reverse=True)[:100]
 
-    monkeypatch.setattr(frequent_terms, "_MOST_UNMERGED", 50)
+    monkeypatch.setattr(frequent_terms, "_MAX_UNMERGED", 50)
     parts = [next(count_terms([[column[at : at + 100]]], BOTH)) for at in range(0, 500, 100)]
     dealt = [pair for part in parts for pair in by_bucket(part, 7)]
     tops = [most_frequent([t for b, t in dealt if b == k], share_of(100, 7)) for k in range(7)]

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 from hierspark import Taxonomy
 from hierspark.compute.reduction import in_one_piece, in_parts
-from hierspark.labels.counts import read_predictions, take_census
+from hierspark.labels.counts import read_predictions, sum_label_counts
 from hierspark.taxonomy.matching import LabelMatcher
 
 TAXONOMY = Taxonomy.from_edges([(f"n{k}", f"n{k // 4}") for k in range(1, 40)])
@@ -30,7 +30,7 @@ def test_parts_are_small_keep_a_label_together_and_add_up():
     assert max(map(len, parts)) < 75
     assert sum(len(set(part)) for part in parts) == len(set(labels))
     whole, cut = (
-        take_census(reduce, TAXONOMY, "error")
+        sum_label_counts(reduce, TAXONOMY, "error")
         for reduce in (in_one_piece(table), in_parts(table, 50))
     )
     assert cut.marginals.fingerprint == whole.marginals.fingerprint

@@ -9,15 +9,15 @@ from support import oracles
 from support.corpora import marginals_of, samples, taxonomies
 
 from hierspark import metrics
-from hierspark.labels.counts import take_census
+from hierspark.labels.counts import sum_label_counts
 from hierspark.labels.interior import Relabelling
-from hierspark.learners.base.batch import Examples
-from hierspark.learners.base.linear_classifiers import LinearBank
+from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.learners.base.packing import pack
 from hierspark.learners.base.scorer import EVERYTHING, Search
-from hierspark.learners.multilabel.calibration import Odds
+from hierspark.learners.multilabel.calibration import PlattCalibrator
 from hierspark.learners.multilabel.problems import Conditionals
-from hierspark.learners.multilabel.scorer import ConditionalScorer
+from hierspark.learners.multilabel.scorer import MultilabelScorer
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.loss.exact_costs import ExactCosts
 from hierspark.model.set_decoding import SetDecoder
@@ -37,10 +37,10 @@ def set_samples(draw):
             "rows": [1] * len(rows),
         }
     )
-    census = take_census(lambda function: function(table), taxonomy, "error")
+    label_counts = sum_label_counts(lambda function: function(table), taxonomy, "error")
     return (
-        census.marginals,
-        census.codes.encode(table["label"]),
+        label_counts.marginals,
+        label_counts.codes.encode(table["label"]),
         [oracles.closed(taxonomy, *row) for row in rows],
     )
 
@@ -48,9 +48,9 @@ def set_samples(draw):
 def scorer_for(marginals, seed):
     families, random = Conditionals(marginals, False).families, np.random.default_rng(seed)
     weights = sparse.csr_matrix(random.normal(size=(len(families.node), 4)), dtype=np.float32)
-    bank = LinearBank(families.offsets, weights, np.ones(len(families.node), np.float32))
+    bank = LinearClassifiers(families.offsets, weights, np.ones(len(families.node), np.float32))
     rows = sparse.csr_matrix(random.normal(size=(6, 4)), dtype=np.float32)
-    return ConditionalScorer(marginals, bank, Odds.at(1)), rows
+    return MultilabelScorer(marginals, bank, PlattCalibrator.at(1)), rows
 
 
 @given(set_samples())
@@ -107,7 +107,7 @@ def test_a_node_trains_on_the_rows_that_hold_all_its_parents(sample, by_cost):
     marginals, labels, closed = sample
     problems, trained = Conditionals(marginals, by_cost), set()
     features = sparse.csr_matrix((len(labels), 1), dtype=np.float32)
-    examples = Examples(
+    examples = TrainingBatch(
         features, labels.nodes, np.ones(len(labels)), labels.code, sets=labels.distinct[labels.code]
     )
     members = problems.families_of(examples).toarray()

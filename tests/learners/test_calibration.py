@@ -7,19 +7,19 @@ from scipy import sparse
 from support.corpora import marginals_of, samples
 
 from hierspark import Taxonomy
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.branches import Branches
-from hierspark.learners.base.linear_classifiers import LinearBank
+from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.learners.base.scorer import EVERYTHING, Search
-from hierspark.learners.tree.calibration import Calibration
-from hierspark.learners.tree.scorer import DescentScorer
+from hierspark.learners.tree.calibration import TreeCalibrator
+from hierspark.learners.tree.scorer import TreeScorer
 
 
 def random_scorer(marginals, calibration, seed):
     branches, random = Branches.of(marginals), np.random.default_rng(seed)
     weights = sparse.csr_matrix(random.normal(size=(len(branches), 6)), dtype=np.float32)
-    bank = LinearBank(branches.offsets, weights, np.zeros(len(branches), np.float32))
-    return DescentScorer(marginals, bank, calibration)
+    bank = LinearClassifiers(branches.offsets, weights, np.zeros(len(branches), np.float32))
+    return TreeScorer(marginals, bank, calibration)
 
 
 def random_rows(rows):
@@ -29,7 +29,9 @@ def random_rows(rows):
 @given(samples(most_rows=40, most_nodes=20), st.integers(0, 99))
 def test_reweighed_scores_are_coherent_and_the_same_under_any_search(sample, seed):
     marginals = marginals_of(*sample)
-    scorer = random_scorer(marginals, Calibration((2, 0, 0.1, 0), (1, 0, 0.5, -1), 1.2, 0.4), seed)
+    scorer = random_scorer(
+        marginals, TreeCalibrator((2, 0, 0.1, 0), (1, 0, 0.5, -1), 1.2, 0.4), seed
+    )
     scores = scorer.scores(random_rows(5), EVERYTHING).toarray()
     below = scores @ marginals.taxonomy.edges
     assert (scores <= scores[:, marginals.taxonomy.parent]).all()
@@ -43,10 +45,10 @@ def test_reweighed_scores_are_coherent_and_the_same_under_any_search(sample, see
 def test_calibration_recovers_the_probabilities_that_drew_the_labels(temperature):
     taxonomy = Taxonomy.from_edges((k, (k - 1) // 3) for k in range(1, 13))
     leaves, rows = np.flatnonzero(taxonomy.is_leaf), random_rows(3000)
-    honest = random_scorer(marginals_of(taxonomy, np.repeat(leaves, 50)), Calibration.at(1), 0)
+    honest = random_scorer(marginals_of(taxonomy, np.repeat(leaves, 50)), TreeCalibrator.at(1), 0)
     p = honest.scores(rows, EVERYTHING).toarray()
     draws = np.random.default_rng(0).random((3000, 1))
     labels = leaves[(draws * 0.9999 < p[:, leaves].cumsum(axis=1)).argmax(axis=1)]
-    repaired, scores = honest.at_temperature(temperature).calibrated(Examples.of(rows, labels))
+    repaired, scores = honest.at_temperature(temperature).calibrated(TrainingBatch.of(rows, labels))
     assert (scores != repaired.scores(rows, Search())).nnz == 0
     assert np.abs(repaired.scores(rows, EVERYTHING).toarray() - p).mean() < 0.01

@@ -6,10 +6,10 @@ from support.corpora import SHOP, marginals_of
 
 from hierspark import Taxonomy
 from hierspark.compute.reduction import merge_all
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.scorer import EVERYTHING, Search
-from hierspark.learners.cost_svm.calibration import FlatCalibration
-from hierspark.learners.cost_svm.scorer import FlatScorer
+from hierspark.learners.cost_svm.calibration import CostSvmCalibrator
+from hierspark.learners.cost_svm.scorer import CostSvmScorer
 from hierspark.learners.cost_svm.sharded import Shard, solve_split
 from hierspark.learners.cost_svm.solver import INTERCEPT, CostSvm, pruned
 from hierspark.loss.edge_weights import EdgeWeights
@@ -28,7 +28,7 @@ def sample(rows=40, own_costs=False):
     x = random.normal(size=(len(TREE), FEATURES))[labels] + random.normal(size=(rows, FEATURES))
     x *= random.random(x.shape) < 1 / np.arange(1, FEATURES + 1)
     costs = random.uniform(-1, 4, (rows, len(TREE))) * (random.random((rows, len(TREE))) < 0.8)
-    return Examples.of(
+    return TrainingBatch.of(
         sparse.csr_matrix(x, dtype=np.float32),
         labels,
         random.choice([0, 0.5, 1, 3], rows),
@@ -128,8 +128,8 @@ def test_scores_are_a_softmax_summed_over_subtrees_and_survive_storing(regularis
     examples = sample()
     problem, x = problem_of(examples, regulariser), examples.features
     weights, skeleton = solved(problem, [examples]), problem.skeleton
-    parts = sparse.csr_matrix(weights[:-1]), INTERCEPT * weights[-1], FlatCalibration.at(2)
-    scorer = FlatScorer(problem.marginals, regulariser, *parts)
+    parts = sparse.csr_matrix(weights[:-1]), INTERCEPT * weights[-1], CostSvmCalibrator.at(2)
+    scorer = CostSvmScorer(problem.marginals, regulariser, *parts)
     odds = np.exp((x @ parts[0] + parts[1]).A @ skeleton.paths.T / 2)
     full = scorer.scores(x, EVERYTHING).toarray()
     assert_allclose(full, odds / odds.sum(axis=1)[:, None] @ TREE.closure(LABELS), atol=1e-5)
@@ -148,7 +148,7 @@ def test_scores_are_a_softmax_summed_over_subtrees_and_survive_storing(regularis
     assert not favour[2:].any()  # one has no rows, and the other no sibling
 
     scorer, _ = scorer.calibrated(examples)
-    restored = FlatScorer.restore(problem.marginals, FEATURES, *scorer.stored())
+    restored = CostSvmScorer.restore(problem.marginals, FEATURES, *scorer.stored())
     assert_array_equal(*(each.scores(x, EVERYTHING).toarray() for each in (scorer, restored)))
 
 
@@ -157,8 +157,8 @@ def test_calibration_recovers_the_scale_and_offset_that_drew_the_labels():
     flat = Taxonomy.from_edges([(f"{k:03}", None) for k in range(size)])
     marginals = marginals_of(flat, np.repeat(np.arange(size) + 1, random.integers(1, 60, size)))
     margins = random.normal(size=(4000, size)).astype(np.float32)
-    scale, offset = FlatCalibration((2, 0.3, 0, 0), (0.5, 0, 0)).terms(marginals)
+    scale, offset = CostSvmCalibrator((2, 0.3, 0, 0), (0.5, 0, 0)).terms(marginals)
     labels = 1 + (margins * scale + offset + random.gumbel(size=margins.shape)).argmax(axis=1)
-    held = Examples.of(sparse.csr_matrix((4000, 1), dtype=np.float32), labels)
-    fitted = FlatCalibration.at(1).fitted(marginals, np.array_split(margins, 3), held)
+    held = TrainingBatch.of(sparse.csr_matrix((4000, 1), dtype=np.float32), labels)
+    fitted = CostSvmCalibrator.at(1).fitted(marginals, np.array_split(margins, 3), held)
     assert_allclose([*fitted.of_scale[:2], fitted.of_offset[0]], [2, 0.3, 0.5], atol=0.12)

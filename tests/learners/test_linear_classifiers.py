@@ -6,14 +6,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from hierspark.learners.base.linear_classifiers import LinearBank
+from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.linear.pruning import Pruning
 
 
 def test_an_executors_copy_scores_alike_and_can_give_its_weights_back():
     weights = sparse.random(9, 300, 0.2, "csr", np.float32, random_state=0)
     rows = sparse.random(4, 300, 0.3, "csr", np.float32, random_state=1)
-    bank = LinearBank(np.array([0, 4, 4, 5, 9]), weights.copy(), np.zeros(9, np.float32))
+    bank = LinearClassifiers(np.array([0, 4, 4, 5, 9]), weights.copy(), np.zeros(9, np.float32))
     for each in (bank, pickle.loads(pickle.dumps(bank, pickle.HIGHEST_PROTOCOL))):
         margins = each.margins(rows)(np.repeat(np.arange(4), 4), np.tile(np.arange(4), 4))
         assert_allclose(margins.reshape(4, 9), (rows @ weights.T).toarray(), rtol=1e-5)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from support.corpora import MUSIC, MUSIC_LABELS, indices, marginals_of, samples
 
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.packing import pack
 from hierspark.learners.tree.problems import OneVsRest
 from hierspark.loss.edge_weights import EdgeWeights
@@ -13,7 +13,7 @@ from hierspark.loss.exact_costs import ExactCosts
 
 
 def examples(labels, **more):
-    return Examples.of(sparse.csr_matrix((len(labels), 1), dtype=np.float32), labels, **more)
+    return TrainingBatch.of(sparse.csr_matrix((len(labels), 1), dtype=np.float32), labels, **more)
 
 
 @given(samples(most_rows=60, most_nodes=30), st.integers(1, 5), st.integers(1, 60))

@@ -14,11 +14,11 @@ from support.corpora import taxonomies
 
 from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.linear_classifiers import LinearBank
+from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.learners.base.scorer import EVERYTHING, Search
-from hierspark.learners.base.sklearn_classifiers import EstimatorBank, EstimatorBase
-from hierspark.learners.multilabel.problems import Families
-from hierspark.learners.split.calibration import SplitCalibration
+from hierspark.learners.base.sklearn_classifiers import SklearnBase, SklearnClassifiers
+from hierspark.learners.multilabel.problems import SiblingGroups
+from hierspark.learners.split.calibration import SplitCalibrator
 from hierspark.learners.split.problems import Splits, combinations
 from hierspark.learners.split.scorer import SplitScorer
 from hierspark.linear.naive_bayes import NaiveBayes
@@ -34,7 +34,7 @@ def split_samples(draw):
     given = sparse.csr_matrix([np.isin(range(len(taxonomy)), row) for row in rows])
     marginals = Marginals.from_sets(LabelSets.of(taxonomy, given), np.ones(len(rows), int))
     closed = taxonomy.close(given)
-    split, nodes = combinations(Families.of(marginals), closed)
+    split, nodes = combinations(SiblingGroups.of(marginals), closed)
     seen = Counter(zip(split.tolist(), map(tuple, nodes.to_pylist()), strict=True))
     candidates = Splits.candidates(marginals, [(s, [*n]) for s, n in seen if 1 < len(n) <= most])
     return candidates.counted(candidates.shares(closed).sum(axis=0).A1), closed, most
@@ -68,8 +68,8 @@ def test_scores_sum_classes_and_no_prediction_lacks_an_ancestor(sample, seed):
     splits, random = sample[0], np.random.default_rng(seed)
     taxonomy, size = splits.marginals.taxonomy, len(splits.split)
     weights, rows = (random.normal(size=(n, 4)).astype(np.float32) for n in (size, 5))
-    bank = LinearBank(splits.offsets, sparse.csr_matrix(weights), np.zeros(size, np.float32))
-    scorer = SplitScorer(splits, bank, SplitCalibration.at(1))
+    bank = LinearClassifiers(splits.offsets, sparse.csr_matrix(weights), np.zeros(size, np.float32))
+    scorer = SplitScorer(splits, bank, SplitCalibrator.at(1))
     scores = scorer.scores(sparse.csr_matrix(rows), EVERYTHING)
     descents = scorer.scores(sparse.csr_matrix(rows), Search(top_down=True))
     chosen = SetDecoder(splits.marginals, 0, top_down=True).closed(descents)
@@ -107,8 +107,8 @@ def test_multiclass_naive_bayes_is_scikit_learns():
 )
 def test_a_scikit_learn_base_is_one_multiclass_fit(estimator, classes):
     rows, labels, signed = counts_and_classes(classes)
-    fits = {range(4): EstimatorBase(estimator, multiclass=True).fit(rows, signed, 0)}
-    margins = EstimatorBank.of(np.array([0, 4]), fits).margins(rows)(
+    fits = {range(4): SklearnBase(estimator, multiclass=True).fit(rows, signed, 0)}
+    margins = SklearnClassifiers.of(np.array([0, 4]), fits).margins(rows)(
         np.arange(60), np.zeros(60, int)
     )
     expected = estimator.fit(rows.toarray(), labels).predict(rows.toarray())

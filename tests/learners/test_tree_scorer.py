@@ -11,10 +11,10 @@ from support.corpora import marginals_of, samples
 from hierspark import InputError
 from hierspark.features.vectors import VectorFeaturiser
 from hierspark.learners.base.branches import Branches
-from hierspark.learners.base.linear_classifiers import LinearBank
+from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.learners.base.scorer import EVERYTHING, Search
-from hierspark.learners.tree.calibration import Calibration
-from hierspark.learners.tree.scorer import DescentScorer
+from hierspark.learners.tree.calibration import TreeCalibrator
+from hierspark.learners.tree.scorer import TreeScorer
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.model import decoding
 
@@ -29,7 +29,9 @@ def scorers(draw):
     rows = sparse.random(8, 20, 0.3, "csr", np.float32, random_state=seed)
     return (
         marginals,
-        DescentScorer(marginals, LinearBank(branches.offsets, weights, bias), Calibration.at(1)),
+        TreeScorer(
+            marginals, LinearClassifiers(branches.offsets, weights, bias), TreeCalibrator.at(1)
+        ),
         rows,
     )
 

@@ -5,7 +5,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.preprocessing import normalize
 
 from hierspark.compute.reduction import merge_all
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.spill import spilled
 from hierspark.linear.batchwise import fit_from_sums
 from hierspark.linear.dual import LinearSolver
@@ -76,7 +76,7 @@ def test_rows_on_disk_reach_the_same_objective_in_whatever_order_they_come(densi
     rows = sparse.random(900, 30, density, "csr", np.float32, random_state=1)
     noisy = rows @ np.linspace(-1, 1, 30) + np.random.default_rng(1).normal(0, 0.5, 900)
     signs, solver = np.sign(noisy)[:, None], LinearSolver(30, Primal("svm", c), 1e-3)
-    examples = Examples.of(rows, np.sign(noisy).astype(int))
+    examples = TrainingBatch.of(rows, np.sign(noisy).astype(int))
 
     def from_disk(order):
         with spilled(map(examples.take, np.array_split(order, 3)), blocks=5) as blocks:

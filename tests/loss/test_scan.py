@@ -14,7 +14,7 @@ from hierspark import Taxonomy
 from hierspark.loss import permutations as rings_module
 from hierspark.loss.edge_weights import COST_TERMS, EdgeWeights
 from hierspark.loss.exact_costs import ExactCosts
-from hierspark.loss.permutations import Rings, block_count, first_positions
+from hierspark.loss.permutations import Permutations, block_count, first_positions
 from hierspark.loss.scan import CompiledScan, NumpyScan
 
 KINDS = st.sampled_from(list(COST_TERMS))
@@ -23,7 +23,10 @@ KINDS = st.sampled_from(list(COST_TERMS))
 @given(samples(), KINDS, st.integers(1, 3), st.integers(0, 99))
 def test_scan_is_figure_2_on_the_orders_that_the_rings_give(sample, kind, rounds, seed):
     taxonomy, labels = sample
-    rings, rows = Rings.draw(marginals_of(taxonomy, labels), labels, rounds, seed, 0), len(labels)
+    rings, rows = (
+        Permutations.draw(marginals_of(taxonomy, labels), labels, rounds, seed, 0),
+        len(labels),
+    )
     costs = CompiledScan(taxonomy, rings, kind).dense(rows)
     for row in range(rows):
         places = (row - np.arange(rows)) % rows
@@ -39,7 +42,7 @@ def test_scan_is_figure_2_on_the_orders_that_the_rings_give(sample, kind, rounds
 def test_both_scans_and_both_layouts_agree_to_the_bit(sample, kind, rows, seed):
     taxonomy, labels = sample
     block = labels[:rows]
-    rings = Rings.draw(marginals_of(taxonomy, labels), block, 3, seed, 1)
+    rings = Permutations.draw(marginals_of(taxonomy, labels), block, 3, seed, 1)
     whole = CompiledScan(taxonomy, rings, kind).dense(len(block))
     assert kind != "calibrated" or (whole.min(), whole[range(len(block)), block].max()) == (0, 0)
     for scan_type in (CompiledScan, NumpyScan):
@@ -63,7 +66,7 @@ def test_mean_over_seeds_is_the_closed_form(blocks):
         costs = np.empty((len(labels), len(taxonomy)))
         for block in np.unique(block_of):
             rows = block_of == block
-            rings = Rings.draw(table, labels[rows], 4, seed, block)
+            rings = Permutations.draw(table, labels[rows], 4, seed, block)
             costs[rows] = CompiledScan(taxonomy, rings, "calibrated").dense(rows.sum())
         means.append([costs[labels == label].mean(axis=0) for label in np.unique(labels)])
     expected = ExactCosts(EdgeWeights.of(table, leave_one_out=True), "calibrated").dense(
@@ -107,7 +110,7 @@ def test_a_rare_label_outside_the_block_of_a_huge_table_is_unbiased():
     direct = np.zeros(len(MUSIC), np.int64)
     direct[indices(MUSIC, ["jazz", "sport"])] = 10**10, 10**3
     table = marginals_of(MUSIC, [0]).from_counts(MUSIC, direct)
-    rings = Rings.draw(table, indices(MUSIC, ["jazz"] * 10), 2000, 0, 0)
+    rings = Permutations.draw(table, indices(MUSIC, ["jazz"] * 10), 2000, 0, 0)
     cost = CompiledScan(MUSIC, rings, "calibrated").dense(1)[0, MUSIC.index("sport")]
     assert cost == pytest.approx(np.log(1e7), abs=0.1)
 

@@ -16,9 +16,9 @@ from hierspark.io.location import ArrowLocation
 from hierspark.io.record import write_record
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.branches import Branches
-from hierspark.learners.base.linear_classifiers import LinearBank
-from hierspark.learners.tree.calibration import Calibration
-from hierspark.learners.tree.scorer import DescentScorer
+from hierspark.learners.base.linear_classifiers import LinearClassifiers
+from hierspark.learners.tree.calibration import TreeCalibrator
+from hierspark.learners.tree.scorer import TreeScorer
 from hierspark.model.classifier import Model
 from hierspark.model.decoding import RULES
 from hierspark.model.store import write_model
@@ -28,8 +28,8 @@ def model_of(columns, featuriser, taxonomy, counts, weights):
     marginals = Marginals.from_counts(taxonomy, counts)
     branches = Branches.of(marginals)
     matrix = sparse.csr_matrix(weights(len(branches)), dtype=np.float32)
-    bank = LinearBank(branches.offsets, matrix, np.zeros(len(branches), np.float32))
-    return Model(columns, featuriser, DescentScorer(marginals, bank, Calibration.at(1)), {})
+    bank = LinearClassifiers(branches.offsets, matrix, np.zeros(len(branches), np.float32))
+    return Model(columns, featuriser, TreeScorer(marginals, bank, TreeCalibrator.at(1)), {})
 
 
 @pytest.fixture(scope="module")

@@ -21,9 +21,9 @@ from hierspark.features.vectors import VectorFeaturiser
 from hierspark.io.location import ArrowLocation
 from hierspark.io.record import write_record
 from hierspark.learners.base.branches import Branches
-from hierspark.learners.base.linear_classifiers import LinearBank
-from hierspark.learners.tree.calibration import Calibration
-from hierspark.learners.tree.scorer import DescentScorer
+from hierspark.learners.base.linear_classifiers import LinearClassifiers
+from hierspark.learners.tree.calibration import TreeCalibrator
+from hierspark.learners.tree.scorer import TreeScorer
 from hierspark.model.classifier import Model
 from hierspark.model.store import write_model
 from hierspark.spark.runtime.arrow import schema_of, sparse_lists
@@ -53,8 +53,8 @@ def folder(tmp_path_factory):
     marginals = marginals_of(taxonomy, np.flatnonzero(taxonomy.is_leaf))
     branches = Branches.of(marginals)
     weights, bias = random_rows(len(branches), 4, seed=0), np.zeros(len(branches), np.float32)
-    scorer = DescentScorer(
-        marginals, LinearBank(branches.offsets, weights, bias), Calibration.at(1)
+    scorer = TreeScorer(
+        marginals, LinearClassifiers(branches.offsets, weights, bias), TreeCalibrator.at(1)
     )
     model = Model(("features",), VectorFeaturiser(FEATURES), scorer, {"learner": "one-vs-rest"})
     write_model(model, ArrowLocation.of(folder / "model"))

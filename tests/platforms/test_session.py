@@ -11,7 +11,7 @@ from pyspark.sql import types as T
 
 from hierspark import HiersparkError, HiersparkWarning, InputError
 from hierspark.spark.runtime.arrow import TaskTable, schema_of
-from hierspark.spark.runtime.broadcast import Shared
+from hierspark.spark.runtime.broadcast import Broadcast
 from hierspark.spark.runtime.cluster import Cluster
 
 
@@ -37,7 +37,7 @@ def test_a_year_month_interval_is_refused_at_any_depth():
 
 def test_a_worker_keeps_small_values_and_only_one_large():
     def in_a_task(key, size):
-        sent = cloudpickle.dumps(Shared(key, size, lambda: np.zeros(1)))
+        sent = cloudpickle.dumps(Broadcast(key, size, lambda: np.zeros(1)))
         return weakref.ref(pickle.loads(sent).get())
 
     small, large = in_a_task("small", 10), in_a_task("large", 10**9)

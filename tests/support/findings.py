@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from hierspark.evaluation.results import Findings
+from hierspark.evaluation.results import EvaluationTables
 
 METRICS = ["calibrated_risk", "accuracy", "h_f1", "too_general_rate", "accuracy_level_1", "novel"]
 ESTIMATE = {"value": 0.5, "low": 0.4, "high": 0.6, "rows": 10}
@@ -45,7 +45,7 @@ def made_up_findings(text="", size=40, fanout=3, classifiers=2, slices=3):
     test = {"difference": 0.1, "low": 0.05, "high": 0.15, "adjusted_p_value": 0.01}
     point = {"coverage": 1.0, "correctness": 0.9, "specificity": 0.8, "calibrated_risk": 0.5}
     values = [f"slice {at}{text}" for at in range(slices)]
-    return Findings(
+    return EvaluationTables(
         metrics=crossed(classifier=[*names, "baseline_root"], metric=METRICS, **ESTIMATE),
         comparisons=crossed(**pair, metric="calibrated_risk", **test, verdict="worse"),
         gates=crossed(

@@ -15,7 +15,7 @@ _GOLDEN = 0x9E3779B1
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingBatch:
     """Rows of features with their labels and weights.
 
     `costs` holds the cells of M(i, u) that the learner reads, where the rows bring their own.
@@ -36,22 +36,24 @@ class Examples:
         labels: np.ndarray,
         weights: np.ndarray | None = None,
         costs: sparse.csr_matrix | None = None,
-    ) -> Examples:
+    ) -> TrainingBatch:
         """With keys made from the features, and by default equal weights."""
         weights = np.ones(len(labels)) if weights is None else weights
-        return Examples(features, labels, weights.astype(np.float32), row_hashes(features), costs)
+        return TrainingBatch(
+            features, labels, weights.astype(np.float32), row_hashes(features), costs
+        )
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def take(self, rows: np.ndarray) -> Examples:
+    def take(self, rows: np.ndarray) -> TrainingBatch:
         """The given rows, in that order."""
-        return Examples(
+        return TrainingBatch(
             **{name: part[rows] for name, part in vars(self).items() if part is not None}
         )
 
     @staticmethod
-    def concatenate(parts: Sequence[Examples]) -> Examples:
+    def concatenate(parts: Sequence[TrainingBatch]) -> TrainingBatch:
         """The rows of all `parts`."""
         joined = {}
         for name, first in vars(parts[0]).items():
@@ -62,7 +64,7 @@ class Examples:
                     if sparse.issparse(first)
                     else np.concatenate(pieces)
                 )
-        return Examples(**joined)
+        return TrainingBatch(**joined)
 
     def label_sets(self, taxonomy: Taxonomy) -> LabelSets:
         """The labels, of either kind."""
@@ -81,7 +83,7 @@ class Examples:
         ]
         return np.lexsort([*ties, self.weights, self.keys, self.labels])
 
-    def is_held_out(self, share: float, seed: int) -> np.ndarray:
+    def validation_mask(self, share: float, seed: int) -> np.ndarray:
         """About `share` of the rows. Duplicates fall on one side, so they flatter no model."""
         return _mixed(self.keys + np.uint32(seed * _GOLDEN % 2**32)) < share * 2**32
 

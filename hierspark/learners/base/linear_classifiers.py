@@ -23,7 +23,7 @@ _REGROUPING = threading.Lock()
 
 
 @dataclass
-class LinearBank:
+class LinearClassifiers:
     """A row of sparse `weights` and a `bias` for each problem, in families by `offsets`.
 
     Scoring needs the weights in another order. A bank that `_owns` them, as an executor's copy
@@ -37,21 +37,21 @@ class LinearBank:
     _shape: tuple[int, int] = field(init=False, repr=False, default=(0, 0))
 
     @staticmethod
-    def of(offsets: np.ndarray, features: int, fits: dict[range, LinearFit]) -> LinearBank:
+    def of(offsets: np.ndarray, features: int, fits: dict[range, LinearFit]) -> LinearClassifiers:
         """From the groups that were trained. The other problems get no weights."""
         lengths, bias = np.zeros(offsets[-1], int), np.zeros(offsets[-1], np.float32)
         if not fits:
-            return LinearBank(
+            return LinearClassifiers(
                 offsets, sparse.csr_matrix((len(bias), features), dtype=np.float32), bias
             )
         groups = sorted(fits, key=lambda group: group.start)
         trained, fit = np.concatenate(groups), LinearFit.stack([fits[group] for group in groups])
         lengths[trained], bias[trained] = np.diff(fit.weights.indptr), fit.bias
         parts = fit.weights.data, fit.weights.indices, np.concatenate([[0], np.cumsum(lengths)])
-        return LinearBank(offsets, sparse.csr_matrix(parts, (len(bias), features)), bias)
+        return LinearClassifiers(offsets, sparse.csr_matrix(parts, (len(bias), features)), bias)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LinearBank, (self.offsets, self.weights, self.bias, True)
+        return LinearClassifiers, (self.offsets, self.weights, self.bias, True)
 
     @property
     def weights(self) -> sparse.csr_matrix:
@@ -110,10 +110,10 @@ class LinearBank:
         }
 
     @staticmethod
-    def restore(offsets: np.ndarray, features: int, table: pa.Table) -> LinearBank:
+    def restore(offsets: np.ndarray, features: int, table: pa.Table) -> LinearClassifiers:
         """The inverse of `columns`."""
         indices, values = (table[name].combine_chunks() for name in ("features", "weights"))
         parts = values.flatten(), indices.flatten(), indices.offsets
         weights = sparse.csr_matrix(tuple(map(np.array, parts)), (offsets[-1], features))
         weights.check_format()
-        return LinearBank(offsets, weights, np.array(table["bias"]))
+        return LinearClassifiers(offsets, weights, np.array(table["bias"]))

@@ -75,13 +75,13 @@ def pack(
 
     tasks: list[list[range]] = []
     task_of_group = []
-    share, rows, covered_to, covers_to = -1, 0, 0, problems.covers_to
+    share, rows, covered_to, nested_group_end = -1, 0, 0, problems.nested_group_end
     for (family, group), its_share in zip(groups, shares, strict=True):
         rows += family_rows[family] if family >= covered_to else 0
         if its_share != share or rows > most_rows:
             tasks.append([])
             share, rows, covered_to = its_share, family_rows[family], 0
-        covered_to = max(covered_to, covers_to[family])
+        covered_to = max(covered_to, nested_group_end[family])
         tasks[-1].append(group)
         task_of_group.append(len(tasks) - 1)
 

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 from scipy import sparse
 
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 
 Fit = TypeVar("Fit", covariant=True)
 
@@ -23,13 +23,13 @@ class Problems(Protocol):
         """Each family's number of rows, or 0 if it needs no training."""
 
     @property
-    def covers_to(self) -> np.ndarray:
-        """The rows of family f include those of all families before ``covers_to[f]`` after it."""
+    def nested_group_end(self) -> np.ndarray:
+        """The rows of family f include those of all families before ``nested_group_end[f]`` after it."""
 
-    def families_of(self, examples: Examples) -> sparse.csr_matrix:
+    def families_of(self, examples: TrainingBatch) -> sparse.csr_matrix:
         """For each row, the families that it takes part in."""
 
-    def signed_costs(self, family: Examples, group: range) -> np.ndarray:
+    def signed_costs(self, family: TrainingBatch, group: range) -> np.ndarray:
         """y_i C_i for each of a family's rows and each problem of `group`."""
 
 
@@ -46,7 +46,7 @@ def family_of(problems: Problems, group: range) -> int:
 
 
 def fit_groups(
-    problems: Problems, base: Base[Fit], examples: Examples, groups: Iterable[range], seed: int
+    problems: Problems, base: Base[Fit], examples: TrainingBatch, groups: Iterable[range], seed: int
 ) -> list[Fit]:
     """Fit each group, from `examples` that include all of its family's rows."""
     order = examples.canonical_order()

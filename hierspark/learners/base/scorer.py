@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.beam import BEAM_FLOOR
 
 Self = TypeVar("Self", bound="Scorer")
@@ -60,7 +60,7 @@ class Scorer(Protocol):
     def at_temperature(self: Self, temperature: float) -> Self:
         """With scores divided by `temperature`, and no other calibration."""
 
-    def calibrated(self: Self, held_out: Examples) -> tuple[Self, sparse.csr_matrix]:
+    def calibrated(self: Self, held_out: TrainingBatch) -> tuple[Self, sparse.csr_matrix]:
         """With its calibration fitted to rows that it was not trained on, and its scores there."""
 
     def with_calibration(self: Self, calibration: Any) -> Self:
@@ -83,6 +83,6 @@ class Scorer(Protocol):
         """The inverse of `stored`."""
 
 
-def with_scores(scorer: Self, held_out: Examples) -> tuple[Self, sparse.csr_matrix]:
+def with_scores(scorer: Self, held_out: TrainingBatch) -> tuple[Self, sparse.csr_matrix]:
     """The result of `Scorer.calibrated`, where the fit did not leave the scores behind."""
     return scorer, scorer.scores(held_out.features, Search())

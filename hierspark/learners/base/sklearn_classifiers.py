@@ -20,7 +20,7 @@ NEEDS_TRUST = (
     "The model holds pickled scikit-learn classifiers, and loading a pickle can run any code. "
     "Load it only if you trust where it came from."
 )
-_LEAST_PROBABILITY = 1e-3
+_MIN_PROBABILITY = 1e-3
 _DENSE_FEATURES, _DENSE_CELLS = 2_000, 2**25
 
 
@@ -83,12 +83,12 @@ class Fitted:
             if has_probabilities
             else self.estimator.predict(rows)
         )
-        return special.logit(np.clip(p * 1.0, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+        return special.logit(np.clip(p * 1.0, _MIN_PROBABILITY, 1 - _MIN_PROBABILITY))
 
     def class_margins(self, rows: sparse.csr_matrix) -> np.ndarray:
         """For each class, the log probability, or the decision function where there is none."""
         rows, estimator = _prepared(rows, self.features, self.is_dense), self.estimator
-        least = _LEAST_PROBABILITY / self.classes
+        least = _MIN_PROBABILITY / self.classes
         if hasattr(estimator, "predict_proba"):
             known = np.log(estimator.predict_proba(rows) + least)
         elif hasattr(estimator, "decision_function"):
@@ -102,7 +102,7 @@ class Fitted:
 
 
 @dataclass(frozen=True)
-class EstimatorBase:
+class SklearnBase:
     """Fits a copy of `estimator` to each problem, with costs as sample weights if it takes any.
 
     If `multiclass`, it fits one copy to all the problems, whose positive rows are its classes.
@@ -168,19 +168,19 @@ def _prepared(rows: sparse.csr_matrix, features: np.ndarray | None, is_dense: bo
 
 
 @dataclass(frozen=True)
-class EstimatorBank:
+class SklearnClassifiers:
     """A `Fitted` for each problem; `offsets` groups them in families."""
 
     offsets: np.ndarray
     fitted: list[Fitted]
 
     @staticmethod
-    def of(offsets: np.ndarray, fits: dict[range, list[Fitted]]) -> EstimatorBank:
+    def of(offsets: np.ndarray, fits: dict[range, list[Fitted]]) -> SklearnClassifiers:
         """From the groups that were trained. The other problems get the margin 0."""
         fitted = [Fitted()] * offsets[-1]
         for group, fit in fits.items():
             fitted[group.start : group.start + len(fit)] = fit
-        return EstimatorBank(offsets, fitted)
+        return SklearnClassifiers(offsets, fitted)
 
     @property
     def bias(self) -> np.ndarray:
@@ -221,7 +221,7 @@ class EstimatorBank:
         return {name: pa.array(values, types.get(name)) for name, values in parts.items()}
 
     @staticmethod
-    def restore(offsets: np.ndarray, features: int, table: pa.Table) -> EstimatorBank:
+    def restore(offsets: np.ndarray, features: int, table: pa.Table) -> SklearnClassifiers:
         """The inverse of `columns`."""
         warnings.warn(NEEDS_TRUST, HiersparkWarning, stacklevel=2)
         fitted = []
@@ -231,4 +231,4 @@ class EstimatorBank:
                 np.array(row["features"] or [], int),
             )
             fitted.append(Fitted(**row))
-        return EstimatorBank(offsets, fitted)
+        return SklearnClassifiers(offsets, fitted)

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from hierspark.errors import HiersparkError
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.linear.dual import Block
 
 
@@ -25,7 +25,7 @@ class SpilledRows:
     folder: Path
     features: int
 
-    def without_features(self) -> Examples:
+    def without_features(self) -> TrainingBatch:
         """The labels, weights and costs."""
         return pickle.loads((self.folder / "labels").read_bytes())
 
@@ -46,7 +46,7 @@ _PARTS = ("data", "indices", "indptr")
 
 
 @contextmanager
-def spilled(batches: Iterable[Examples], blocks: int) -> Iterator[list[SpilledRows]]:
+def spilled(batches: Iterable[TrainingBatch], blocks: int) -> Iterator[list[SpilledRows]]:
     """The rows dealt by their contents, so that the order in which they came has no effect."""
     home = os.environ.get("SPARK_LOCAL_DIRS", "").partition(",")[0] or None
     try:
@@ -70,7 +70,7 @@ def _settled(dealt: Path) -> SpilledRows:
             parts.append(pickle.load(file))
     dealt.unlink()
     folder.mkdir()
-    examples = Examples.concatenate(parts)
+    examples = TrainingBatch.concatenate(parts)
     examples = examples.take(examples.canonical_order())
     for name in _PARTS:
         np.save(folder / name, getattr(examples.features, name))

@@ -9,23 +9,23 @@ import numpy as np
 from scipy import optimize, special
 
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 
 _PRIOR_ROWS = 3.0  # how firmly a small held-out set is pulled towards the starting values
 _BEST, _SAMPLED = 32, 32  # the labels that stand for all in a held-out row's softmax
 
 
 @dataclass(frozen=True)
-class FlatCalibration:
+class CostSvmCalibrator:
     """A label's score is scale × margin + offset, each linear in a few facts about the label."""
 
     of_scale: tuple[float, ...]
     of_offset: tuple[float, ...]
 
     @staticmethod
-    def at(temperature: float) -> FlatCalibration:
+    def at(temperature: float) -> CostSvmCalibrator:
         """A plain softmax of margin / `temperature`."""
-        return FlatCalibration((1 / temperature, 0, 0, 0), (0, 0, 0))
+        return CostSvmCalibrator((1 / temperature, 0, 0, 0), (0, 0, 0))
 
     def terms(self, marginals: Marginals) -> tuple[np.ndarray, np.ndarray]:
         """The scale and offset of each label that has rows."""
@@ -33,16 +33,16 @@ class FlatCalibration:
         scale = np.maximum(facts @ self.of_scale, 0.05 * abs(self.of_scale[0]))
         return scale.astype(np.float32), (facts[:, 1:] @ self.of_offset).astype(np.float32)
 
-    def sharpened(self, factor: float) -> FlatCalibration:
+    def sharpened(self, factor: float) -> CostSvmCalibrator:
         """With every score multiplied by `factor`."""
-        return FlatCalibration(
+        return CostSvmCalibrator(
             tuple(factor * each for each in self.of_scale),
             tuple(factor * each for each in self.of_offset),
         )
 
     def fitted(
-        self, marginals: Marginals, margins: Iterable[np.ndarray], held: Examples
-    ) -> FlatCalibration:
+        self, marginals: Marginals, margins: Iterable[np.ndarray], held: TrainingBatch
+    ) -> CostSvmCalibrator:
         """By maximum likelihood, starting from this one. `margins` come a few rows at a time."""
         known = marginals.direct_count[held.labels] > 0
         if not held.weights[known].any():
@@ -62,7 +62,7 @@ class FlatCalibration:
             return value, pull + np.tensordot(weight[:, None] * errors, design)
 
         theta = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-6).x.tolist()
-        return FlatCalibration(
+        return CostSvmCalibrator(
             tuple(theta[: len(self.of_scale)]), tuple(theta[len(self.of_scale) :])
         )
 

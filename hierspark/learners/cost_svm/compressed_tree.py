@@ -15,7 +15,7 @@ Regulariser = Literal["tree", "plain"]
 
 
 @dataclass(frozen=True)
-class Skeleton:
+class CompressedTree:
     """A tree of slots, parents first. A node's score sums the vectors on its slot's path.
 
     The optimum spreads a vector evenly over a chain of edges, so one slot stands for the whole
@@ -29,18 +29,18 @@ class Skeleton:
     label_slots: np.ndarray
 
     @staticmethod
-    def of(marginals: Marginals, regulariser: Regulariser) -> Skeleton:
+    def of(marginals: Marginals, regulariser: Regulariser) -> CompressedTree:
         """For the labels that have training rows."""
         taxonomy, labels = marginals.taxonomy, np.flatnonzero(marginals.direct_count)
         if regulariser == "plain":
             slots = np.arange(len(labels) + 1)
-            return Skeleton(np.insert(labels, 0, 0), 0 * slots, np.sign(slots), slots[1:])
+            return CompressedTree(np.insert(labels, 0, 0), 0 * slots, np.sign(slots), slots[1:])
         branches = np.bincount(taxonomy.parent[marginals.count > 0], minlength=len(taxonomy))
         node = np.union1d([0, *labels], np.flatnonzero(branches > 1))
         paths = taxonomy.closure(node)[:, node].sorted_indices()
         parent = paths.indices[np.maximum(paths.indptr[1:] - 2, 0)].astype(np.int64)
         depth = taxonomy.depth[node].astype(np.int64)
-        return Skeleton(node, parent, depth - depth[parent], np.searchsorted(node, labels))
+        return CompressedTree(node, parent, depth - depth[parent], np.searchsorted(node, labels))
 
     def __len__(self) -> int:
         return len(self.node)

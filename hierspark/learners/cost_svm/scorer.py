@@ -12,11 +12,11 @@ import pyarrow as pa
 from scipy import sparse, special
 
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import Examples
-from hierspark.learners.base.linear_classifiers import LinearBank
+from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.learners.base.scorer import Search, with_scores
-from hierspark.learners.cost_svm.calibration import FlatCalibration
-from hierspark.learners.cost_svm.compressed_tree import Regulariser, Skeleton
+from hierspark.learners.cost_svm.calibration import CostSvmCalibrator
+from hierspark.learners.cost_svm.compressed_tree import CompressedTree, Regulariser
 from hierspark.learners.cost_svm.solver import chunks
 
 _SHARPNESSES = (1.0, 1.15, 1.3)
@@ -24,8 +24,8 @@ _DENSE_FROM = 0.2  # a feature with weights in this share of the slots is quicke
 
 
 @dataclass(frozen=True)
-class FlatScorer:
-    """A `Scorer` with a column of `weights` and a `bias` for each slot of a `Skeleton`."""
+class CostSvmScorer:
+    """A `Scorer` with a column of `weights` and a `bias` for each slot of a `CompressedTree`."""
 
     kind: ClassVar[str] = "flat"
 
@@ -33,15 +33,15 @@ class FlatScorer:
     regulariser: Regulariser
     weights: sparse.csr_matrix
     bias: np.ndarray
-    calibration: FlatCalibration
+    calibration: CostSvmCalibrator
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FlatScorer, tuple(getattr(self, field.name) for field in fields(self))
+        return CostSvmScorer, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
-    def skeleton(self) -> Skeleton:
+    def skeleton(self) -> CompressedTree:
         """What the columns of the weights stand for."""
-        return Skeleton.of(self.marginals, self.regulariser)
+        return CompressedTree.of(self.marginals, self.regulariser)
 
     @cached_property
     def _below(self) -> sparse.csr_matrix:
@@ -90,10 +90,10 @@ class FlatScorer:
         rows, nodes = np.nonzero(reached.T)
         return sparse.csr_matrix((mass[nodes, rows], (rows, nodes)), mass.shape[::-1])
 
-    def at_temperature(self, temperature: float) -> FlatScorer:
-        return self.with_calibration(FlatCalibration.at(temperature))
+    def at_temperature(self, temperature: float) -> CostSvmScorer:
+        return self.with_calibration(CostSvmCalibrator.at(temperature))
 
-    def calibrated(self, held_out: Examples) -> tuple[FlatScorer, sparse.csr_matrix]:
+    def calibrated(self, held_out: TrainingBatch) -> tuple[CostSvmScorer, sparse.csr_matrix]:
         margins = self.margins(held_out.features)
         likely = self.calibration.fitted(self.marginals, margins, held_out)
         # A few hopeless rows flatten the most likely softmax, and then answers back off too far.
@@ -109,7 +109,7 @@ class FlatScorer:
         fitted = likely.sharpened(_SHARPNESSES[errors.argmin()])
         return with_scores(self.with_calibration(fitted), held_out)
 
-    def with_calibration(self, calibration: FlatCalibration) -> FlatScorer:
+    def with_calibration(self, calibration: CostSvmCalibrator) -> CostSvmScorer:
         return replace(self, calibration=calibration)
 
     def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
@@ -125,16 +125,16 @@ class FlatScorer:
 
     def stored(self) -> tuple[dict[str, Any], pa.Table]:
         node = self.skeleton.node
-        bank = LinearBank(np.array([0, len(node)]), self.weights.T.tocsr(), self.bias)
+        bank = LinearClassifiers(np.array([0, len(node)]), self.weights.T.tocsr(), self.bias)
         table = pa.table({"parent": node[self.skeleton.parent], "index": node, **bank.columns()})
         return {"regulariser": self.regulariser, **asdict(self.calibration)}, table
 
     @classmethod
     def restore(
         cls, marginals: Marginals, features: int, settings: dict[str, Any], table: pa.Table
-    ) -> FlatScorer:
+    ) -> CostSvmScorer:
         regulariser = settings["regulariser"]
-        slots = len(Skeleton.of(marginals, regulariser))
-        bank = LinearBank.restore(np.array([0, slots]), features, table)
-        calibration = FlatCalibration(tuple(settings["of_scale"]), tuple(settings["of_offset"]))
+        slots = len(CompressedTree.of(marginals, regulariser))
+        bank = LinearClassifiers.restore(np.array([0, slots]), features, table)
+        calibration = CostSvmCalibrator(tuple(settings["of_scale"]), tuple(settings["of_offset"]))
         return cls(marginals, regulariser, bank.weights.T.tocsr(), bank.bias, calibration)

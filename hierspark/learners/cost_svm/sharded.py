@@ -13,10 +13,10 @@ from functools import partial
 
 import numpy as np
 
-from hierspark.learners.cost_svm.compressed_tree import Skeleton
+from hierspark.learners.cost_svm.compressed_tree import CompressedTree
 from hierspark.learners.cost_svm.solver import Ascent, Block, Duals, Solution, chunks
 
-_MOST_ROUNDS, _GAP, _LOCAL_PASSES = 200, 0.01, 2
+_MAX_ROUNDS, _GAP, _LOCAL_PASSES = 200, 0.01, 2
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ Round = Callable[[Shard], Shard]
 
 
 def solve_split(
-    skeleton: Skeleton, features: int, shards: int, run: Callable[[Round], Totals], seed: int
+    skeleton: CompressedTree, features: int, shards: int, run: Callable[[Round], Totals], seed: int
 ) -> Solution:
     """`run` replaces every shard by the result of a round, and adds up their totals."""
     weights = ahead = np.zeros((features + 1, len(skeleton)), np.float32)
     dual, momentum, streak = 0.0, 0.0, 0
-    for rounds in range(1, _MOST_ROUNDS + 1):
+    for rounds in range(1, _MAX_ROUNDS + 1):
         totals = run(partial(_advance, skeleton, ahead, momentum, shards, (seed, rounds)))
         primal = _regulariser(skeleton, ahead) + totals.loss
         before, dual = dual, totals.gain - _regulariser(skeleton, totals.weights)
@@ -74,7 +74,7 @@ def solve_split(
 
 
 def _advance(
-    skeleton: Skeleton,
+    skeleton: CompressedTree,
     ahead: np.ndarray,
     momentum: float,
     shards: int,
@@ -91,12 +91,12 @@ def _advance(
     return Shard(block, ascent.duals(), shard.duals, _loss(skeleton, block, ahead))
 
 
-def _regulariser(skeleton: Skeleton, weights: np.ndarray) -> float:
+def _regulariser(skeleton: CompressedTree, weights: np.ndarray) -> float:
     squares = np.einsum("ij,ij->j", weights, weights, dtype=np.float64)
     return float(squares[1:] @ (1 / skeleton.length[1:]))
 
 
-def _loss(skeleton: Skeleton, block: Block, weights: np.ndarray) -> float:
+def _loss(skeleton: CompressedTree, block: Block, weights: np.ndarray) -> float:
     total, truth = 0.0, np.searchsorted(skeleton.label_slots, block.truth)[:, None]
     for part in chunks(len(truth), len(skeleton)):
         scores = block.features[part] @ weights @ skeleton.paths.T

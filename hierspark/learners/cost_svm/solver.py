@@ -1,7 +1,7 @@
 """The cost-sensitive SVM of Dekel's Eq. 4, on rows in memory.
 
 It minimises Σ_v ‖w_v‖² + C Σ_i weight_i Σ_u [M(i,u) − M(i,y_i) + f_u(x_i) − f_y(x_i)]₊, where u
-runs over the labels that have training rows, and f_u sums the w_v on u's path in a `Skeleton`.
+runs over the labels that have training rows, and f_u sums the w_v on u's path in a `CompressedTree`.
 """
 
 from __future__ import annotations
@@ -14,14 +14,14 @@ import numpy as np
 from scipy import sparse
 
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import Examples, row_hashes
-from hierspark.learners.cost_svm.compressed_tree import Regulariser, Skeleton
+from hierspark.learners.base.batch import TrainingBatch, row_hashes
+from hierspark.learners.cost_svm.compressed_tree import CompressedTree, Regulariser
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.loss.exact_costs import ExactCosts
 
 INTERCEPT = 0.3  # the value of a constant last feature, whose weights are the biases
 _CELLS_AT_ONCE = 2**20
-_MOST_PASSES = 300
+_MAX_PASSES = 300
 # The duality gap, as a share of the objective. Small problems can afford the finer one.
 _FINE_GAP, _COARSE_GAP, _CHEAP_CELLS = 0.002, 0.02, 5e7
 
@@ -61,11 +61,11 @@ class CostSvm:
     c: float
 
     @cached_property
-    def skeleton(self) -> Skeleton:
+    def skeleton(self) -> CompressedTree:
         """The slots that have weights."""
-        return Skeleton.of(self.marginals, self.regulariser)
+        return CompressedTree.of(self.marginals, self.regulariser)
 
-    def block(self, batches: Iterable[Examples]) -> Block:
+    def block(self, batches: Iterable[TrainingBatch]) -> Block:
         """The rows in canonical order, with their own costs or else their labels' exact ones."""
         parts, own_costs, ties = [], [], []
         for batch in batches:
@@ -73,7 +73,7 @@ class CostSvm:
                 own_costs.append(self._by_slot(batch.costs[:, self.skeleton.labels].toarray()))
                 ties.append(row_hashes(batch.costs))
             parts.append(replace(batch, costs=None))
-        examples = Examples.concatenate(parts)
+        examples = TrainingBatch.concatenate(parts)
         parts.clear()
         order = np.argsort(np.concatenate(ties)) if ties else np.arange(len(examples))
         examples = examples.take(order)
@@ -101,7 +101,7 @@ class CostSvm:
         dense = np.zeros((len(frequent), slots), np.float32)
         ascent = Ascent(self.skeleton, block, Duals.zero(rows, slots), frequent, dense)
         random = np.random.default_rng(seed)
-        for passes in range(1, _MOST_PASSES + 1):
+        for passes in range(1, _MAX_PASSES + 1):
             ascent.visit(random.permutation(rows))
             tolerance = _FINE_GAP if passes * rows * slots < _CHEAP_CELLS else _COARSE_GAP
             if converged := ascent.gaps.sum() <= tolerance * ascent.objectives.sum():
@@ -156,7 +156,7 @@ class Ascent:
 
     def __init__(
         self,
-        skeleton: Skeleton,
+        skeleton: CompressedTree,
         block: Block,
         duals: Duals,
         frequent: np.ndarray,

@@ -14,7 +14,7 @@ import numpy as np
 
 from hierspark.compute.jit import kernel
 
-_LEAST_NEW_RIVALS, _SWEEPS = 12, 2
+_MIN_NEW_RIVALS, _SWEEPS = 12, 2
 
 
 class Rows(NamedTuple):
@@ -99,7 +99,7 @@ def ascend(
         gaps[i] = gap
 
         # A step against one of the worst rivals settles most of the others.
-        active += _worst_first(rivals[active:found], g, _LEAST_NEW_RIVALS + active // 2)
+        active += _worst_first(rivals[active:found], g, _MIN_NEW_RIVALS + active // 2)
         for _ in range(_SWEEPS):
             for u in rivals[:active]:
                 _step(u, y, costs[u] - costs[y], bound, curvature, parent, length, z, alpha)

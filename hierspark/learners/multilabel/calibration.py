@@ -13,7 +13,7 @@ _PRIOR_ROWS = 1.0  # how firmly a small held-out set is pulled towards the start
 
 
 @dataclass(frozen=True)
-class Odds:
+class PlattCalibrator:
     """log odds of (node | parents) = scale × margin + offset, each linear in facts about the node.
 
     This is Platt's scaling, with the nodes sharing a few numbers, as most have too few held-out
@@ -24,9 +24,9 @@ class Odds:
     of_offset: tuple[float, ...]
 
     @staticmethod
-    def at(temperature: float) -> Odds:
+    def at(temperature: float) -> PlattCalibrator:
         """The sigmoid of (margin + bias) / `temperature`."""
-        return Odds((1 / temperature, 0, 0), (1 / temperature, 0, 0, 0, 0))
+        return PlattCalibrator((1 / temperature, 0, 0), (1 / temperature, 0, 0, 0, 0))
 
     def terms(
         self, marginals: Marginals, nodes: np.ndarray, bias: np.ndarray
@@ -43,7 +43,7 @@ class Odds:
         margins: np.ndarray,
         holds: np.ndarray,
         weights: np.ndarray,
-    ) -> Odds:
+    ) -> PlattCalibrator:
         """By maximum likelihood, from an entry for each held-out row and node that it reached."""
         for_scale, for_offset = _facts(marginals, nodes, bias)
         design = np.hstack([for_scale * margins[:, None], for_offset])
@@ -55,7 +55,9 @@ class Odds:
             return value, design.T @ (weights * (special.expit(odds) - holds)) + pull
 
         theta = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-6).x.tolist()
-        return Odds(tuple(theta[: len(self.of_scale)]), tuple(theta[len(self.of_scale) :]))
+        return PlattCalibrator(
+            tuple(theta[: len(self.of_scale)]), tuple(theta[len(self.of_scale) :])
+        )
 
 
 def _facts(

@@ -15,15 +15,15 @@ from scipy import sparse
 
 from hierspark.compute.csr import runs
 from hierspark.labels.marginals import Marginals, holds_all
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.problems import family_of
-from hierspark.learners.tree.problems import LEAST_EDGE_COST
+from hierspark.learners.tree.problems import MIN_EDGE_COST
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.taxonomy import Taxonomy
 
 
 @dataclass(frozen=True)
-class Families:
+class SiblingGroups:
     """The nodes that have rows, grouped by their set of parents, parents first.
 
     Family f is ``node[offsets[f]:offsets[f + 1]]``, and row f of `parents` holds its parents.
@@ -34,14 +34,14 @@ class Families:
     parents: sparse.csr_matrix
 
     @staticmethod
-    def of(marginals: Marginals) -> Families:
+    def of(marginals: Marginals) -> SiblingGroups:
         """For the rows that `marginals` counted."""
         nodes = np.flatnonzero(marginals.count)[1:]
         parents = marginals.taxonomy.edges[nodes]
         keys = [row[::-1] for row in parents.tolil().rows]
         order = sorted(range(len(nodes)), key=keys.__getitem__)
         firsts = [at for at, k in enumerate(order) if at == 0 or keys[k] != keys[order[at - 1]]]
-        return Families(
+        return SiblingGroups(
             nodes[order].astype(np.int32), np.array([*firsts, len(nodes)]), parents[order][firsts]
         )
 
@@ -79,9 +79,9 @@ class Conditionals:
     users_costs: bool = False
 
     @cached_property
-    def families(self) -> Families:
+    def families(self) -> SiblingGroups:
         """A problem for each of their nodes."""
-        return Families.of(self.marginals)
+        return SiblingGroups.of(self.marginals)
 
     @property
     def offsets(self) -> np.ndarray:
@@ -99,16 +99,16 @@ class Conditionals:
         return np.maximum.reduceat(rows, starts) if len(starts) else rows
 
     @property
-    def covers_to(self) -> np.ndarray:
+    def nested_group_end(self) -> np.ndarray:
         taxonomy, parents = self.marginals.taxonomy, self.families.parents.indices
         if not taxonomy.is_tree:
             return np.arange(1, len(self.offsets))
         return np.searchsorted(parents, taxonomy.subtree_end[parents])
 
-    def families_of(self, examples: Examples) -> sparse.csr_matrix:
+    def families_of(self, examples: TrainingBatch) -> sparse.csr_matrix:
         return self.families.held_by(examples.truth(self.marginals.taxonomy))
 
-    def signed_costs(self, family: Examples, group: range) -> np.ndarray:
+    def signed_costs(self, family: TrainingBatch, group: range) -> np.ndarray:
         """Positive where the row holds the node."""
         nodes = self.families.node[group]
         holds = family.truth(self.marginals.taxonomy)[:, nodes].toarray()
@@ -116,7 +116,7 @@ class Conditionals:
         if self.by_cost:
             costs, least = (
                 np.where(holds, self._weights.held[nodes], self._weights.beside[nodes]),
-                LEAST_EDGE_COST,
+                MIN_EDGE_COST,
             )
             parents = self.families.parents[family_of(self, group)].indices
             # Below several parents, no two cells of the matrix differ by just this edge.

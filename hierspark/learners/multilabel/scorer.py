@@ -12,24 +12,24 @@ from scipy import sparse, special
 
 from hierspark.compute.csr import runs
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.scorer import Search, at_the_root, with_scores
-from hierspark.learners.multilabel.calibration import Odds
-from hierspark.learners.multilabel.problems import Conditionals, Families
-from hierspark.learners.tree.scorer import Bank, restore_bank
+from hierspark.learners.multilabel.calibration import PlattCalibrator
+from hierspark.learners.multilabel.problems import Conditionals, SiblingGroups
+from hierspark.learners.tree.scorer import NodeClassifiers, restore_classifiers
 
-_MOST_CALIBRATION_ENTRIES = 500_000
+_MAX_CALIBRATION_ENTRIES = 500_000
 
 
 @dataclass(frozen=True)
-class ConditionalScorer:
-    """A `Scorer` whose `bank` has a classifier for each node of the marginals' `Families`."""
+class MultilabelScorer:
+    """A `Scorer` whose `bank` has a classifier for each node of the marginals' `SiblingGroups`."""
 
     kind: ClassVar[str] = "conditional"
 
     marginals: Marginals
-    bank: Bank
-    calibration: Odds
+    bank: NodeClassifiers
+    calibration: PlattCalibrator
 
     def scores(self, features: sparse.csr_matrix, search: Search) -> sparse.csr_matrix:
         families, margins, (scale, offset) = (
@@ -51,13 +51,13 @@ class ConditionalScorer:
         scores.sort_indices()
         return scores
 
-    def at_temperature(self, temperature: float) -> ConditionalScorer:
-        return self.with_calibration(Odds.at(temperature))
+    def at_temperature(self, temperature: float) -> MultilabelScorer:
+        return self.with_calibration(PlattCalibrator.at(temperature))
 
-    def calibrated(self, held_out: Examples) -> tuple[ConditionalScorer, sparse.csr_matrix]:
+    def calibrated(self, held_out: TrainingBatch) -> tuple[MultilabelScorer, sparse.csr_matrix]:
         truth = held_out.truth(self.marginals.taxonomy)
         row, family = self._families.held_by(truth).nonzero()
-        step = 1 + np.diff(self._families.offsets)[family].sum() // _MOST_CALIBRATION_ENTRIES
+        step = 1 + np.diff(self._families.offsets)[family].sum() // _MAX_CALIBRATION_ENTRIES
         row, family = row[row % step == 0], family[row % step == 0]
         problem, bounds = runs(self._families.offsets, family)
         asked = ~self._problems.is_certain[problem]
@@ -73,7 +73,7 @@ class ConditionalScorer:
         fitted = self.calibration.fitted(self.marginals, *entries)
         return with_scores(self.with_calibration(fitted), held_out)
 
-    def with_calibration(self, calibration: Odds) -> ConditionalScorer:
+    def with_calibration(self, calibration: PlattCalibrator) -> MultilabelScorer:
         return replace(self, calibration=calibration)
 
     def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
@@ -91,11 +91,11 @@ class ConditionalScorer:
     @classmethod
     def restore(
         cls, marginals: Marginals, features: int, settings: dict[str, Any], table: pa.Table
-    ) -> ConditionalScorer:
+    ) -> MultilabelScorer:
         return cls(
             marginals,
-            restore_bank(Families.of(marginals).offsets, features, table),
-            Odds(**settings),
+            restore_classifiers(SiblingGroups.of(marginals).offsets, features, table),
+            PlattCalibrator(**settings),
         )
 
     @cached_property
@@ -103,7 +103,7 @@ class ConditionalScorer:
         return Conditionals(self.marginals, by_cost=False)
 
     @property
-    def _families(self) -> Families:
+    def _families(self) -> SiblingGroups:
         return self._problems.families
 
     @cached_property

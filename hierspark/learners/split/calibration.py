@@ -14,7 +14,7 @@ _PRIOR_ROWS = 1.0  # how firmly a small held-out set is pulled towards the start
 
 
 @dataclass(frozen=True)
-class SplitCalibration:
+class SplitCalibrator:
     """A softmax of scale × margin + offset, where all splits share a few numbers.
 
     The classes of a split have one scale, since only differences of their margins mean anything.
@@ -24,9 +24,9 @@ class SplitCalibration:
     of_offset: tuple[float, ...]
 
     @staticmethod
-    def at(temperature: float) -> SplitCalibration:
+    def at(temperature: float) -> SplitCalibrator:
         """A plain softmax of (margin + bias) / `temperature`."""
-        return SplitCalibration((-float(np.log(temperature)), 0), (1 / temperature, 0, 0, 0))
+        return SplitCalibrator((-float(np.log(temperature)), 0), (1 / temperature, 0, 0, 0))
 
     def terms(self, splits: Splits, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each class's scale and offset."""
@@ -41,7 +41,7 @@ class SplitCalibration:
         bounds: np.ndarray,
         margins: np.ndarray,
         taken: np.ndarray,
-    ) -> SplitCalibration:
+    ) -> SplitCalibrator:
         """By maximum likelihood, from the weight `taken` by each class of held-out rows' splits."""
         for_scale, for_offset = (facts[classes] for facts in _facts(splits, bias))
         start, cut = np.array(self.of_log_scale + self.of_offset), len(self.of_log_scale)
@@ -57,7 +57,7 @@ class SplitCalibration:
             return pull @ (theta - start) / 2 - taken @ log_share, pull + slope
 
         theta = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-6).x.tolist()
-        return SplitCalibration(tuple(theta[:cut]), tuple(theta[cut:]))
+        return SplitCalibrator(tuple(theta[:cut]), tuple(theta[cut:]))
 
 
 def _facts(splits: Splits, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

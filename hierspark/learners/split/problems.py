@@ -1,6 +1,6 @@
 """The split-based learner of Wu, Zhang and Honavar: one choice among sets of siblings.
 
-A *split* is one of the `Families`, and its *classes* are the combinations of its nodes that rows
+A *split* is one of the `SiblingGroups`, and its *classes* are the combinations of its nodes that rows
 hold. A row whose combination is no class is shared equally among the largest classes within it.
 """
 
@@ -14,14 +14,14 @@ import pyarrow as pa
 from scipy import sparse
 
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.problems import family_of
-from hierspark.learners.multilabel.problems import Conditionals, Families
+from hierspark.learners.multilabel.problems import Conditionals, SiblingGroups
 
-MOST_COMBINATIONS = 64  # of several nodes, for each split
+MAX_COMBINATIONS = 64  # of several nodes, for each split
 
 
-def combinations(families: Families, closed: sparse.csr_matrix) -> tuple[np.ndarray, pa.Array]:
+def combinations(families: SiblingGroups, closed: sparse.csr_matrix) -> tuple[np.ndarray, pa.Array]:
     """For each closed set and each split of which it holds any node, the split and those nodes."""
     split_of = np.full(closed.shape[1], -1, np.int32)
     split_of[families.node] = np.repeat(
@@ -61,7 +61,7 @@ class Splits:
     @staticmethod
     def candidates(marginals: Marginals, several: list[tuple[int, list[int]]]) -> Splits:
         """Uncounted: each split's empty set and single nodes, and these sets of `several`."""
-        families, classes = Families.of(marginals), list(several)
+        families, classes = SiblingGroups.of(marginals), list(several)
         for split, nodes in enumerate(np.split(families.node, families.offsets[1:])[:-1]):
             classes += [(split, []), *((split, [node]) for node in nodes.tolist())]
         classes.sort()
@@ -88,7 +88,7 @@ class Splits:
         return sparse.csr_matrix((np.repeat(1 / sizes, sizes), (row, at)), largest.shape)
 
     @property
-    def families(self) -> Families:
+    def families(self) -> SiblingGroups:
         """The nodes and the parents of each split."""
         return self._binary.families
 
@@ -102,13 +102,13 @@ class Splits:
         return rows * (np.diff(self.offsets) > 1)
 
     @property
-    def covers_to(self) -> np.ndarray:
-        return self._binary.covers_to
+    def nested_group_end(self) -> np.ndarray:
+        return self._binary.nested_group_end
 
-    def families_of(self, examples: Examples) -> sparse.csr_matrix:
+    def families_of(self, examples: TrainingBatch) -> sparse.csr_matrix:
         return self._binary.families_of(examples)
 
-    def signed_costs(self, family: Examples, group: range) -> np.ndarray:
+    def signed_costs(self, family: TrainingBatch, group: range) -> np.ndarray:
         """A row's share for the classes that it falls to, and −1 for the others."""
         split = family_of(self, group)
         start, stop = self.offsets[split : split + 2]

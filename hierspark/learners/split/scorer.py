@@ -12,15 +12,15 @@ from scipy import sparse
 
 from hierspark.compute.csr import runs
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.beam import Margins, among_best, log_sum_exp
 from hierspark.learners.base.scorer import Search, at_the_root, with_scores
-from hierspark.learners.split.calibration import SplitCalibration
+from hierspark.learners.split.calibration import SplitCalibrator
 from hierspark.learners.split.problems import Splits
-from hierspark.learners.tree.scorer import Bank, restore_bank
+from hierspark.learners.tree.scorer import NodeClassifiers, restore_classifiers
 
-_MOST_CALIBRATION_ENTRIES = 500_000
-_LEAST_PROBABILITY = 1e-30  # a sparse matrix would lose a node that was reached at 0
+_MAX_CALIBRATION_ENTRIES = 500_000
+_MIN_PROBABILITY = 1e-30  # a sparse matrix would lose a node that was reached at 0
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class SplitScorer:
     kind: ClassVar[str] = "split"
 
     splits: Splits
-    bank: Bank
-    calibration: SplitCalibration
+    bank: NodeClassifiers
+    calibration: SplitCalibrator
 
     @property
     def marginals(self) -> Marginals:
@@ -48,7 +48,7 @@ class SplitScorer:
                 break
             given = self._given_parents(margins, row, split, search.top_down)
             p = families.least_parent(scores, row, split)[given.row] * np.minimum(given.data, 1)
-            p = np.maximum(p, _LEAST_PROBABILITY).astype(np.float32)
+            p = np.maximum(p, _MIN_PROBABILITY).astype(np.float32)
             row, node = row[given.row], given.col
             scores = scores + sparse.csr_matrix((p, (row, node)), shape)
 
@@ -59,12 +59,12 @@ class SplitScorer:
         return scores
 
     def at_temperature(self, temperature: float) -> SplitScorer:
-        return self.with_calibration(SplitCalibration.at(temperature))
+        return self.with_calibration(SplitCalibrator.at(temperature))
 
-    def calibrated(self, held_out: Examples) -> tuple[SplitScorer, sparse.csr_matrix]:
+    def calibrated(self, held_out: TrainingBatch) -> tuple[SplitScorer, sparse.csr_matrix]:
         splits, truth = self.splits, held_out.truth(self.marginals.taxonomy)
         row, split = splits.families.held_by(truth).nonzero()
-        step = 1 + np.diff(splits.offsets)[split].sum() // _MOST_CALIBRATION_ENTRIES
+        step = 1 + np.diff(splits.offsets)[split].sum() // _MAX_CALIBRATION_ENTRIES
         asked = (row % step == 0) & (splits.family_rows[split] > 0)
         if not asked.any():
             return with_scores(self, held_out)
@@ -76,7 +76,7 @@ class SplitScorer:
         fitted = self.calibration.fitted(splits, self.bank.bias, *entries)
         return with_scores(self.with_calibration(fitted), held_out)
 
-    def with_calibration(self, calibration: SplitCalibration) -> SplitScorer:
+    def with_calibration(self, calibration: SplitCalibrator) -> SplitScorer:
         return replace(self, calibration=calibration)
 
     def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
@@ -105,8 +105,8 @@ class SplitScorer:
     ) -> SplitScorer:
         split, count = np.array(table["split"]), np.array(table["count"])
         splits = Splits.of(marginals, split, table["indices"].combine_chunks(), count)
-        bank = restore_bank(splits.offsets, features, table)
-        return cls(splits, bank, SplitCalibration(**settings))
+        bank = restore_classifiers(splits.offsets, features, table)
+        return cls(splits, bank, SplitCalibrator(**settings))
 
     def _given_parents(
         self, margins: Margins, row: np.ndarray, split: np.ndarray, only_best: bool
@@ -116,7 +116,7 @@ class SplitScorer:
         classes, bounds = runs(self.splits.offsets, split)
         raw, sizes = margins(row, split) * scale[classes] + offset[classes], np.diff(bounds)
         p = np.exp(raw - np.repeat(log_sum_exp(raw, bounds), sizes))
-        parts = np.maximum(p, _LEAST_PROBABILITY), classes, bounds
+        parts = np.maximum(p, _MIN_PROBABILITY), classes, bounds
         given = sparse.csr_matrix(parts, (len(row), members.shape[0])) @ members
         if only_best:
             best = np.flatnonzero(raw == np.repeat(np.maximum.reduceat(raw, bounds[:-1]), sizes))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.beam import BEAM_FLOOR, Beam, Margins, log_sum_exp
 from hierspark.learners.base.branches import Branches
 
@@ -32,7 +32,7 @@ def brier(
 
 
 @dataclass(frozen=True)
-class Calibration:
+class TreeCalibrator:
     """A branch's score is scale × margin + offset, each linear in a few facts about the branch.
 
     A classifier that saw few rows has small margins, and a rare branch too low a bias. Tying both
@@ -46,9 +46,9 @@ class Calibration:
     lookahead: float = 0.0
 
     @staticmethod
-    def at(temperature: float) -> Calibration:
+    def at(temperature: float) -> TreeCalibrator:
         """A plain softmax of (margin + bias) / `temperature`."""
-        return Calibration((1 / temperature, 0, 0, 0), (1 / temperature, 0, 0, 0))
+        return TreeCalibrator((1 / temperature, 0, 0, 0), (1 / temperature, 0, 0, 0))
 
     def terms(self, branches: Branches, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each branch's scale and offset."""
@@ -57,8 +57,8 @@ class Calibration:
         return scale.astype(np.float32), (for_offset @ self.of_offset).astype(np.float32)
 
     def fitted(
-        self, marginals: Marginals, margins: Margins, bias: np.ndarray, held: Examples
-    ) -> tuple[Calibration, sparse.csr_matrix]:
+        self, marginals: Marginals, margins: Margins, bias: np.ndarray, held: TrainingBatch
+    ) -> tuple[TreeCalibrator, sparse.csr_matrix]:
         """Starting from this one: first each family's softmax, then the weighing of paths.
 
         The scores of the `held` rows come with it.
@@ -85,9 +85,9 @@ class Calibration:
         branches: Branches,
         margins: Margins,
         bias: np.ndarray,
-        held: Examples,
+        held: TrainingBatch,
         truth: sparse.csr_matrix,
-    ) -> Calibration:
+    ) -> TreeCalibrator:
         """Maximum likelihood of the branch that each row takes from each node of its path."""
         row, parent = truth.nonzero()
         taken = np.where(parent == held.labels[row], parent, np.roll(parent, -1))
@@ -114,7 +114,7 @@ class Calibration:
             return value, pull + np.einsum("kn,n", design, weight * (np.exp(log_share) - is_taken))
 
         theta = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-5).x.tolist()
-        return Calibration(tuple(theta[:4]), tuple(theta[4:]))
+        return TreeCalibrator(tuple(theta[:4]), tuple(theta[4:]))
 
 
 def _facts(branches: Branches, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

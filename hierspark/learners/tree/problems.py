@@ -11,12 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from hierspark.labels.marginals import Marginals, harmonic
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.branches import Branches
 
 # An edge that nearly all rows take costs almost nothing, yet its classifier must still say when
 # a sibling is the better choice.
-LEAST_EDGE_COST = 1.0
+MIN_EDGE_COST = 1.0
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ class OneVsRest:
         return self.marginals.count * (np.diff(self.offsets) > 1)
 
     @property
-    def covers_to(self) -> np.ndarray:
+    def nested_group_end(self) -> np.ndarray:
         return self.marginals.taxonomy.subtree_end
 
-    def families_of(self, examples: Examples) -> sparse.csr_matrix:
+    def families_of(self, examples: TrainingBatch) -> sparse.csr_matrix:
         return self.marginals.taxonomy.closure(examples.labels)
 
-    def signed_costs(self, family: Examples, group: range) -> np.ndarray:
+    def signed_costs(self, family: TrainingBatch, group: range) -> np.ndarray:
         """The edge cost of each row and branch: positive where the row takes the branch."""
         parent, nodes = self.branches.parent[group.start], self.branches.node[group]
         is_stop = nodes == parent
@@ -64,7 +64,7 @@ class OneVsRest:
         # The closed form leaves the row itself out. A stop is an edge to an imagined leaf.
         others, count = harmonic(self.marginals.count[parent] - 1), self.branches.count[group]
         costs = np.where(takes, *(np.float32(others - harmonic(n)) for n in (count - 1, count)))
-        least = LEAST_EDGE_COST
+        least = MIN_EDGE_COST
         if family.costs is not None:
             own = family.costs[:, [parent, *nodes[~is_stop]]].toarray()
             gains = own[:, :1] - own[:, 1:]

@@ -11,32 +11,32 @@ import pyarrow as pa
 from scipy import sparse
 
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.beam import Beam
 from hierspark.learners.base.branches import Branches
-from hierspark.learners.base.linear_classifiers import LinearBank
+from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.learners.base.scorer import Search
-from hierspark.learners.base.sklearn_classifiers import EstimatorBank
-from hierspark.learners.tree.calibration import Calibration
+from hierspark.learners.base.sklearn_classifiers import SklearnClassifiers
+from hierspark.learners.tree.calibration import TreeCalibrator
 
-Bank = LinearBank | EstimatorBank
+NodeClassifiers = LinearClassifiers | SklearnClassifiers
 
 
-def restore_bank(offsets: np.ndarray, features: int, table: pa.Table) -> Bank:
+def restore_classifiers(offsets: np.ndarray, features: int, table: pa.Table) -> NodeClassifiers:
     """The bank whose `columns` are in `table`."""
-    bank = EstimatorBank if "estimator" in table.column_names else LinearBank
+    bank = SklearnClassifiers if "estimator" in table.column_names else LinearClassifiers
     return bank.restore(offsets, features, table)
 
 
 @dataclass(frozen=True)
-class DescentScorer:
+class TreeScorer:
     """A `Scorer` whose `bank` has a classifier for each of the marginals' `Branches`."""
 
     kind: ClassVar[str] = "descent"
 
     marginals: Marginals
-    bank: Bank
-    calibration: Calibration
+    bank: NodeClassifiers
+    calibration: TreeCalibrator
 
     @cached_property
     def branches(self) -> Branches:
@@ -52,15 +52,15 @@ class DescentScorer:
         beam = Beam.explore(self.branches, margins, *self._terms, rows, search.floor, search.width)
         return beam.scores(self.calibration.sharpness, self.calibration.lookahead)
 
-    def at_temperature(self, temperature: float) -> DescentScorer:
-        return self.with_calibration(Calibration.at(temperature))
+    def at_temperature(self, temperature: float) -> TreeScorer:
+        return self.with_calibration(TreeCalibrator.at(temperature))
 
-    def calibrated(self, held_out: Examples) -> tuple[DescentScorer, sparse.csr_matrix]:
+    def calibrated(self, held_out: TrainingBatch) -> tuple[TreeScorer, sparse.csr_matrix]:
         margins = self.bank.margins(held_out.features)
         fitted, scores = self.calibration.fitted(self.marginals, margins, self.bank.bias, held_out)
         return self.with_calibration(fitted), scores
 
-    def with_calibration(self, calibration: Calibration) -> DescentScorer:
+    def with_calibration(self, calibration: TreeCalibrator) -> TreeScorer:
         return replace(self, calibration=calibration)
 
     def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
@@ -78,6 +78,6 @@ class DescentScorer:
     @classmethod
     def restore(
         cls, marginals: Marginals, features: int, settings: dict[str, Any], table: pa.Table
-    ) -> DescentScorer:
-        bank = restore_bank(Branches.of(marginals).offsets, features, table)
-        return cls(marginals, bank, Calibration(**settings))
+    ) -> TreeScorer:
+        bank = restore_classifiers(Branches.of(marginals).offsets, features, table)
+        return cls(marginals, bank, TreeCalibrator(**settings))

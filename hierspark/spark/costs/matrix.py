@@ -14,26 +14,26 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from hierspark.errors import HiersparkWarning
-from hierspark.labels.counts import Census, take_census
+from hierspark.labels.counts import LabelCounts, sum_label_counts
 from hierspark.labels.marginals import Marginals, require_single_path
 from hierspark.loss.permutations import block_count
 from hierspark.options.steps import CostOptions
 from hierspark.report.progress import log, size
 from hierspark.spark.costs.task import CostTask
-from hierspark.spark.labels.counting import count_labels, holds_sets, label_of, usable_rows
+from hierspark.spark.labels.counting import group_by_label, holds_sets, label_of, usable_rows
 from hierspark.spark.labels.ids import require_unique_ids
 from hierspark.spark.labels.marginals import read_reference
 from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.arrow import TaskTable
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.placement import partition_keys
-from hierspark.storage.reference import Weighing, weigh
+from hierspark.storage.weighting import Weighting, choose_weighting
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 _CELLS_IN_A_BATCH = 2**22
 _HUGE_BYTES = 20e9
-_MOST_CELLS_RISKED = 10**9  # a larger matrix is not begun on ids that may be refused
+_MAX_CELLS_RISKED = 10**9  # a larger matrix is not begun on ids that may be refused
 _OWN_COLUMNS = ("id", "label", "label_index", "costs", "indices")
 _CHANGED = (
     "The input of cost_matrix has changed since its labels were counted, or changes with every "
@@ -51,8 +51,8 @@ class CostTable:
     """
 
     costs: TaskTable
-    weighing: Weighing
-    census: Census
+    weighting: Weighting
+    label_counts: LabelCounts
     rows: int
     estimator: str
     check_ids: Callable[[], None]
@@ -73,23 +73,25 @@ def cost_table(
     keep, as_sets = columns.kept(frame, options.keep_col, _OWN_COLUMNS), holds_sets(frame, options)
     if options.layout == "label":
         with cluster.briefly() as counting:
-            rows, count, census = _label_rows(counting, frame, taxonomy, options)
+            rows, count, label_counts = _label_rows(counting, frame, taxonomy, options)
     else:
-        rows, count, census = _pinned_rows(cluster, frame, taxonomy, options, is_lazy)
+        rows, count, label_counts = _pinned_rows(cluster, frame, taxonomy, options, is_lazy)
     scans = options.closed_form_reason() is None and taxonomy.is_tree and not as_sets
     if options.estimator == "scan" or options.permutations:
-        require_single_path(census.marginals, "A scan", "--estimator exact, without --permutations")
+        require_single_path(
+            label_counts.marginals, "A scan", "--estimator exact, without --permutations"
+        )
         scans = True
 
-    weighing = weigh(census.marginals, reference, options)
-    own = weighing.nodes.relabelling.marginals(census.marginals)
+    weighting = choose_weighting(label_counts.marginals, reference, options)
+    own = weighting.nodes.relabelling.marginals(label_counts.marginals)
     cells = _announce_size(own, count, options.layout)
     blocks = block_count(count, options.rounds, len(own.taxonomy))
-    task = cluster.share(
+    task = cluster.broadcast(
         CostTask(
-            codes=census.codes,
+            codes=label_counts.codes,
             own=own,
-            weighing=weighing,
+            weighting=weighting,
             kind=options.cost_kind,
             is_path=options.layout == "path",
             as_sets=as_sets,
@@ -118,14 +120,14 @@ def cost_table(
         with cluster.stage("Checking ids"):
             require_unique_ids(rows, columns.spelled(rows, "id", "id_col"), options.id_col)
 
-    if cells > _MOST_CELLS_RISKED:
+    if cells > _MAX_CELLS_RISKED:
         check_ids()
-    return CostTable(table, weighing, census, count, "scan" if scans else "exact", check_ids)
+    return CostTable(table, weighting, label_counts, count, "scan" if scans else "exact", check_ids)
 
 
 def _pinned_rows(
     cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: CostOptions, is_lazy: bool
-) -> tuple[DataFrame, int, Census]:
+) -> tuple[DataFrame, int, LabelCounts]:
     """(id, label, kept columns), read once so that the counts and the scans see the same rows."""
     keep = columns.kept(frame, options.keep_col, _OWN_COLUMNS)
     rows = frame.select(
@@ -138,11 +140,15 @@ def _pinned_rows(
             rows = cluster.hold(rows)
             checked = _unless_changed(rows)
     else:
-        rows = checked = cluster.pin(rows)
+        rows = checked = cluster.persist(rows)
     with cluster.briefly() as counting:
-        counts = count_labels(counting, rows, F.col("label"))
-        census = take_census(counts, taxonomy, options.on_invalid)
-    return usable_rows(checked, F.col("label"), census), census.rows["used"], census
+        counts = group_by_label(counting, rows, F.col("label"))
+        label_counts = sum_label_counts(counts, taxonomy, options.on_invalid)
+    return (
+        usable_rows(checked, F.col("label"), label_counts),
+        label_counts.rows["used"],
+        label_counts,
+    )
 
 
 def _unless_changed(rows: DataFrame) -> DataFrame:
@@ -157,11 +163,11 @@ def _unless_changed(rows: DataFrame) -> DataFrame:
 
 def _label_rows(
     cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: CostOptions
-) -> tuple[DataFrame, int, Census]:
+) -> tuple[DataFrame, int, LabelCounts]:
     """(id, label) for each distinct label or set, whose id is that of its nodes."""
-    counts = count_labels(cluster, frame, label_of(frame, options))
-    census = take_census(counts, taxonomy, options.on_invalid)
-    codes = census.codes
+    counts = group_by_label(cluster, frame, label_of(frame, options))
+    label_counts = sum_label_counts(counts, taxonomy, options.on_invalid)
+    codes = label_counts.codes
     # Through the census's own spellings, since the ids themselves may never occur.
     spelling_of = dict(zip(codes.nodes.tolist(), codes.spellings.to_pylist(), strict=True))
 
@@ -176,7 +182,7 @@ def _label_rows(
 
     labels = dict(counts(distinct))
     table = pa.table({"id": list(labels), "label": list(labels.values())})
-    return arrow.to_frame(cluster.spark, table), len(labels), census
+    return arrow.to_frame(cluster.spark, table), len(labels), label_counts
 
 
 def _deal(rows: DataFrame, blocks: int, seed: int) -> DataFrame:

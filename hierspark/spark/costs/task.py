@@ -14,12 +14,12 @@ from hierspark.labels.counts import LabelCodes
 from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
 from hierspark.loss.exact_costs import ExactCosts
-from hierspark.loss.permutations import Rings
+from hierspark.loss.permutations import Permutations
 from hierspark.loss.scan import start_scan
 from hierspark.options.steps import CostKind
 from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns
-from hierspark.storage.reference import Weighing
+from hierspark.storage.weighting import Weighting
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class CostTask:
 
     codes: LabelCodes
     own: Marginals
-    weighing: Weighing
+    weighting: Weighting
     kind: CostKind
     is_path: bool
     as_sets: bool
@@ -49,7 +49,7 @@ class CostTask:
             rows = table.filter(pa.array(block_of_row == block))
             if not _are_unique(rows["1"]):
                 continue
-            labels = self.weighing.nodes.relabelling.labels(self.codes.encode(rows["2"]))
+            labels = self.weighting.nodes.relabelling.labels(self.codes.encode(rows["2"]))
             costs_of, label_columns = self._block_costs(labels, block), self._columns(labels)
             part = slice(0, 0)
             for batch in rows.to_batches(self.batch_rows):
@@ -71,7 +71,7 @@ class CostTask:
             return lambda part: exact(labels.take(part))
         if (np.bincount(labels.nodes, minlength=len(self.own.count)) > self.own.direct_count).any():
             raise InputError("The input changed while it was being read. Save it as a table first.")
-        rings = Rings.draw(self.own, labels.nodes, self.rounds, self.seed, block)
+        rings = Permutations.draw(self.own, labels.nodes, self.rounds, self.seed, block)
         scan = start_scan(self.own.taxonomy, rings, self.kind)
         return lambda part: (scan.path if self.is_path else scan.dense)(part.stop - part.start)
 
@@ -87,7 +87,7 @@ class CostTask:
 
     @cached_property
     def _exact(self) -> ExactCosts:
-        return ExactCosts(self.weighing.edge_weights, self.kind)
+        return ExactCosts(self.weighting.edge_weights, self.kind)
 
 
 def _are_unique(ids: pa.ChunkedArray) -> bool:

@@ -11,7 +11,7 @@ from hierspark.evaluation.assess import Assessment, assess
 from hierspark.evaluation.distances import distance_facts, read_distances, require_distances
 from hierspark.evaluation.gates import check_names, gates_table
 from hierspark.evaluation.metrics import metric_names
-from hierspark.evaluation.results import Findings
+from hierspark.evaluation.results import EvaluationTables
 from hierspark.labels.marginals import require_single_path
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark.evaluation import scanned_risk
@@ -51,22 +51,22 @@ def measure(
         found = assess(reduce, names, taxonomy, reference, options, distances)
     if options.estimator in ("scan", "landing-strip"):
         require_single_path(
-            found.census.marginals, f"--estimator {options.estimator}", "--estimator exact"
+            found.label_counts.marginals, f"--estimator {options.estimator}", "--estimator exact"
         )
     auprc = {name: _auprc(cluster, rows, found, name) for name, rows in outcomes.scores.items()}
     return replace(found, auprc=auprc), outcomes
 
 
 def _auprc(cluster: Cluster, rows: DataFrame, found: Assessment, name: str) -> float:
-    codes, nodes = found.census.codes, len(found.census.codes.taxonomy)
+    codes, nodes = found.label_counts.codes, len(found.label_counts.codes.taxonomy)
     with cluster.stage("Ranking scores"):
-        if ranking.is_small(found.census.rows["read"], nodes):
+        if ranking.is_small(found.label_counts.rows["read"], nodes):
             return ranking.auprc(in_one_piece(arrow.collect(rows)), codes, name, exact=True)
         reduce = row_reducer(cluster, rows, max(_SCORES_IN_A_PART // nodes, 1))
         return ranking.auprc(reduce, codes, name, exact=False)
 
 
-def conclude(cluster: Cluster, found: Assessment, outcomes: OutcomeRows) -> Findings:
+def conclude(cluster: Cluster, found: Assessment, outcomes: OutcomeRows) -> EvaluationTables:
     """The tables, with the chosen estimator's risks, the gates and example ids."""
     options, metrics = found.options, estimates.metrics_table(found)
     bounds, cautions = reliability.bounds_table(found), reliability.cautions(found, metrics)
@@ -105,7 +105,7 @@ def conclude(cluster: Cluster, found: Assessment, outcomes: OutcomeRows) -> Find
         confusions["examples"] = pd.Series(
             example_ids(outcomes.frame, found, confusions), dtype=object
         )
-    return Findings(
+    return EvaluationTables(
         metrics=metrics,
         comparisons=comparisons,
         gates=gates_table(options, found.names, metrics, comparisons),
@@ -116,18 +116,18 @@ def conclude(cluster: Cluster, found: Assessment, outcomes: OutcomeRows) -> Find
         changes=explanations.changes_table(found),
         curve=estimates.curve_table(found),
         bounds=bounds,
-        nodes=found.weighing.nodes.table().to_pandas(),
+        nodes=found.weighting.nodes.table().to_pandas(),
         cautions=cautions,
         facts={
             "classifiers": list(found.names),
             "champion": options.champion,
             "run_id": options.run_id,
             "estimator": options.estimator,
-            "own_marginals": found.weighing.is_own,
+            "own_marginals": found.weighting.is_own,
             "constant_baseline": found.reader.constants[1].text[0],
-            "single_path": found.census.marginals.is_single_path,
-            "rows": found.census.rows,
+            "single_path": found.label_counts.marginals.is_single_path,
+            "rows": found.label_counts.rows,
             **distance_facts(found.reader.distance, found.taxonomy),
-            **found.weighing.nodes.facts(),
+            **found.weighting.nodes.facts(),
         },
     )

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from hierspark.evaluation.assess import Assessment
-from hierspark.evaluation.explanations import MOST_EXAMPLES
+from hierspark.evaluation.explanations import MAX_EXAMPLES
 from hierspark.labels.label_sets import SHOWN_SEPARATOR
 from hierspark.spark.runtime import arrow
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
@@ -33,7 +33,7 @@ def example_ids(
         _add(examples, arrow.collect(outcomes.select("id", *columns).limit(_FIRST_ROWS)), found)
         leading = confusions.groupby("classifier").head(_ALWAYS_SHOWN).index
         if lacking := [keys[at] for at in leading if not examples[keys[at]]]:
-            codes = found.census.codes
+            codes = found.label_counts.codes
             shown = {node for key in lacking for node in key[1].split(SHOWN_SEPARATOR)}
             is_shown = [node in shown for node in found.reader.labels(codes.spellings).texts]
             wanted = F.array(*map(F.lit, codes.spellings.filter(pa.array(is_shown)).to_pylist()))
@@ -53,9 +53,5 @@ def _add(examples: dict[Key, list[str]], rows: pa.Table, found: Assessment) -> N
             predictions = found.reader.predictions(rows[f"prediction_{j}"]).texts
             for row_id, label, prediction in zip(ids, labels, predictions, strict=True):
                 known = examples.get((name, label, prediction))
-                if (
-                    known is not None
-                    and len(known) < MOST_EXAMPLES
-                    and row_id not in (None, *known)
-                ):
+                if known is not None and len(known) < MAX_EXAMPLES and row_id not in (None, *known):
                     known.append(row_id)

@@ -16,10 +16,10 @@ from pyspark.sql import types as T
 from hierspark.errors import InputError
 from hierspark.evaluation import intervals
 from hierspark.evaluation.assess import Assessment
-from hierspark.evaluation.grouped_counts import CellReader
+from hierspark.evaluation.grouped_counts import GroupedCountsReader
 from hierspark.evaluation.landing_strip import land
 from hierspark.evaluation.metrics import METRICS
-from hierspark.loss.permutations import Rings, block_count
+from hierspark.loss.permutations import Permutations, block_count
 from hierspark.loss.scan import start_scan
 from hierspark.spark.labels.counting import usable_rows
 from hierspark.spark.runtime import arrow
@@ -36,8 +36,8 @@ def with_scans(
     """`metrics` with each classifier's information from scans. Intervals keep their width."""
     rounds, seed, count = found.options.rounds, found.options.seed, len(found.names)
     blocks, shared = (
-        block_count(found.census.rows["used"], rounds),
-        cluster.share((found.reader, found.own)),
+        block_count(found.label_counts.rows["used"], rounds),
+        cluster.broadcast((found.reader, found.own)),
     )
 
     def scan(batches: Iterator[Columns]) -> Iterator[Columns]:
@@ -45,7 +45,7 @@ def with_scans(
         for hashes, weight, labels, predictions in _in_order(batches, reader):
             for block in np.unique(hashes % blocks).tolist():
                 rows = hashes % blocks == block
-                rings = Rings.draw(own, labels[rows], rounds, seed, block)
+                rings = Permutations.draw(own, labels[rows], rounds, seed, block)
                 parts = start_scan(own.taxonomy, rings, "calibrated").compare(predictions[rows])
                 yield [
                     arrow.dense_lists(
@@ -79,7 +79,7 @@ def with_landing_strip(
     The strip estimates the augmented risk. The calibrated one adds the labels' own information, in
     closed form. A failure leaves both null.
     """
-    shared, most = cluster.share(found.reader), found.options.landing_rows
+    shared, most = cluster.broadcast(found.reader), found.options.landing_rows
 
     def estimate(batches: Iterator[Columns]) -> Iterator[Columns]:
         reader = shared.get()
@@ -118,7 +118,7 @@ def with_landing_strip(
 def _shuffled_rows(cells: DataFrame, found: Assessment) -> DataFrame:
     """(hash, weight, label, predictions...), with each cell's rows at their mean weight."""
     keys = ["label", *(f"prediction_{j}" for j in range(len(found.names)))]
-    usable = usable_rows(cells, F.col("label"), found.census)
+    usable = usable_rows(cells, F.col("label"), found.label_counts)
     cells = usable.groupBy(*keys).agg(F.sum("rows").alias("rows"), F.sum("weight").alias("weight"))
     # Two steps keep the arrays short for a cell of millions of rows.
     last, step = F.col("rows") - 1, F.lit(_COPIES_AT_ONCE).cast("long")
@@ -133,7 +133,9 @@ def _shuffled_rows(cells: DataFrame, found: Assessment) -> DataFrame:
     return copies.select(row_hash.alias("hash"), F.col("weight") / F.col("rows"), *keys)
 
 
-def _in_order(batches: Iterator[Columns], reader: CellReader) -> Iterator[tuple[np.ndarray, ...]]:
+def _in_order(
+    batches: Iterator[Columns], reader: GroupedCountsReader
+) -> Iterator[tuple[np.ndarray, ...]]:
     """A whole partition, if it has rows, as (hashes, weights, labels, predictions)."""
     if parts := [pa.table(list(batch), list(map(str, range(len(batch))))) for batch in batches]:
         hashes, weight, labels, *predictions = pa.concat_tables(parts).sort_by("0").columns

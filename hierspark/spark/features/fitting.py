@@ -20,10 +20,10 @@ from hierspark.spark.io.arff import ATTRIBUTES
 from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.arrow import Columns
 from hierspark.spark.runtime.cluster import Cluster
-from hierspark.spark.runtime.pickled_records import Keyed, collect_parcels, map_parcels, to_parcels
+from hierspark.spark.runtime.pickled_records import Keyed, collect_records, map_records, to_records
 
 _SAMPLED_VECTORS, _SAMPLED_ENTRIES = 20_000, 4_000_000
-_ROWS_FOR_A_BUCKET, _MOST_BUCKETS = 10_000, 8192
+_ROWS_FOR_A_BUCKET, _MAX_BUCKETS = 10_000, 8192
 _PLAIN = T.NumericType | T.BooleanType | T.StringType | T.NullType
 
 
@@ -93,19 +93,19 @@ def _fit_text(
     cluster: Cluster, texts: DataFrame, rows: int, analyzer: Analyzer, options: TrainOptions
 ) -> FittedFeatures:
     most = options.max_features or 2**20
-    buckets = min(max(4 * cluster.cores, rows // _ROWS_FOR_A_BUCKET), _MOST_BUCKETS)
+    buckets = min(max(4 * cluster.cores, rows // _ROWS_FOR_A_BUCKET), _MAX_BUCKETS)
 
     def count(batches: Iterator[Columns]) -> Keyed:
         for counts in count_terms(batches, analyzer):
             yield from by_bucket(counts, buckets)
 
-    def choose(parcels: Keyed) -> Keyed:
-        for _, own in groupby(parcels, key=lambda parcel: parcel[0]):
+    def choose(records: Keyed) -> Keyed:
+        for _, own in groupby(records, key=lambda parcel: parcel[0]):
             yield 0, most_frequent((counts for _, counts in own), share_of(most, buckets))
 
-    counted = to_parcels(texts, count, is_large=rows > _ROWS_FOR_A_BUCKET)
+    counted = to_records(texts, count, is_large=rows > _ROWS_FOR_A_BUCKET)
     in_order = counted.repartition(cluster.cores, "key").sortWithinPartitions("key")
-    if not (candidates := collect_parcels(map_parcels(in_order, choose))):
+    if not (candidates := collect_records(map_records(in_order, choose))):
         raise InputError("The text holds no words at all. Check --text-col.")
     frequent = most_frequent(candidates, most)
     vocabulary = TextFeaturiser.from_counts(frequent, rows, analyzer).vocabulary

@@ -28,7 +28,7 @@ from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns, TaskTable
 
 FIRST_VECTORS = 100
-_MOST_CATEGORIES = 10_000
+_MAX_CATEGORIES = 10_000
 _ENTRIES_IN_A_BATCH = 2_000_000
 
 
@@ -56,7 +56,7 @@ def fit_table(
 ) -> tuple[TableFeaturiser, float]:
     """The featuriser, and the mean number of non-zero features that it gives a row."""
     names = dict(zip(features.columns, options.features_col, strict=True))
-    categories = _categories(features, names, rows, options.max_categories or _MOST_CATEGORIES)
+    categories = _categories(features, names, rows, options.max_categories or _MAX_CATEGORIES)
     if options.fill_missing and not any(map(holds_vectors, features.schema)):
         raise InputError(
             "--fill-missing is for vectors and arrays; other columns are always filled. Drop it."

@@ -13,7 +13,7 @@ from hierspark.errors import InputError
 from hierspark.io.arff_rows import feature_names, read_rows
 from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.columns import quoted
-from hierspark.spark.runtime.pickled_records import Keyed, collect_parcels, to_parcels
+from hierspark.spark.runtime.pickled_records import Keyed, collect_records, to_records
 from hierspark.taxonomy.readers.arff import Arff, Attribute
 
 # In a column's metadata, the names of its features. It also says that NaN means a missing value.
@@ -69,7 +69,7 @@ def _headers(files: DataFrame) -> dict[str, tuple[Attribute, ...]]:
             yield 0, error
 
     headers = {}
-    for found in collect_parcels(to_parcels(files, check)):
+    for found in collect_records(to_records(files, check)):
         if isinstance(found, InputError):
             raise found
         if found[0] in headers:

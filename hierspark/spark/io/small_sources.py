@@ -11,7 +11,7 @@ from hierspark.spark.io.locations import locate
 from hierspark.spark.io.sources import read_sources
 from hierspark.spark.io.table_roots import is_delta_root
 from hierspark.spark.runtime import arrow, columns
-from hierspark.taxonomy.limits import MOST_EDGES
+from hierspark.taxonomy.limits import MAX_EDGES
 from hierspark.taxonomy.readers.files import is_local, read_file
 
 
@@ -44,6 +44,4 @@ def collect_table(frame: DataFrame, options: TaxonomyOptions) -> pa.Table:
     plain = [
         f for f in frame.schema if isinstance(f.dataType, T.AtomicType | T.ArrayType | T.NullType)
     ]
-    return arrow.collect(
-        frame.select([columns.quoted(f.name) for f in plain]).limit(MOST_EDGES + 1)
-    )
+    return arrow.collect(frame.select([columns.quoted(f.name) for f in plain]).limit(MAX_EDGES + 1))

@@ -11,7 +11,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import types as T
 
-from hierspark.errors import HiersparkWarning, InputError, examples
+from hierspark.errors import HiersparkWarning, InputError, format_values
 from hierspark.io.csv_rows import Expected
 from hierspark.io.libsvm_rows import is_libsvm
 from hierspark.io.location import TABLE, Location
@@ -58,7 +58,7 @@ def _union(first: DataFrame, second: DataFrame) -> DataFrame:
         field.name for pair in pairs for field in pair
     }:
         warnings.warn(
-            f"Not every --input has the columns {examples(sorted(lacking))}, so they are left out.",
+            f"Not every --input has the columns {format_values(sorted(lacking))}, so they are left out.",
             HiersparkWarning,
             stacklevel=2,
         )

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
-from hierspark.errors import HiersparkWarning, InputError, examples
+from hierspark.errors import HiersparkWarning, InputError, format_values
 from hierspark.io.location import Location
 from hierspark.io.manifest import checksum
 from hierspark.io.stored_output import StoredOutput
@@ -42,7 +42,7 @@ def require_listed(spark: SparkSession, frame: DataFrame) -> None:
         files = output.files(folder.name)
         unlisted = names - {file.name for file in files.values()}
         if unlisted or output.staged:
-            problem = f"holds {examples(sorted(unlisted))}, which its job did not write"
+            problem = f"holds {format_values(sorted(unlisted))}, which its job did not write"
             raise InputError(
                 f"{folder} {'is being replaced' if output.staged else problem}. "
                 "Pass that folder itself as --input, and not a glob."
@@ -63,7 +63,7 @@ def read_stored_table(spark: SparkSession, output: StoredOutput, table: str) -> 
     unlisted = names - {file.name for file in files.values()}
     if unlisted and not output.staged:
         warnings.warn(
-            f"{folder} holds {examples(sorted(unlisted))}, which its job did not write. Only the "
+            f"{folder} holds {format_values(sorted(unlisted))}, which its job did not write. Only the "
             "files that run.json lists are read.",
             HiersparkWarning,
             stacklevel=2,

@@ -34,7 +34,7 @@ from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.columns import quoted
 from hierspark.taxonomy.readers.delimited import encoding_of
 
-MOST_FILE_BYTES = 200_000_000
+MAX_FILE_BYTES = 200_000_000
 _LINES_AT_ONCE = 2_000
 _LINES = arrow.schema_of(id=T.StringType(), line=T.StringType())
 
@@ -57,7 +57,7 @@ class Files:
         if not largest:
             raise InputError(f"{path} holds no rows. Check --input.")
         name, length = _shown(largest[0][0]), largest[0][1]
-        if length > MOST_FILE_BYTES:
+        if length > MAX_FILE_BYTES:
             lines = spark.read.text(path).select(F.col("value").cast("binary")).head(500)
             return Files(spark, path, name, b"\n".join(line[0] for line in lines), True)
         start = listing.where(F.col("length") == length).select(
@@ -79,7 +79,7 @@ class Files:
         """Refuse large files that Spark would misread."""
         if has_title or not self.is_utf8:
             raise InputError(
-                f"{self.name} is over {MOST_FILE_BYTES // 10**6} MB, so it must be UTF-8 with no "
+                f"{self.name} is over {MAX_FILE_BYTES // 10**6} MB, so it must be UTF-8 with no "
                 "title above its header. Save it so or as Parquet, or gzip or split it."
             )
 

@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from hierspark.compute.reduction import Reduce
-from hierspark.labels.counts import Census, take_census
+from hierspark.labels.counts import LabelCounts, sum_label_counts
 from hierspark.options.steps import RowOptions
 from hierspark.spark.runtime import columns
 from hierspark.spark.runtime.arrow import task_errors, to_frame
@@ -33,34 +33,40 @@ def count_rows(cluster: Cluster, frame: DataFrame) -> int:
         return frame.count()
 
 
-def count_labels(cluster: Cluster, frame: DataFrame, label: Column) -> Reduce:
+def group_by_label(cluster: Cluster, frame: DataFrame, label: Column) -> Reduce:
     """The rows with each spelling, from one aggregation."""
     with cluster.stage("Counting labels"):
         return reducer(cluster, frame.groupBy(label.alias("label")).agg(F.count("*").alias("rows")))
 
 
-def census_of(
+def count_labels(
     cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: RowOptions
-) -> Census:
+) -> LabelCounts:
     """Count and match the labels of `frame`."""
-    counts = count_labels(cluster, frame, label_of(frame, options))
-    return take_census(counts, taxonomy, options.on_invalid)
+    counts = group_by_label(cluster, frame, label_of(frame, options))
+    return sum_label_counts(counts, taxonomy, options.on_invalid)
 
 
-def usable_rows(frame: DataFrame, label: Column, census: Census) -> DataFrame:
+def usable_rows(frame: DataFrame, label: Column, label_counts: LabelCounts) -> DataFrame:
     """The rows of `frame` whose `label` has a node."""
-    return _join_unmatched(frame, label, census, "left_anti") if census.rejected_rows else frame
+    return (
+        _join_unmatched(frame, label, label_counts, "left_anti")
+        if label_counts.rejected_rows
+        else frame
+    )
 
 
-def rejected_rows(frame: DataFrame, label: Column, census: Census) -> DataFrame:
+def rejected_rows(frame: DataFrame, label: Column, label_counts: LabelCounts) -> DataFrame:
     """The other rows, with a `reason`."""
     reason = "reason"
     while reason in map(str.lower, frame.columns):
         reason += "_"
-    rows = _join_unmatched(frame, label, census, "inner")
+    rows = _join_unmatched(frame, label, label_counts, "inner")
     return rows.drop(_SPELLING).withColumnRenamed(_REASON, reason)
 
 
-def _join_unmatched(frame: DataFrame, label: Column, census: Census, how: str) -> DataFrame:
-    unmatched = to_frame(frame.sparkSession, census.unmatched).toDF(_SPELLING, _REASON)
+def _join_unmatched(
+    frame: DataFrame, label: Column, label_counts: LabelCounts, how: str
+) -> DataFrame:
+    unmatched = to_frame(frame.sparkSession, label_counts.unmatched).toDF(_SPELLING, _REASON)
     return frame.join(F.broadcast(unmatched), label.eqNullSafe(F.col(_SPELLING)), how)

@@ -11,7 +11,7 @@ from hierspark.options.steps import RowOptions
 from hierspark.spark.labels.counting import label_of
 from hierspark.spark.runtime import arrow
 from hierspark.taxonomy import Taxonomy
-from hierspark.taxonomy.limits import MOST_NODES, require_within
+from hierspark.taxonomy.limits import MAX_NODES, require_within
 from hierspark.taxonomy.paths import PathTree, separator_in, split_paths
 from hierspark.taxonomy.readers.reading import checked
 from hierspark.taxonomy.spelling import MALFORMED, MEMBER_SEPARATOR
@@ -22,8 +22,8 @@ def implied_taxonomy(
 ) -> Taxonomy:
     """From labels that are paths. A node's id is its whole path."""
     members = (f.select(F.explode(F.split(label_of(f, options), MEMBER_SEPARATOR))) for f in frames)
-    found = arrow.collect(reduce(DataFrame.union, members).distinct().limit(MOST_NODES + 1))
-    require_within(len(found), MOST_NODES, "distinct labels")
+    found = arrow.collect(reduce(DataFrame.union, members).distinct().limit(MAX_NODES + 1))
+    require_within(len(found), MAX_NODES, "distinct labels")
     labels = [
         each for each in found[0].to_pylist() if each.strip() and not each.startswith(MALFORMED)
     ]

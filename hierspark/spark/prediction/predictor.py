@@ -11,8 +11,8 @@ from hierspark.errors import InputError
 from hierspark.features.table import TableFeaturiser
 from hierspark.features.vectors import VectorFeaturiser, resized
 from hierspark.model.classifier import Model
-from hierspark.model.external_scores import answers_from_scores
-from hierspark.model.prediction import Answers
+from hierspark.model.external_scores import predictor_from_scores
+from hierspark.model.prediction import BatchPredictor
 from hierspark.options.prediction import PredictOptions, ScoresOptions
 from hierspark.options.steps import LossOptions, RowOptions
 from hierspark.spark.features.fitting import feature_columns
@@ -31,7 +31,7 @@ class Predictor:
 
     frame: DataFrame
     inputs: list[Column]
-    answers: Answers
+    answers: BatchPredictor
 
     @staticmethod
     def of_model(frame: DataFrame, model: Model, options: PredictOptions) -> "Predictor":
@@ -70,7 +70,7 @@ class Predictor:
         nodes = read_reference(
             frame.sparkSession, taxonomy, LossOptions(marginals=options.marginals)
         )
-        answers = answers_from_scores(taxonomy, nodes.given if nodes else None, options)
+        answers = predictor_from_scores(taxonomy, nodes.given if nodes else None, options)
         return Predictor(frame, [columns.quoted(field.name)], answers)
 
     def table(self, cluster: Cluster, options: RowOptions) -> TaskTable:
@@ -125,7 +125,7 @@ class Predictor:
         after: list[T.StructField],
     ) -> TaskTable:
         """The answers between copied columns. `source` has `before`, `after`, then the inputs."""
-        shared, batch_rows = cluster.share(self.answers), self.answers.batch_rows
+        shared, batch_rows = cluster.broadcast(self.answers), self.answers.batch_rows
         first_after, first_input = len(before), len(before) + len(after)
 
         def predict(batches: Iterator[Columns]) -> Iterator[Columns]:

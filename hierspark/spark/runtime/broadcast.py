@@ -15,7 +15,7 @@ _opened: dict[str, tuple[int, Any]] = {}  # in a worker: sizes and values, the o
 
 
 @dataclass
-class Shared(Generic[T]):
+class Broadcast(Generic[T]):
     """A value of `size` bytes, known by a unique `key`, that tasks can `get`.
 
     A task has its own copy, which holds the value while the task runs. The worker holds the last
@@ -28,7 +28,7 @@ class Shared(Generic[T]):
     _held: tuple[int, T] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shared, (self.key, self.size, self.fetch)
+        return Broadcast, (self.key, self.size, self.fetch)
 
     def get(self) -> T:
         """The value. Each worker unpacks it once."""

@@ -18,14 +18,14 @@ from pyspark.sql import functions as F
 from hierspark.errors import HiersparkError, HiersparkWarning, InputError
 from hierspark.io.location import Location
 from hierspark.report.progress import size, stage
-from hierspark.spark.runtime.broadcast import Pickled, Shared, load
+from hierspark.spark.runtime.broadcast import Broadcast, Pickled, load
 from hierspark.spark.runtime.columns import escape_glob
 from hierspark.spark.runtime.failures import is_lost_checkpoint
 from hierspark.spark.runtime.monitor import named_jobs, tagged_operations
 
 T = TypeVar("T")
 
-_MOST_CLOSURE_BYTES = 16 << 20  # Connect refuses large messages
+_MAX_CLOSURE_BYTES = 16 << 20  # Connect refuses large messages
 _ATTEMPTS = 3
 _ASSUMED_CORES = 8  # Connect does not tell
 _DURABLE = "Set scratch to a folder that all executors share, and no work is lost with them."
@@ -75,16 +75,16 @@ class Cluster:
         with naming as tasks, stage(description, tasks):
             yield
 
-    def share(self, value: T) -> Shared[T]:
+    def broadcast(self, value: T) -> Broadcast[T]:
         """Broadcast `value`; on Connect, send it with the task or through the scratch folder."""
         data = cloudpickle.dumps(value)
         key = uuid.uuid4().hex
         if classic := context(self.spark):
             broadcast = classic.broadcast(Pickled(data))
             self._cleanup.callback(broadcast.destroy)
-            return Shared(key, len(data), lambda: broadcast.value)
-        if len(data) <= _MOST_CLOSURE_BYTES:
-            return Shared(key, len(data), lambda: pickle.loads(data))
+            return Broadcast(key, len(data), lambda: broadcast.value)
+        if len(data) <= _MAX_CLOSURE_BYTES:
+            return Broadcast(key, len(data), lambda: pickle.loads(data))
         if self.scratch is None:
             raise InputError(
                 f"{size(len(data))} must reach the executors, which is too much for Spark Connect "
@@ -93,9 +93,9 @@ class Cluster:
         file = self._new_scratch()
         file.write(data)
         uri = file.uri
-        return Shared(key, len(data), lambda: load(uri))
+        return Broadcast(key, len(data), lambda: load(uri))
 
-    def pin(self, frame: DataFrame) -> DataFrame:
+    def persist(self, frame: DataFrame) -> DataFrame:
         """`frame`, read only once: cached, or where there is no cache, saved to scratch."""
         # Spark finds cached rows by their plan. A unique column stops a later read of the same
         # files from getting these, by then perhaps stale.

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.options.base import flag
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR, fold
 
@@ -44,7 +44,7 @@ def require(frame: DataFrame, name: str, option: str) -> T.StructField:
         return field
     near = difflib.get_close_matches(name, frame.columns, n=1)
     raise InputError(
-        f"The input has no column {name!r}; it has {examples(frame.columns, 20)}. "
+        f"The input has no column {name!r}; it has {format_values(frame.columns, 20)}. "
         f"Set {flag(option)} to one of them"
         + (f", perhaps {near[0]!r}." if near else ".")
         + " For a column for each level, set --level-cols." * (option == "label_col")

@@ -18,15 +18,15 @@ from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.cluster import context
 
-_PARCELS = arrow.schema_of(key=T.IntegerType(), parcel=T.BinaryType())
+_SCHEMA = arrow.schema_of(key=T.IntegerType(), parcel=T.BinaryType())
 _PIECE_BYTES = 2**13
 _PIECE = "<x12sII"  # a zero, as no pickle starts; the parcel; piece i of n
-_MOST_PARTS_ON_DRIVER = 4
+_MAX_PARTS_ON_DRIVER = 4
 _MAX_ROW_BYTES = 2**23  # Connect never splits a row, and refuses a message of over 128 MiB
 Keyed = Iterable[tuple[int, Any]]
 
 
-def to_parcels(
+def to_records(
     source: DataFrame, task: Callable[[Iterator[Columns]], Keyed], is_large: bool = False
 ) -> DataFrame:
     """(key, parcel) for each keyed object that `task` makes from a partition's batches.
@@ -49,10 +49,10 @@ def to_parcels(
             ]
             yield [pa.array([key] * len(pieces), pa.int32()), pa.array(pieces, pa.binary())]
 
-    return TaskTable(source, pack, _PARCELS).frame()
+    return TaskTable(source, pack, _SCHEMA).frame()
 
 
-def opened(batches: Iterable[Columns]) -> Iterator[tuple[int, Any]]:
+def unpickled(batches: Iterable[Columns]) -> Iterator[tuple[int, Any]]:
     """The keyed objects in batches of parcels, whose pieces may come in any order."""
     waiting: dict[bytes, dict[int, pa.Buffer]] = defaultdict(dict)
     for keys, cells in batches:
@@ -85,15 +85,15 @@ def by_key(keyed: Keyed) -> Iterator[tuple[int, Iterator[Any]]]:
     yield from ((key, iter(contents)) for key, contents in rest.items())
 
 
-def map_parcels(parcels: DataFrame, task: Callable[[Keyed], Keyed]) -> DataFrame:
+def map_records(records: DataFrame, task: Callable[[Keyed], Keyed]) -> DataFrame:
     """Apply `task` to the objects of each partition."""
-    return to_parcels(parcels, lambda batches: task(opened(batches)))
+    return to_records(records, lambda batches: task(unpickled(batches)))
 
 
 def total(results: DataFrame, tasks: int) -> Any:
     """The merge of the parcels of some `tasks`, in two steps if the driver would get too many."""
-    if tasks > _MOST_PARTS_ON_DRIVER:
-        results = map_parcels(results.repartition(_MOST_PARTS_ON_DRIVER), merged)
+    if tasks > _MAX_PARTS_ON_DRIVER:
+        results = map_records(results.repartition(_MAX_PARTS_ON_DRIVER), merged)
     return merge_all(_collected(results))
 
 
@@ -103,23 +103,23 @@ def merged(results: Keyed) -> Keyed:
         yield 0, result
 
 
-def collect_parcels(parcels: DataFrame) -> list[Any]:
+def collect_records(records: DataFrame) -> list[Any]:
     """The objects, on the driver."""
-    return list(_collected(parcels))
+    return list(_collected(records))
 
 
-def _collected(parcels: DataFrame) -> Iterator[Any]:
+def _collected(records: DataFrame) -> Iterator[Any]:
     """The objects on the driver, each unpickled only when it is asked for."""
-    is_classic = context(parcels.sparkSession) is not None
-    batches = [arrow.collect(parcels).columns] if is_classic else _collect_in_slices(parcels)
-    return (content for _, content in opened(batches))
+    is_classic = context(records.sparkSession) is not None
+    batches = [arrow.collect(records).columns] if is_classic else _collect_in_slices(records)
+    return (content for _, content in unpickled(batches))
 
 
-def _collect_in_slices(parcels: DataFrame) -> Iterator[Columns]:
+def _collect_in_slices(records: DataFrame) -> Iterator[Columns]:
     """A batch for each parcel. The server slices them, so no shuffle can part a parcel's slices."""
     starts = f"sequence(1, length(parcel), {_MAX_ROW_BYTES})"
     slices = F.expr(f"transform({starts}, start -> substring(parcel, start, {_MAX_ROW_BYTES}))")
-    table = arrow.collect(parcels.select("key", F.posexplode(slices).alias("number", "slice")))
+    table = arrow.collect(records.select("key", F.posexplode(slices).alias("number", "slice")))
     firsts = [at for at, number in enumerate(table["number"].to_pylist()) if number == 0]
     for first, end in pairwise([*firsts, table.num_rows]):
         data = b"".join(cell.as_buffer() for cell in table["slice"][first:end])

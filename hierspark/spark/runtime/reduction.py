@@ -11,11 +11,11 @@ from hierspark.compute.reduction import Reduce, in_parts
 from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns
 from hierspark.spark.runtime.cluster import Cluster
-from hierspark.spark.runtime.pickled_records import Keyed, merged, to_parcels, total
+from hierspark.spark.runtime.pickled_records import Keyed, merged, to_records, total
 
 R = TypeVar("R")
 
-MOST_CELLS_ON_DRIVER = 1_500_000
+MAX_CELLS_ON_DRIVER = 1_500_000
 _CELLS_IN_A_PART = 250_000
 # A task's result has a size that follows the nodes, so it should stand for many cells.
 _CELLS_IN_A_TASK = 1_000_000
@@ -23,14 +23,14 @@ _CELLS_IN_A_TASK = 1_000_000
 
 def reducer(cluster: Cluster, cells: DataFrame, classifiers: int = 1) -> Reduce:
     """Few cells come to the driver. Many stay on the executors, and only their sums come."""
-    most, part_cells = MOST_CELLS_ON_DRIVER // classifiers, max(_CELLS_IN_A_PART // classifiers, 1)
+    most, part_cells = MAX_CELLS_ON_DRIVER // classifiers, max(_CELLS_IN_A_PART // classifiers, 1)
     table = arrow.collect(cells.limit(most + 1))
     if table.num_rows <= most:
         return in_parts(table, part_cells)
 
-    pinned, cores = cluster.pin(cells), cluster.cores
-    tasks = cores * (1 + pinned.count() * classifiers // (_CELLS_IN_A_TASK * cores))
-    reduce = _on_executors(cluster, pinned.repartition(tasks, "label"), _whole, tasks)
+    persisted, cores = cluster.persist(cells), cluster.cores
+    tasks = cores * (1 + persisted.count() * classifiers // (_CELLS_IN_A_TASK * cores))
+    reduce = _on_executors(cluster, persisted.repartition(tasks, "label"), _whole, tasks)
     return lambda function: reduce(lambda table: in_parts(table, part_cells)(function))
 
 
@@ -65,7 +65,7 @@ def _on_executors(
     names = frame.columns
 
     def on_executors(function: Callable[[pa.Table], R]) -> R:
-        shared = cluster.share(function)
+        shared = cluster.broadcast(function)
 
         def apply(batches: Iterator[Columns]) -> Keyed:
             parts = (
@@ -73,6 +73,6 @@ def _on_executors(
             )
             return merged((0, shared.get()(pa.concat_tables(part))) for part in parts)
 
-        return total(to_parcels(frame, apply), tasks)
+        return total(to_records(frame, apply), tasks)
 
     return on_executors

@@ -13,17 +13,17 @@ from pyspark.sql import DataFrame
 from scipy import sparse
 
 from hierspark.errors import InputError
-from hierspark.learners.base.batch import Examples
-from hierspark.learners.cost_svm.calibration import FlatCalibration
-from hierspark.learners.cost_svm.compressed_tree import Regulariser, Skeleton
-from hierspark.learners.cost_svm.scorer import FlatScorer
+from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.cost_svm.calibration import CostSvmCalibrator
+from hierspark.learners.cost_svm.compressed_tree import CompressedTree, Regulariser
+from hierspark.learners.cost_svm.scorer import CostSvmScorer
 from hierspark.learners.cost_svm.sharded import Round, Shard, Totals, solve_split
 from hierspark.learners.cost_svm.solver import INTERCEPT, Block, CostSvm, Solution, pruned
 from hierspark.options.training import TrainOptions
 from hierspark.spark.runtime.pickled_records import (
     Keyed,
-    collect_parcels,
-    map_parcels,
+    collect_records,
+    map_records,
     merged,
     total,
 )
@@ -32,7 +32,7 @@ from hierspark.spark.training.rows import TrainingRows
 from hierspark.spark.training.tuning import Fitted, Learner
 
 _FIRST_C, _TEMPERATURE = 0.4, 0.8
-_LEAST_WEIGHT = 0.02  # margins are in nats, so a smaller weight hardly moves a probability
+_MIN_WEIGHT = 0.02  # margins are in nats, so a smaller weight hardly moves a probability
 # A row in a task: its entries as they came and as the solver reads them, and a usual row's duals.
 _BYTES_PER_ENTRY, _BYTES_PER_DUAL, _USUAL_DUALS, _BYTES_PER_ROW = 20, 24, 64, 100
 
@@ -40,7 +40,7 @@ _BYTES_PER_ENTRY, _BYTES_PER_DUAL, _USUAL_DUALS, _BYTES_PER_ROW = 20, 24, 64, 10
 def cost_svm(all_rows: TrainingRows, options: TrainOptions) -> Learner:
     """The learner. It refuses now, and not after tuning, what cannot fit."""
     regulariser: Regulariser = options.regulariser or "tree"
-    _Budget.of(all_rows, Skeleton.of(all_rows.marginals, regulariser), options)
+    _Budget.of(all_rows, CompressedTree.of(all_rows.marginals, regulariser), options)
 
     def fit(rows: TrainingRows, c: float) -> Fitted:
         problem = CostSvm(rows.marginals, regulariser, c)
@@ -49,8 +49,8 @@ def cost_svm(all_rows: TrainingRows, options: TrainOptions) -> Learner:
         weights, summary = rows.cluster.restarting(
             lambda: solve(rows, problem, budget, options.seed)
         )
-        bias, calibration = INTERCEPT * weights[-1].toarray()[0], FlatCalibration.at(_TEMPERATURE)
-        scorer = FlatScorer(rows.marginals, regulariser, weights[:-1], bias, calibration)
+        bias, calibration = INTERCEPT * weights[-1].toarray()[0], CostSvmCalibrator.at(_TEMPERATURE)
+        scorer = CostSvmScorer(rows.marginals, regulariser, weights[:-1], bias, calibration)
         return Fitted(scorer, {"regulariser": regulariser, **summary})
 
     return Learner(fit, _FIRST_C)
@@ -65,7 +65,7 @@ class _Budget:
     most_weights: float
 
     @staticmethod
-    def of(rows: TrainingRows, skeleton: Skeleton, options: TrainOptions) -> "_Budget":
+    def of(rows: TrainingRows, skeleton: CompressedTree, options: TrainOptions) -> "_Budget":
         memory, slots, labels = options.task_memory * 1e6, len(skeleton), len(skeleton.labels)
         has_costs = bool(options.costs_from or options.costs_col)
         table = 0 if has_costs else 4 * slots * labels
@@ -98,7 +98,7 @@ _Result = tuple[sparse.csr_matrix, dict[str, Any]]
 
 
 def _result(solution: Solution, budget: _Budget) -> _Result:
-    weights = pruned(solution.weights, _LEAST_WEIGHT, budget.most_weights)
+    weights = pruned(solution.weights, _MIN_WEIGHT, budget.most_weights)
     return weights, {
         "shards": budget.shards,
         "passes": solution.passes,
@@ -109,21 +109,21 @@ def _result(solution: Solution, budget: _Budget) -> _Result:
 
 
 def _solve_in_one_task(rows: TrainingRows, problem: CostSvm, budget: _Budget, seed: int) -> _Result:
-    shared = rows.cluster.share(problem)
+    shared = rows.cluster.broadcast(problem)
 
-    def solve(parcels: Keyed) -> Keyed:
-        for key, block in _blocks(shared.get(), parcels):
+    def solve(records: Keyed) -> Keyed:
+        for key, block in _blocks(shared.get(), records):
             yield key, _result(shared.get().solve(block, budget.dense_bytes, seed), budget)
 
-    results: list[_Result] = collect_parcels(map_parcels(_dealt(rows, 1), solve))
+    results: list[_Result] = collect_records(map_records(_dealt(rows, 1), solve))
     return results[0]
 
 
 def _solve_split(rows: TrainingRows, problem: CostSvm, budget: _Budget, seed: int) -> _Result:
-    cluster, shared = rows.cluster, rows.cluster.share(problem)
-    shards = map_parcels(
+    cluster, shared = rows.cluster, rows.cluster.broadcast(problem)
+    shards = map_records(
         _dealt(rows, budget.shards),
-        lambda parcels: ((key, Shard.of(block)) for key, block in _blocks(shared.get(), parcels)),
+        lambda records: ((key, Shard.of(block)) for key, block in _blocks(shared.get(), records)),
     )
     with ExitStack() as last_round:
 
@@ -131,11 +131,11 @@ def _solve_split(rows: TrainingRows, problem: CostSvm, budget: _Budget, seed: in
             nonlocal shards
             with last_round.pop_all():
                 brief = last_round.enter_context(cluster.briefly())
-                step = brief.share(advance)
+                step = brief.broadcast(advance)
                 shards = brief.checkpoint(
-                    map_parcels(shards, lambda parcels: ((k, step.get()(s)) for k, s in parcels))
+                    map_records(shards, lambda records: ((k, step.get()(s)) for k, s in records))
                 )
-            sums = map_parcels(shards, lambda parcels: merged((k, s.totals()) for k, s in parcels))
+            sums = map_records(shards, lambda records: merged((k, s.totals()) for k, s in records))
             return total(sums, budget.shards)
 
         solution = solve_split(problem.skeleton, rows.features, budget.shards, run, seed)
@@ -146,7 +146,7 @@ def _dealt(rows: TrainingRows, shards: int) -> DataFrame:
     """A partition for each shard. A row's shard depends on its content alone."""
     keys, labels = partition_keys(shards).tolist(), rows.marginals.direct_count > 0
 
-    def deal(batches: Iterator[Examples]) -> Keyed:
+    def deal(batches: Iterator[TrainingBatch]) -> Keyed:
         for examples in batches:
             if examples.costs is not None:  # the other nodes' costs stay out of the shuffle
                 examples = replace(examples, costs=examples.costs.multiply(labels).tocsr())
@@ -158,6 +158,6 @@ def _dealt(rows: TrainingRows, shards: int) -> DataFrame:
     return rows.map(deal).repartition(shards, "key").sortWithinPartitions("key")
 
 
-def _blocks(problem: CostSvm, parcels: Keyed) -> Iterator[tuple[int, Block]]:
-    for key, group in groupby(parcels, operator.itemgetter(0)):
+def _blocks(problem: CostSvm, records: Keyed) -> Iterator[tuple[int, Block]]:
+    for key, group in groupby(records, operator.itemgetter(0)):
         yield key, problem.block(examples for _, examples in group)

@@ -13,24 +13,24 @@ from typing import Any
 import numpy as np
 
 from hierspark.databricks import is_serverless
-from hierspark.learners.base.batch import Examples
-from hierspark.learners.base.linear_classifiers import LinearBank
+from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.learners.base.packing import SIBLINGS_AT_ONCE, Plan, pack
 from hierspark.learners.base.problems import Base, Problems, family_of, fit_groups, seed_of
 from hierspark.learners.base.sklearn_classifiers import (
     NEEDS_TRUST,
-    EstimatorBank,
-    EstimatorBase,
+    SklearnBase,
+    SklearnClassifiers,
     make_estimator,
 )
 from hierspark.learners.base.spill import spilled
-from hierspark.learners.tree.scorer import Bank
+from hierspark.learners.tree.scorer import NodeClassifiers
 from hierspark.linear.dual import LinearSolver
 from hierspark.linear.naive_bayes import NaiveBayes
 from hierspark.linear.primal import Loss, Primal
 from hierspark.linear.pruning import Pruning
 from hierspark.options.training import TrainOptions
-from hierspark.spark.runtime.pickled_records import Keyed, by_key, collect_parcels, map_parcels
+from hierspark.spark.runtime.pickled_records import Keyed, by_key, collect_records, map_records
 from hierspark.spark.runtime.placement import partition_keys
 from hierspark.spark.training.data_parallel import fit_data_parallel
 from hierspark.spark.training.rows import TrainingRows
@@ -50,8 +50,8 @@ _DEFAULTS = {
     "naive-bayes": BaseDefaults(1, 1),
 }
 # A smaller weight moves a probability by a few thousandths, for a feature of typical size.
-_LEAST_WEIGHT = 0.04
-_MOST_WEIGHTS = 25_000_000  # what a worker of 1 GB can predict with
+_MIN_WEIGHT = 0.04
+_MAX_WEIGHTS = 25_000_000  # what a worker of 1 GB can predict with
 # A row in a task: its entries in the parcels, joined, by family and renumbered, and its duals.
 _BYTES_PER_ENTRY, _BYTES_PER_ROW = 28, 500
 _STORED_BYTES_PER_ENTRY, _STORED_BYTES_PER_ROW = 8, 250
@@ -63,13 +63,13 @@ def base_defaults(options: TrainOptions) -> BaseDefaults:
     return _DEFAULTS[options.base or "svm"] if options.has_built_in_base else BaseDefaults(None, 1)
 
 
-def fit_bank(
+def fit_classifiers(
     rows: TrainingRows,
     problems: Problems,
     options: TrainOptions,
     c: float | None,
     multiclass: bool = False,
-) -> tuple[Bank, dict[str, Any]]:
+) -> tuple[NodeClassifiers, dict[str, Any]]:
     """A classifier for each problem, and what the training summary should say of them.
 
     If `multiclass`, a family's problems are the classes of one classifier. The linear solver fits
@@ -90,12 +90,12 @@ def fit_bank(
     disk = _disk_bytes(options) * isinstance(base, LinearSolver)
     stored_bytes = _STORED_BYTES_PER_ROW + _STORED_BYTES_PER_ENTRY * rows.entries_per_row
     plan, spills = plan.with_spills(problems, rows.cluster.cores, int(disk / stored_bytes))
-    rows = rows.pinned() if plan.oversized else rows
+    rows = rows.persisted() if plan.oversized else rows
     trainer = _Trainer(problems, base, plan, options.seed, {}, spills, max(1, most_rows // 4))
     fits = _fit_in_tasks(rows, trainer)
     for group in plan.oversized:
         fits[group] = fit_data_parallel(rows, problems, group, base, options.seed)
-    bank = LinearBank.of(problems.offsets, rows.features, fits)
+    bank = LinearClassifiers.of(problems.offsets, rows.features, fits)
     return bank, {
         "classifiers": sum(map(len, fits)),
         "from_disk": sum(len(group) for groups in plan.tasks[:spills] for group in groups),
@@ -108,8 +108,8 @@ def fit_bank(
 def _pruning(rows: TrainingRows, problems: Problems, options: TrainOptions) -> Pruning:
     sizes = np.repeat(problems.family_rows, np.diff(problems.offsets))
     features = np.minimum(rows.features, sizes * rows.entries_per_row)
-    least = _LEAST_WEIGHT * base_defaults(options).temperature
-    pruning = Pruning.within(options.max_weights or _MOST_WEIGHTS, least, sizes, features)
+    least = _MIN_WEIGHT * base_defaults(options).temperature
+    pruning = Pruning.within(options.max_weights or _MAX_WEIGHTS, least, sizes, features)
     return replace(pruning, needed=rows.needed_features)
 
 
@@ -128,8 +128,8 @@ def _fit_estimators(
     options: TrainOptions,
     row_bytes: float,
     multiclass: bool,
-) -> tuple[Bank, dict[str, Any]]:
-    base = EstimatorBase(make_estimator(options.base, options.base_param), multiclass)
+) -> tuple[NodeClassifiers, dict[str, Any]]:
+    base = SklearnBase(make_estimator(options.base, options.base_param), multiclass)
     # Unlike the built-in solver, these gain nothing from fitting siblings together.
     at_once = int(np.diff(problems.offsets).max(initial=1)) if multiclass else SIBLINGS_AT_ONCE // 4
     most_rows = _most_rows(options, row_bytes + multiclass * _BYTES_PER_CLASS * at_once)
@@ -141,7 +141,7 @@ def _fit_estimators(
         f"{sampled:,} classifiers were fitted on a random sample of about {most_rows:,} rows, as "
         "their rows do not fit one task. Raise --task-memory, or use a built-in --base."
     ] * bool(sampled)
-    return EstimatorBank.of(problems.offsets, fits), {
+    return SklearnClassifiers.of(problems.offsets, fits), {
         "classifiers": sum(map(len, fits.values())),
         "sampled": sampled,
         "not_converged": sum(not each.converged for fit in fits.values() for each in fit),
@@ -164,7 +164,7 @@ class _Trainer:
     spills: int = 0
     block_rows: int = 1
 
-    def deal(self, batches: Iterator[Examples]) -> Keyed:
+    def deal(self, batches: Iterator[TrainingBatch]) -> Keyed:
         """A parcel of rows for each batch and task."""
         keys = partition_keys(len(self.plan.tasks))
         for examples in batches:
@@ -172,21 +172,23 @@ class _Trainer:
             for task in np.flatnonzero(np.diff(needs.indptr)).tolist():
                 rows = needs.indices[needs.indptr[task] : needs.indptr[task + 1]]
                 if task in self.shares:
-                    rows = rows[examples.is_held_out(self.shares[task], self.seed + 1)[rows]]
+                    rows = rows[examples.validation_mask(self.shares[task], self.seed + 1)[rows]]
                 yield keys[task], (task, examples.take(rows))
 
-    def solve(self, parcels: Keyed) -> Keyed:
+    def solve(self, records: Keyed) -> Keyed:
         """Each task's fits, by group."""
-        for task, batches in by_key(content for _, content in parcels):
+        for task, batches in by_key(content for _, content in records):
             groups = self.plan.tasks[task]
             if task < self.spills:
                 fits = list(self._fit_from_disk(batches, groups))
             else:
-                examples = Examples.concatenate(list(batches))
+                examples = TrainingBatch.concatenate(list(batches))
                 fits = fit_groups(self.problems, self.base, examples, groups, self.seed)
             yield 0, dict(zip(groups, fits, strict=True))
 
-    def _fit_from_disk(self, batches: Iterable[Examples], groups: list[range]) -> Iterator[Any]:
+    def _fit_from_disk(
+        self, batches: Iterable[TrainingBatch], groups: list[range]
+    ) -> Iterator[Any]:
         assert isinstance(self.base, LinearSolver)
         rows = self.problems.family_rows[family_of(self.problems, groups[0])]
         with spilled(batches, math.ceil(rows / self.block_rows)) as blocks:
@@ -200,10 +202,10 @@ class _Trainer:
 def _fit_in_tasks(rows: TrainingRows, trainer: _Trainer) -> dict[range, Any]:
     if not trainer.plan.tasks:
         return {}
-    shared = rows.cluster.share(trainer)
+    shared = rows.cluster.broadcast(trainer)
     dealt = rows.map(lambda batches: shared.get().deal(batches), is_large=trainer.spills > 0)
-    solved = map_parcels(
+    solved = map_records(
         dealt.repartition(len(trainer.plan.tasks), "key"),
-        lambda parcels: shared.get().solve(parcels),
+        lambda records: shared.get().solve(records),
     )
-    return {group: fit for fits in collect_parcels(solved) for group, fit in fits.items()}
+    return {group: fit for fits in collect_records(solved) for group, fit in fits.items()}

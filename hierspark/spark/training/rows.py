@@ -1,4 +1,4 @@
-"""The training rows on the cluster, as batches of `Examples`."""
+"""The training rows on the cluster, as batches of `TrainingBatch`."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from pyspark.sql import types as T
 from scipy import sparse
 
 from hierspark.errors import InputError
-from hierspark.labels.counts import Census, LabelCodes
+from hierspark.labels.counts import LabelCodes, LabelCounts
 from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.loss.exact_costs import path_cells
 from hierspark.model.classifier import Featuriser
 from hierspark.options.steps import BAD_WEIGHT
@@ -26,7 +26,7 @@ from hierspark.spark.labels.counting import holds_sets, label_of, usable_rows
 from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.arrow import Columns
 from hierspark.spark.runtime.cluster import Cluster
-from hierspark.spark.runtime.pickled_records import Keyed, collect_parcels, opened, to_parcels
+from hierspark.spark.runtime.pickled_records import Keyed, collect_records, to_records, unpickled
 from hierspark.spark.training.stored_costs import join_costs
 from hierspark.taxonomy import Taxonomy
 
@@ -43,47 +43,50 @@ class TrainingRows:
 
     cluster: Cluster
     source: DataFrame
-    read: Callable[[Iterator[Columns]], Iterator[Examples]]
+    read: Callable[[Iterator[Columns]], Iterator[TrainingBatch]]
     marginals: Marginals
     features: int
     entries_per_row: float
     costs_per_row: int = 0
-    is_pinned: bool = False
+    is_persisted: bool = False
     needed_features: np.ndarray | None = None
 
-    def map(self, task: Callable[[Iterator[Examples]], Keyed], is_large: bool = False) -> DataFrame:
+    def map(
+        self, task: Callable[[Iterator[TrainingBatch]], Keyed], is_large: bool = False
+    ) -> DataFrame:
         """The parcels that `task` makes from each partition's examples."""
         read = self.read
-        return to_parcels(self.source, lambda batches: task(read(batches)), is_large)
+        return to_records(self.source, lambda batches: task(read(batches)), is_large)
 
-    def pinned(self) -> TrainingRows:
+    def persisted(self) -> TrainingRows:
         """Featurised once and kept, in partitions of bounded size, for several passes."""
-        if self.is_pinned:
+        if self.is_persisted:
             return self
         size = self.marginals.rows * (12 + 8 * (self.entries_per_row + self.costs_per_row))
         cores = self.cluster.cores
         spread = replace(
             self, source=self.source.repartition(cores * math.ceil(size / _PARTITION_BYTES / cores))
         )
-        parcels = self.cluster.pin(spread.map(lambda batches: ((0, each) for each in batches)))
+        records = self.cluster.persist(spread.map(lambda batches: ((0, each) for each in batches)))
         return replace(
             self,
-            source=parcels,
-            read=lambda batches: (each for _, each in opened(batches)),
-            is_pinned=True,
+            source=records,
+            read=lambda batches: (each for _, each in unpickled(batches)),
+            is_persisted=True,
         )
 
-    def hold_out(self, share: float, seed: int) -> tuple[TrainingRows, Examples]:
+    def hold_out(self, share: float, seed: int) -> tuple[TrainingRows, TrainingBatch]:
         """The other rows, and about `share` of them, brought to the driver."""
         read = self.read
 
-        def side(batches: Iterator[Examples], held: bool) -> Iterator[Examples]:
+        def side(batches: Iterator[TrainingBatch], held: bool) -> Iterator[TrainingBatch]:
             return (
-                each.take(np.flatnonzero(each.is_held_out(share, seed) == held)) for each in batches
+                each.take(np.flatnonzero(each.validation_mask(share, seed) == held))
+                for each in batches
             )
 
-        held = Examples.concatenate(
-            collect_parcels(self.map(lambda batches: ((0, each) for each in side(batches, True))))
+        held = TrainingBatch.concatenate(
+            collect_records(self.map(lambda batches: ((0, each) for each in side(batches, True))))
         )
         counts = Marginals.from_sets(
             held.label_sets(self.marginals.taxonomy), np.ones(len(held), int)
@@ -98,10 +101,13 @@ class TrainingRows:
 
 
 def prepare_rows(
-    cluster: Cluster, frame: DataFrame, census: Census, options: TrainOptions
+    cluster: Cluster, frame: DataFrame, label_counts: LabelCounts, options: TrainOptions
 ) -> tuple[TrainingRows, Featuriser]:
     """Fit the featuriser, and attach each row's weight and costs."""
-    frame, marginals = usable_rows(frame, label_of(frame, options), census), census.marginals
+    frame, marginals = (
+        usable_rows(frame, label_of(frame, options), label_counts),
+        label_counts.marginals,
+    )
     inputs = feature_columns(frame, options.feature_names, is_text=bool(options.text_col))
     named = [column.alias(f"feature_{at}") for at, column in enumerate(inputs)]
     chosen = [label_of(frame, options).alias("label"), *named]
@@ -113,14 +119,16 @@ def prepare_rows(
         chosen.append(columns.spelled(frame, options.id_col, "id_col").alias("id"))
     source = frame.select(chosen)
     if options.costs_from:
-        source = join_costs(cluster, source, census, options, holds_sets(frame, options)).drop("id")
+        source = join_costs(
+            cluster, source, label_counts, options, holds_sets(frame, options)
+        ).drop("id")
 
     fitted = fit_features(cluster, frame.select(named), int(marginals.rows), options)
     featuriser, all_costs = fitted.featuriser, options.learner == "cost-svm"
-    reader = cluster.share(
+    reader = cluster.broadcast(
         _Reader(
             source.columns,
-            census.codes,
+            label_counts.codes,
             featuriser,
             marginals.taxonomy,
             all_costs,
@@ -131,7 +139,7 @@ def prepare_rows(
     costs = is_wide * len(marginals.taxonomy)
     batch_rows = math.ceil(_ENTRIES_IN_A_BATCH / (1 + fitted.entries_per_row + costs))
 
-    def read(batches: Iterator[Columns]) -> Iterator[Examples]:
+    def read(batches: Iterator[Columns]) -> Iterator[TrainingBatch]:
         return (reader.get().examples(batch) for batch in arrow.slices(batches, batch_rows))
 
     return TrainingRows(
@@ -162,7 +170,7 @@ class _Reader:
     all_costs: bool
     has_sets: bool
 
-    def examples(self, batch: Columns) -> Examples:
+    def examples(self, batch: Columns) -> TrainingBatch:
         given = dict(zip(self.names, batch, strict=True))
         features = self.featuriser.transform(
             [given[n] for n in self.names if n.startswith("feature")]
@@ -176,7 +184,7 @@ class _Reader:
             costs = arrow.sparse_rows(given["costs"], given["indices"], len(self.taxonomy))
         if "own_costs" in given:
             costs = self._own_costs(given["own_costs"], labels)
-        examples = Examples.of(features, labels.nodes, weights, costs)
+        examples = TrainingBatch.of(features, labels.nodes, weights, costs)
         return replace(examples, sets=labels.distinct[labels.code]) if self.has_sets else examples
 
     def _own_costs(self, lists: pa.Array, labels: LabelSets) -> sparse.csr_matrix:

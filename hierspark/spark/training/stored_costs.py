@@ -7,9 +7,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from scipy import sparse
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.io.stored_output import StoredOutput
-from hierspark.labels.counts import Census
+from hierspark.labels.counts import LabelCounts
 from hierspark.loss.exact_costs import path_cells
 from hierspark.options.training import TrainOptions
 from hierspark.spark.io.locations import locate
@@ -24,14 +24,18 @@ from hierspark.taxonomy.comparison import require_same
 
 
 def join_costs(
-    cluster: Cluster, rows: DataFrame, census: Census, options: TrainOptions, as_sets: bool
+    cluster: Cluster,
+    rows: DataFrame,
+    label_counts: LabelCounts,
+    options: TrainOptions,
+    as_sets: bool,
 ) -> DataFrame:
     """`rows`, which have `label` and `id`, with the `costs` and `indices` that training reads."""
     assert options.costs_from is not None
     source, folder = f"--costs-from {options.costs_from}", locate(cluster.spark, options.costs_from)
     output = StoredOutput.open(folder, needs=COSTS)
     record, nodes = output.record, Nodes.from_table(output.read_table(NODES))
-    require_same(census.marginals.taxonomy, nodes.given.taxonomy, source)
+    require_same(label_counts.marginals.taxonomy, nodes.given.taxonomy, source)
     options.require_usable_costs(source, record["cost_kind"], record["layout"])
     all_labels = options.learner == "cost-svm"
 
@@ -43,7 +47,9 @@ def join_costs(
                 f"{source} has a row for each label set, which training cannot join. Build it with "
                 "--layout path, or drop --costs-from: exact costs are the same."
             )
-        return join_set_costs(cluster, rows, stored, census, nodes.relabelling, all_labels, source)
+        return join_set_costs(
+            cluster, rows, stored, label_counts, nodes.relabelling, all_labels, source
+        )
     key = "stored_label" if by_label else "id"
     stored = stored.select(
         columns.spelled(stored, "id", "id_col").alias("id"),
@@ -52,7 +58,8 @@ def join_costs(
         *([F.col("indices").alias("stored_indices")] if record["layout"] == "path" else []),
     )
     by_spelling, by_node = (
-        F.broadcast(arrow.to_frame(cluster.spark, t)) for t in _cells(census, nodes, all_labels)
+        F.broadcast(arrow.to_frame(cluster.spark, t))
+        for t in _cells(label_counts, nodes, all_labels)
     )
     expected = rows.join(by_spelling, "label")
     with cluster.stage("Matching rows to their costs"):
@@ -72,21 +79,28 @@ def join_costs(
     return expected.join(cut, key).select(*rows.columns, "costs", "indices")
 
 
-def _cells(census: Census, nodes: Nodes, all_labels: bool) -> tuple[pa.Table, pa.Table]:
+def _cells(label_counts: LabelCounts, nodes: Nodes, all_labels: bool) -> tuple[pa.Table, pa.Table]:
     """Each spelling's label as the matrix numbers it, and each label's cells in both numberings.
 
     With `all_labels` there is one row of cells, which serves every label.
     """
-    taxonomy, relabelling = census.marginals.taxonomy, nodes.relabelling
-    labels = np.flatnonzero(census.marginals.direct_count)
+    taxonomy, relabelling = label_counts.marginals.taxonomy, nodes.relabelling
+    labels = np.flatnonzero(label_counts.marginals.direct_count)
     if all_labels:
-        cells, place, key = sparse.csr_matrix(census.marginals.direct_count), relabelling.label, {}
+        cells, place, key = (
+            sparse.csr_matrix(label_counts.marginals.direct_count),
+            relabelling.label,
+            {},
+        )
     else:
         cells, place = path_cells(taxonomy, taxonomy.closure(labels)), relabelling.node
         key = {"stored_label": relabelling.label[labels]}
     return (
         pa.table(
-            {"label": census.codes.spellings, "stored_label": relabelling.label[census.codes.nodes]}
+            {
+                "label": label_counts.codes.spellings,
+                "stored_label": relabelling.label[label_counts.codes.nodes],
+            }
         ),
         pa.table(
             {
@@ -107,11 +121,13 @@ def _require_costs(expected: DataFrame, stored: DataFrame, by_label: bool, sourc
     if not len(found):
         return
     if by_label:
-        problem = f"has no row for the labels {examples(found.to_pylist())}"
+        problem = f"has no row for the labels {format_values(found.to_pylist())}"
     elif not lacking.join(stored.select("id"), "id", "left_anti").isEmpty():
         absent = lacking.join(stored.select("id"), "id", "left_anti").select("id")
         ids = arrow.collect(absent.limit(6)).column(0).to_pylist()
-        problem = f"has no costs for {absent.count():,} training row(s), with ids {examples(ids)}"
+        problem = (
+            f"has no costs for {absent.count():,} training row(s), with ids {format_values(ids)}"
+        )
     else:
-        problem = f"has other labels than the input for the ids {examples(found.to_pylist())}"
+        problem = f"has other labels than the input for the ids {format_values(found.to_pylist())}"
     raise InputError(f"{source} {problem}. Build the cost matrix from the same --input.")

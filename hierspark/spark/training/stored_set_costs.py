@@ -13,8 +13,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from scipy import sparse
 
-from hierspark.errors import InputError, examples
-from hierspark.labels.counts import Census
+from hierspark.errors import InputError, format_values
+from hierspark.labels.counts import LabelCounts
 from hierspark.labels.interior import Relabelling
 from hierspark.labels.label_sets import SHOWN_SEPARATOR
 from hierspark.loss.exact_costs import path_cells
@@ -27,7 +27,7 @@ def join_set_costs(
     cluster: Cluster,
     rows: DataFrame,
     stored: DataFrame,
-    census: Census,
+    label_counts: LabelCounts,
     relabelling: Relabelling,
     all_labels: bool,
     source: str,
@@ -47,7 +47,7 @@ def join_set_costs(
     )
     names, shared = (
         rows.columns,
-        cluster.share((census.codes, relabelling, census.marginals.direct_count)),
+        cluster.broadcast((label_counts.codes, relabelling, label_counts.marginals.direct_count)),
     )
 
     def cut(batches: Iterator[Columns]) -> Iterator[Columns]:
@@ -57,7 +57,7 @@ def join_set_costs(
             labels = codes.encode(own[names.index("label")])
             differs = moved.labels(labels).texts != stored_label.to_numpy(zero_copy_only=False)
             if differs.any():
-                ids = examples(own[names.index("id")].filter(pa.array(differs)).to_pylist())
+                ids = format_values(own[names.index("id")].filter(pa.array(differs)).to_pylist())
                 raise InputError(
                     f"{source} has no costs, or other labels than the input, for the ids {ids}. "
                     "Build the cost matrix from the same --input."

@@ -7,14 +7,14 @@ from typing import Any
 
 from scipy import sparse
 
-from hierspark.learners.base.batch import Examples
+from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.scorer import Scorer, with_scores
 from hierspark.learners.tree.calibration import brier
 from hierspark.options.training import TrainOptions
 from hierspark.spark.training.rows import TrainingRows
 
-_HELD_OUT_SHARE, _MOST_HELD_OUT, _MOST_HELD_OUT_ENTRIES, _LEAST_HELD_OUT = 0.2, 6_000, 5e6, 30
-_STEP, _MOST_TRIALS = 4.0, 4
+_HELD_OUT_SHARE, _MAX_HELD_OUT, _MAX_HELD_OUT_ENTRIES, _MIN_HELD_OUT = 0.2, 6_000, 5e6, 30
+_STEP, _MAX_TRIALS = 4.0, 4
 _WORTHWHILE_GAIN = 0.01
 
 
@@ -40,7 +40,7 @@ class Trial:
 
     c: float | None
     scorer: Scorer
-    held_out: Examples
+    held_out: TrainingBatch
     scores: sparse.csr_matrix
     error: float
 
@@ -53,8 +53,8 @@ def fit_tuned(
     searches = options.c is None and learner.first_c is not None
     if (
         searches or options.temperature is None
-    ) and _HELD_OUT_SHARE * rows.marginals.rows >= _LEAST_HELD_OUT:
-        rows = rows.pinned()
+    ) and _HELD_OUT_SHARE * rows.marginals.rows >= _MIN_HELD_OUT:
+        rows = rows.persisted()
         trials = _run_trials(rows, learner, options, searches)
     best = min(trials, key=lambda trial: trial.error, default=None)
     c = best.c if best else options.c or learner.first_c
@@ -77,10 +77,10 @@ def _run_trials(
     rows: TrainingRows, learner: Learner, options: TrainOptions, searches: bool
 ) -> list[Trial]:
     """Try two values of C, and walk on in the better direction for as long as that pays."""
-    most = min(_MOST_HELD_OUT, _MOST_HELD_OUT_ENTRIES / max(rows.entries_per_row, 1))
+    most = min(_MAX_HELD_OUT, _MAX_HELD_OUT_ENTRIES / max(rows.entries_per_row, 1))
     with rows.cluster.stage("Holding out rows"):
         rest, held = rows.hold_out(min(_HELD_OUT_SHARE, most / rows.marginals.rows), options.seed)
-    if not _LEAST_HELD_OUT / 2 <= len(held) < rest.marginals.rows or not held.weights.any():
+    if not _MIN_HELD_OUT / 2 <= len(held) < rest.marginals.rows or not held.weights.any():
         return []  # the rows are mostly copies of a few
     truth = held.truth(rest.marginals.taxonomy)
 
@@ -110,7 +110,7 @@ def _run_trials(
     step = _STEP if trials[1].error < trials[0].error else 1 / _STEP
     trials.sort(key=lambda trial: -trial.error)
     while (
-        len(trials) < _MOST_TRIALS and trials[-1].error < (1 - _WORTHWHILE_GAIN) * trials[-2].error
+        len(trials) < _MAX_TRIALS and trials[-1].error < (1 - _WORTHWHILE_GAIN) * trials[-2].error
     ):
         trials.append(attempt((trials[-1].c or 0) * step))
     return trials

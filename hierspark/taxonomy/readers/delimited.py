@@ -14,9 +14,9 @@ import pyarrow.csv
 from hierspark.errors import InputError
 
 SEPARATORS = ",\t;|"
-MOST_TITLE_ROWS = 20
+MAX_TITLE_ROWS = 20
 FENCE = "```"  # around a table that was pasted from Markdown
-_HEAD_CHARACTERS, _MOST_BLANK_ROWS = 2**20, 10_000
+_HEAD_CHARACTERS, _MAX_BLANK_ROWS = 2**20, 10_000
 
 Row = tuple[int, list[str]]  # the line on which it ends, and its cells
 
@@ -58,12 +58,12 @@ def parse_rows(
         ) from error
 
 
-def first_rows(text: str, separator: str, count: int = MOST_TITLE_ROWS) -> list[Row]:
+def first_rows(text: str, separator: str, count: int = MAX_TITLE_ROWS) -> list[Row]:
     """Trimmed, and read leniently, to judge a separator or find a header."""
     lines = io.StringIO(text[:_HEAD_CHARACTERS], newline="")
     reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
     try:
-        near = islice(reader, count + _MOST_BLANK_ROWS)
+        near = islice(reader, count + _MAX_BLANK_ROWS)
         for cells in islice(filter(lambda cells: "".join(cells).strip(), near), count):
             rows.append((reader.line_num, [cell.strip() for cell in cells]))
     except csv.Error:

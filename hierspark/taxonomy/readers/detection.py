@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.taxonomy.limits import MOST_BYTES, MOST_EDGES, require_within
+from hierspark.taxonomy.limits import MAX_BYTES, MAX_EDGES, require_within
 from hierspark.taxonomy.paths import SEPARATORS
 from hierspark.taxonomy.readers import lines
 from hierspark.taxonomy.readers.arff import read_arff_edges
@@ -17,7 +17,7 @@ from hierspark.taxonomy.readers.documents import parse_json, parse_yaml
 from hierspark.taxonomy.readers.files import ZIP, damage_refused, unpacked
 from hierspark.taxonomy.readers.nested import read_document
 from hierspark.taxonomy.readers.obo import is_obo, read_obo
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables import layout
 from hierspark.taxonomy.readers.tables.column_detection import splittings
 from hierspark.taxonomy.readers.tables.grid import Grid, grids_under
@@ -29,7 +29,7 @@ _YAML_LINE = re.compile(r"---|- |[^\t]*:(\s|$)")
 _ARROWS = SEPARATORS[: SEPARATORS.index("|")]
 
 
-def read_content(content: bytes | pa.Table, source: str, options: TaxonomyOptions) -> Draft:
+def read_content(content: bytes | pa.Table, source: str, options: TaxonomyOptions) -> ParsedEdges:
     """Whatever kind of taxonomy `content` holds."""
     if isinstance(content, pa.Table):
         draft = layout.read_grid(Grid.of_arrow(source, content), options)
@@ -52,14 +52,14 @@ def parquet_table(data: bytes, source: str) -> pa.Table:
     with damage_refused(source, pa.ArrowException, ValueError):
         file = pq.ParquetFile(pa.BufferReader(data))
         groups = map(file.metadata.row_group, range(file.num_row_groups))
-        require_within(file.metadata.num_rows, MOST_EDGES, "rows")
-        require_within(sum(group.total_byte_size for group in groups), MOST_BYTES, "bytes")
+        require_within(file.metadata.num_rows, MAX_EDGES, "rows")
+        require_within(sum(group.total_byte_size for group in groups), MAX_BYTES, "bytes")
         table = file.read()
         table.validate(full=True)
         return table
 
 
-def _read_bytes(data: bytes, source: str, options: TaxonomyOptions) -> Draft | None:
+def _read_bytes(data: bytes, source: str, options: TaxonomyOptions) -> ParsedEdges | None:
     if data.startswith(ZIP):
         if (member := only_member(data, source)) is None:
             return _read_workbook(data, source, options)
@@ -78,7 +78,7 @@ def _read_bytes(data: bytes, source: str, options: TaxonomyOptions) -> Draft | N
     return next(filter(None, _readings(text, source, options)), None)
 
 
-def _read_workbook(data: bytes, source: str, options: TaxonomyOptions) -> Draft | None:
+def _read_workbook(data: bytes, source: str, options: TaxonomyOptions) -> ParsedEdges | None:
     sheets = read_sheets(data, source, options.taxonomy_sheet)
     drafts, refusals = {}, []
     for name, rows in sheets.items():
@@ -90,14 +90,14 @@ def _read_workbook(data: bytes, source: str, options: TaxonomyOptions) -> Draft 
             refusals.append(error)
     if len(drafts) > 1:
         raise InputError(
-            f"{source} has taxonomies on the sheets {examples(drafts)}. Set --taxonomy-sheet."
+            f"{source} has taxonomies on the sheets {format_values(drafts)}. Set --taxonomy-sheet."
         )
     if refusals and not drafts:
         raise refusals[0]
     return next(iter(drafts.values()), None)
 
 
-def _readings(text: str, source: str, options: TaxonomyOptions) -> Iterator[Draft | None]:
+def _readings(text: str, source: str, options: TaxonomyOptions) -> Iterator[ParsedEdges | None]:
     """From the kinds that show most clearly to those that are only inferred."""
     told, head = options.taxonomy_format, [line for _, line in lines.content_lines(text, 200)]
     first = next((line for line in head if not line.startswith("%")), "").lower()
@@ -106,7 +106,7 @@ def _readings(text: str, source: str, options: TaxonomyOptions) -> Iterator[Draf
     if options.part_of:
         raise InputError(f"{source} is not an OBO file, so drop --part-of.")
     if told == "arff" or first.startswith(("@relation", "@attribute")):
-        yield Draft.of(read_arff_edges(text, source), "the hierarchy of a Clus ARFF file")
+        yield ParsedEdges.of(read_arff_edges(text, source), "the hierarchy of a Clus ARFF file")
     suffix = re.sub(r"\.(gz|bz2|xz|zip)$", "", source.lower()).rpartition(".")[2]
     is_json = re.match(r'[\[{]\s*($|["\[{\]}])', first) or suffix in ("json", "jsonl")
     if told == "json" or (is_json and suffix not in ("yaml", "yml") and told != "yaml"):
@@ -141,7 +141,7 @@ def _nest_as_paths(head: list[str]) -> bool:
     return any(line.count(mark) > 1 and "," not in line for line in head for mark in "/\\")
 
 
-def _read_document(value: object, source: str, options: TaxonomyOptions) -> Draft | None:
+def _read_document(value: object, source: str, options: TaxonomyOptions) -> ParsedEdges | None:
     found = read_document(value, source, options)
     if not isinstance(found, Grid):
         return found

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from hierspark.errors import InputError
-from hierspark.taxonomy.limits import MOST_EDGES, MOST_NESTING, require_within
+from hierspark.taxonomy.limits import MAX_EDGES, MAX_NESTING, require_within
 
 _STACK_BYTES = 64 << 20
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
@@ -23,7 +23,7 @@ def parse_json(text: str, source: str) -> Any:
     depth = 0
     for bracket in re.sub(r"[^][{}]+", "", _STRING.sub("", text)):
         depth += 1 if bracket in "[{" else -1
-        require_within(depth, MOST_NESTING, "levels of nesting")
+        require_within(depth, MAX_NESTING, "levels of nesting")
     decoder = json.JSONDecoder(
         parse_int=str,
         parse_float=lambda number: number.removesuffix(".0"),  # as pandas writes 7 beside a null
@@ -66,7 +66,7 @@ def _built(events: Iterable[Any]) -> Any:
         before = size
         if isinstance(event, yaml.CollectionStartEvent):
             open_.append((event, [], size))
-            require_within(len(open_), MOST_NESTING, "levels of nesting")
+            require_within(len(open_), MAX_NESTING, "levels of nesting")
             continue
         if isinstance(event, yaml.CollectionEndEvent):
             event, value, before = open_.pop()
@@ -81,7 +81,7 @@ def _built(events: Iterable[Any]) -> Any:
             value = None if not event.style and event.value in _NULLS else event.value
         else:
             continue
-        require_within(size := size + 1, 2 * MOST_EDGES, "values once its aliases are expanded")
+        require_within(size := size + 1, 2 * MAX_EDGES, "values once its aliases are expanded")
         if event.anchor and not isinstance(event, yaml.AliasEvent):
             anchors[event.anchor] = value, size - before
         open_[-1][1].append(value)
@@ -112,7 +112,7 @@ def _with_room(parse: Callable[[], Any]) -> Any:
         return parse()
     except RecursionError:
         limit, stack = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)
-    sys.setrecursionlimit(limit + 2 * MOST_NESTING)
+    sys.setrecursionlimit(limit + 2 * MAX_NESTING)
     try:
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(parse).result()

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.fs
 
 from hierspark.errors import InputError
-from hierspark.taxonomy.limits import MOST_BYTES, require_within
+from hierspark.taxonomy.limits import MAX_BYTES, require_within
 
 S3_TIMEOUT_SECONDS = 200  # as in Hadoop. A server is silent while it copies, and Arrow waits only 3
 ZIP = b"PK\x03\x04"
@@ -90,7 +90,7 @@ def unpacking(data: bytes, source: str) -> Iterator[IO[bytes]]:
 def unpacked(data: bytes, source: str) -> bytes:
     """All of `unpacking`, within the limit."""
     if not data.startswith(tuple(_OPENERS)):
-        require_within(len(data), MOST_BYTES, "bytes")
+        require_within(len(data), MAX_BYTES, "bytes")
         return data
     with unpacking(data, source) as stream:
         return _bounded(stream)
@@ -111,6 +111,6 @@ def damage_refused(source: str, *also: type[Exception]) -> Iterator[None]:
 def _bounded(stream: IO[bytes]) -> bytes:
     whole = io.BytesIO()
     while piece := stream.read(2**24):
-        require_within(whole.tell() + len(piece), MOST_BYTES, "bytes")
+        require_within(whole.tell() + len(piece), MAX_BYTES, "bytes")
         whole.write(piece)
     return whole.getvalue()

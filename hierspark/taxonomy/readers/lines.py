@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.paths import PathTree, separator_in, split_paths
 from hierspark.taxonomy.readers.delimited import FENCE, first_rows, header_key
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 
 SAMPLE = 10_000
 _KEYED = re.compile(
@@ -24,7 +24,7 @@ def content_lines(text: str, most: int = -1) -> list[tuple[int, str]]:
     return [(at, line) for at, line in stripped if line and not line.startswith(("#", FENCE))]
 
 
-def read_keyed_edges(text: str) -> Draft | None:
+def read_keyed_edges(text: str) -> ParsedEdges | None:
     """``parent: A child: B child-description: Name``, where the parent ``None`` is none."""
     if not any(_KEYED.fullmatch(line[:1000]) for _, line in content_lines(text, 20)):
         return None
@@ -32,14 +32,16 @@ def read_keyed_edges(text: str) -> Draft | None:
     found = list(filter(None, matches.values()))
     no_parent = {"None"} - {each["child"] for each in found}
     edges = ((m["child"], None if m["parent"] in no_parent else m["parent"]) for m in found)
-    draft = Draft.of(edges, "a parent: and a child: on each line")
+    draft = ParsedEdges.of(edges, "a parent: and a child: on each line")
     draft.errors += [
         f"line {at}: expected 'parent: A child: B'." for at, each in matches.items() if not each
     ]
     return draft.name((each["child"] for each in found), (each["name"] for each in found))
 
 
-def read_path_lines(text: str, options: TaxonomyOptions, separators: Sequence[str]) -> Draft | None:
+def read_path_lines(
+    text: str, options: TaxonomyOptions, separators: Sequence[str]
+) -> ParsedEdges | None:
     """``A > B``, ``7 - A > B`` or ``id : A > B``, if the separator is one of `separators`."""
     separator = options.path_separator or separator_in(
         [_without_id(line) for _, line in content_lines(text, SAMPLE)]
@@ -59,7 +61,7 @@ def read_path_lines(text: str, options: TaxonomyOptions, separators: Sequence[st
     return tree.draft(f"a path on each line, split at {separator!r}; ids are {ids_are}{skipped}")
 
 
-def read_outline(text: str) -> Draft | None:
+def read_outline(text: str) -> ParsedEdges | None:
     """Names, perhaps after bullets, each under the last line that is indented less."""
     raw = re.split(r"\r\n?|\n", text)
     parts = (_INDENTED.split(raw[at - 1].rstrip(), maxsplit=1) for at, _ in content_lines(text))
@@ -76,7 +78,7 @@ def read_outline(text: str) -> Draft | None:
     return tree.draft("an indented outline; ids are the paths")
 
 
-def read_children(rows: list[list[str]], is_certain: bool) -> Draft | None:
+def read_children(rows: list[list[str]], is_certain: bool) -> ParsedEdges | None:
     """A parent and then its children. It shows in parents that come once, and as children too."""
     parents = {cells[0] for cells in rows}
     is_linked = not parents.isdisjoint(cell for cells in rows for cell in cells[1:])
@@ -92,7 +94,7 @@ def read_children(rows: list[list[str]], is_certain: bool) -> Draft | None:
         return None
     edges = [(child, cells[0]) for cells in rows for child in cells[1:] if child]
     declared = [(cells[0], None) for cells in rows]
-    return Draft.of([*declared, *edges], "a parent and then its children on each line")
+    return ParsedEdges.of([*declared, *edges], "a parent and then its children on each line")
 
 
 def _without_id(line: str) -> str:

@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.taxonomy.limits import MOST_EDGES, require_within
+from hierspark.taxonomy.limits import MAX_EDGES, require_within
 from hierspark.taxonomy.paths import PathTree
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.records import (
-    MOST_FIELDS,
+    MAX_FIELDS,
     Record,
     children_key,
     field,
@@ -26,7 +26,7 @@ from hierspark.taxonomy.readers.tables.edges import has_parents_first
 from hierspark.taxonomy.readers.tables.grid import Grid
 
 
-def read_document(value: Any, source: str, options: TaxonomyOptions) -> Draft | Grid:
+def read_document(value: Any, source: str, options: TaxonomyOptions) -> ParsedEdges | Grid:
     """Nested records, nested names or a map of links; flat records come back as a table."""
     value = unwrapped(value)
     if found := records(value):
@@ -53,7 +53,7 @@ def _children(record: Record, key: str | None) -> list[Any]:
     return list(filter(None, below)) if isinstance(below, list) else []
 
 
-def _nested(tops: list[Record], options: TaxonomyOptions) -> Draft:
+def _nested(tops: list[Record], options: TaxonomyOptions) -> ParsedEdges:
     tree, errors, has_ids = PathTree(), [], False
     waiting, seen = [(-1, 0, record) for record in tops], dict[int, tuple[int, Record]]()
     followed = defaultdict[int, set[str]](set)  # the keys of children, at each depth
@@ -82,14 +82,14 @@ def _nested(tops: list[Record], options: TaxonomyOptions) -> Draft:
     draft.errors += errors
     if mixed := next((keys for keys in followed.values() if len(keys) > 1), None):
         draft.cautions.append(
-            f"The lists {examples(sorted(mixed))} were all read as children. If one holds "
+            f"The lists {format_values(sorted(mixed))} were all read as children. If one holds "
             "something else, remove it."
         )
     return draft
 
 
 def _table(found: list[Record], source: str) -> Grid:
-    header = list(dict.fromkeys(key for record in found for key in record))[:MOST_FIELDS]
+    header = list(dict.fromkeys(key for record in found for key in record))[:MAX_FIELDS]
     rows = ([text_of(record.get(key)) for key in header] for record in found)
     return Grid.of_rows(source, header, enumerate(rows, 1))
 
@@ -103,7 +103,7 @@ def _numbered(value: Any, source: str) -> Grid | None:
     return Grid.of_rows(source, ("id", "name"), enumerate(map(list, value.items()), 1))
 
 
-def _links(value: Any, source: str, options: TaxonomyOptions) -> Draft | None:
+def _links(value: Any, source: str, options: TaxonomyOptions) -> ParsedEdges | None:
     """``{parent: [children]}`` or ``{child: parent}``. It shows in keys that are also values."""
     if not isinstance(value, dict):
         return None
@@ -126,15 +126,15 @@ def _links(value: Any, source: str, options: TaxonomyOptions) -> Draft | None:
         parents_first = has_lists and has_parents_first(keys, members, source)
     edges = [pair[::-1] if parents_first else pair for pair in pairs]
     kind = "parents to their children" if parents_first else "children to their parents"
-    return Draft.of([*((key.strip(), None) for key in value), *edges], f"a map from {kind}")
+    return ParsedEdges.of([*((key.strip(), None) for key in value), *edges], f"a map from {kind}")
 
 
-def _names(value: Any) -> Draft:
+def _names(value: Any) -> ParsedEdges:
     tree, waiting, count = PathTree(), [(-1, value)], 0
     while waiting:
         parent, value = waiting.pop()
         for name, below in _entries(value):
-            require_within(count := count + 1, MOST_EDGES, "entries")
+            require_within(count := count + 1, MAX_EDGES, "entries")
             waiting.append((tree.child(parent, name) if name else parent, below))
     return tree.draft("nested names; ids are the paths")
 
@@ -146,7 +146,7 @@ def _entries(value: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, list):
         if found := records(value):  # whose keys would become nodes
             raise InputError(
-                f"The taxonomy has records with the keys {examples(found[0])} among other things. "
+                f"The taxonomy has records with the keys {format_values(found[0])} among other things. "
                 "Keep only the list of records that is the taxonomy, or use plain names."
             )
         yield from (("", below) for below in value)

@@ -4,8 +4,8 @@ import io
 import re
 from typing import Any
 
-from hierspark.errors import InputError, examples
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.errors import InputError, format_values
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 
 _START = re.compile(r"\s*([\w-]+:|\[Term\]|!)")
 _ESCAPE = re.compile(r"\\(\W)")
@@ -18,7 +18,7 @@ def is_obo(text: str) -> bool:
     return bool(_START.match(head) and _SIGNS.search(head))
 
 
-def read_obo(text: str, source: str, part_of: bool) -> Draft:
+def read_obo(text: str, source: str, part_of: bool) -> ParsedEdges:
     """The current terms. An ``alt_id``, or an obsolete term with one successor, is an alias."""
     terms: dict[str, dict[str, Any]] = {}
     for stanza in _terms(text, source):  # those of one id add up
@@ -38,7 +38,7 @@ def read_obo(text: str, source: str, part_of: bool) -> Draft:
                 outside.add(parent)
     links_used = "is_a and part_of" if part_of else "is_a (--part-of adds part_of)"
     obsolete = f"; {len(terms) - len(current):,} obsolete term(s) are left out"
-    draft = Draft.of(edges, f"OBO, by {links_used}" + obsolete * (len(terms) > len(current)))
+    draft = ParsedEdges.of(edges, f"OBO, by {links_used}" + obsolete * (len(terms) > len(current)))
     for node, term in terms.items():
         successors = [node] if node in current else term.get("replaced_by", ())
         if len(successors) == 1 and successors[0] in current:
@@ -47,7 +47,7 @@ def read_obo(text: str, source: str, part_of: bool) -> Draft:
     if outside:
         draft.cautions.append(
             f"{len(outside):,} parent(s) are not current terms of the file, so links to them were "
-            f"left out: {examples(sorted(outside))}. Use the full ontology to keep them."
+            f"left out: {format_values(sorted(outside))}. Use the full ontology to keep them."
         )
     names = (_ESCAPE.sub(r"\1", term.get("name", "")) for term in current.values())
     return draft.name(current, names)

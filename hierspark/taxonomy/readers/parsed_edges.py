@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hierspark.errors import examples
+from hierspark.errors import format_values
 
 Texts = Iterable[str | None]
 
 
 @dataclass
-class Draft:
+class ParsedEdges:
     """Edges, where a null parent marks a top node, and how the file was `read_as`.
 
     `errors` stop the reading, and `cautions` do not. `aliases` are other ids of nodes.
@@ -30,21 +30,21 @@ class Draft:
     cautions: list[str] = field(default_factory=list)
 
     @staticmethod
-    def of(edges: Iterable[tuple[str, str | None]], read_as: str) -> Draft:
+    def of(edges: Iterable[tuple[str, str | None]], read_as: str) -> ParsedEdges:
         """From (child, parent) pairs."""
         children, parents = [], []
         for child, parent in edges:
             children.append(child)
             parents.append(parent)
-        return Draft(pa.array(children, pa.string()), pa.array(parents, pa.string()), read_as)
+        return ParsedEdges(pa.array(children, pa.string()), pa.array(parents, pa.string()), read_as)
 
-    def declare(self, nodes: pa.Array) -> Draft:
+    def declare(self, nodes: pa.Array) -> ParsedEdges:
         """Add `nodes`, which are top nodes unless an edge gives them a parent."""
         self.children = pa.concat_arrays([self.children, nodes])
         self.parents = pa.concat_arrays([self.parents, pa.nulls(len(nodes), pa.string())])
         return self
 
-    def name(self, nodes: Texts, names: Texts) -> Draft:
+    def name(self, nodes: Texts, names: Texts) -> ParsedEdges:
         """Give nodes their names. Of a node's several, the last counts."""
         pairs = pa.table({"node": _array(nodes), "name": _array(names)})
         self.named.append(pairs.filter(pc.not_equal(pairs["name"], "")))
@@ -67,7 +67,7 @@ class Draft:
             if renamed := pc.unique(own.take(at[earlier]).filter(differs)):
                 self.cautions.append(
                     f"{len(renamed):,} id(s) have more than one name, and keep the last: "
-                    f"{examples(renamed[:9].to_pylist())}. If they differ, give each its own id."
+                    f"{format_values(renamed[:9].to_pylist())}. If they differ, give each its own id."
                 )
         return found.to_numpy(zero_copy_only=False)
 

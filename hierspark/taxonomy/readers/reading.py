@@ -15,17 +15,17 @@ import pyarrow.compute as pc
 from hierspark.errors import HiersparkWarning, InputError
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.graph import Taxonomy
-from hierspark.taxonomy.limits import MOST_DEPTH, MOST_EDGES, MOST_NODES, require_within
+from hierspark.taxonomy.limits import MAX_DEPTH, MAX_EDGES, MAX_NODES, require_within
 from hierspark.taxonomy.readers.delimited import decode
 from hierspark.taxonomy.readers.detection import PARQUET, parquet_table, read_content
 from hierspark.taxonomy.readers.files import local_path, read_file, unpacked
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.table_formats import read_local_table
 from hierspark.taxonomy.readers.tables import headers
 from hierspark.taxonomy.readers.tables.grid import Grid, grids_under
 from hierspark.taxonomy.spelling import spell
 
-_MOST_ERRORS_SHOWN = 30
+_MAX_ERRORS_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ def read(source: Any, options: TaxonomyOptions) -> Reading:
     return checked(draft, name)
 
 
-def checked(draft: Draft, source: str) -> Reading:
+def checked(draft: ParsedEdges, source: str) -> Reading:
     """Build the taxonomy, or raise one error that lists everything wrong with it."""
-    require_within(len(draft.children), MOST_EDGES, "edges")
-    if len(draft.children) > MOST_NODES:
-        require_within(pc.count_distinct(draft.children).as_py(), MOST_NODES, "nodes")
+    require_within(len(draft.children), MAX_EDGES, "edges")
+    if len(draft.children) > MAX_NODES:
+        require_within(pc.count_distinct(draft.children).as_py(), MAX_NODES, "nodes")
     errors, taxonomy = list(draft.errors), None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", HiersparkWarning)
@@ -75,7 +75,7 @@ def checked(draft: Draft, source: str) -> Reading:
     cautions = draft.cautions + [str(each.message) for each in caught]
     if errors or taxonomy is None:
         raise InputError(_report(source, draft.read_as, errors, cautions))
-    require_within(int(taxonomy.depth.max()), MOST_DEPTH, "levels")
+    require_within(int(taxonomy.depth.max()), MAX_DEPTH, "levels")
     taxonomy = replace(taxonomy, names=names, aliases=draft.aliases)
     return Reading(taxonomy, draft.read_as, cautions)
 
@@ -94,7 +94,7 @@ def needs_spark(source: str) -> bool:
 
 
 def _report(source: str, read_as: str, errors: list[str], cautions: list[str]) -> str:
-    hidden = len(errors) - _MOST_ERRORS_SHOWN
+    hidden = len(errors) - _MAX_ERRORS_SHOWN
     if hidden > 1:  # cycles come last, and should not be hidden
         errors = [*errors[:20], f"... and {hidden:,} more.", *errors[20 + hidden :]]
     listed = [*errors, *(f"(a warning) {each}" for each in cautions)]

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.taxonomy.readers.delimited import header_key
 from hierspark.taxonomy.readers.tables import headers
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR, spell
 
 Record = dict[str, Any]
 
-MOST_FIELDS = 200
-_MOST_WRAPPERS = 4
+MAX_FIELDS = 200
+_MAX_WRAPPERS = 4
 _WRAPPERS = {"categories", "taxonomy", "hierarchy", "tree", "nodes", "classes", "labels", "data"}
 _NO_CHILDREN = {
     "aliases", "ancestors", "attributes", "examples", "images", "keywords", "links", "mappings",
@@ -46,7 +46,7 @@ def unwrapped(value: Any) -> Any:
 
 def is_record(value: Any) -> bool:
     """Whether a mapping describes one node. In the other kind, the keys are nodes."""
-    if not isinstance(value, dict) or len(value) > MOST_FIELDS:
+    if not isinstance(value, dict) or len(value) > MAX_FIELDS:
         return False
     keys = list(value)
     has_text = [at for at, key in enumerate(keys) if isinstance(value[key], str) and value[key]]
@@ -105,7 +105,7 @@ def children_key(record: Record) -> str | None:
     if len(lists) > 1:
         raise InputError(
             f"A record of the taxonomy has several lists that may be its children: "
-            f"{examples(lists)}. Rename the right one to 'children'."
+            f"{format_values(lists)}. Rename the right one to 'children'."
         )
     return lists[0] if lists else None
 
@@ -154,11 +154,13 @@ def _are_columns(mapping: dict[str, Any]) -> bool:
 def _linked_within(value: Any) -> list[Record]:
     """The records of lists near the top that name their own parents, whatever holds them."""
     layer = [("", value)]
-    for _ in range(_MOST_WRAPPERS):
+    for _ in range(_MAX_WRAPPERS):
         if keys := {key for key, each in layer if is_linked(each)}:
             keys = keys & _WRAPPERS or keys
             if len(keys) > 1:
-                raise InputError(f"There are taxonomies under {examples(sorted(keys))}. Keep one.")
+                raise InputError(
+                    f"There are taxonomies under {format_values(sorted(keys))}. Keep one."
+                )
             return [record for key, each in layer if key in keys for record in records(each)]
         holders = [each for _, each in layer if isinstance(each, dict)]
         if any(map(_is_graph, holders)):

@@ -53,7 +53,7 @@ def test_exact_costs_and_many_scans_reach_the_mean_over_permutations(music, kind
 
 
 def test_the_seed_alone_decides_the_costs(spark, monkeypatch):
-    monkeypatch.setattr(permutations, "_MOST_BLOCK_ROWS", 40)
+    monkeypatch.setattr(permutations, "_MAX_BLOCK_ROWS", 40)
     rows = spark.createDataFrame(list(enumerate(MUSIC_LABELS * 40)), "id long, label string")
     expected = hierspark.cost_matrix(rows, MUSIC, seed=3)
     for other in (
@@ -67,7 +67,7 @@ def test_the_seed_alone_decides_the_costs(spark, monkeypatch):
 
 
 def test_small_blocks_of_sorted_input_are_unbiased(spark, monkeypatch):
-    monkeypatch.setattr(permutations, "_MOST_BLOCK_ROWS", 50)
+    monkeypatch.setattr(permutations, "_MAX_BLOCK_ROWS", 50)
     labels = ["jazz"] * 397 + ["sport"] * 2 + ["vivaldi"]
     rows = spark.createDataFrame(list(enumerate(labels)), "id long, label string")
     exact = matrix(hierspark.cost_matrix(rows, MUSIC, estimator="exact"))

@@ -99,8 +99,8 @@ def test_predictions_joined_by_id(cli, flags, rows, taxonomy, tmp_path):
 def test_executors_reduce_to_what_the_driver_does(frame, taxonomy, monkeypatch, tmp_path):
     options = {"prediction_col": ["prediction", "old"], "slice_col": "region", "weight_col": "w"}
     expected = hierspark.evaluate(frame, taxonomy, **options).tables()
-    monkeypatch.setattr(reduction, "MOST_CELLS_ON_DRIVER", 10)
-    monkeypatch.setattr(pickled_records, "_MOST_PARTS_ON_DRIVER", 1)
+    monkeypatch.setattr(reduction, "MAX_CELLS_ON_DRIVER", 10)
+    monkeypatch.setattr(pickled_records, "_MAX_PARTS_ON_DRIVER", 1)
     found = hierspark.evaluate(frame, taxonomy, **options, scratch=tmp_path).tables()
     for name, table in expected.items():
         assert_frame_equal(found[name].to_pandas(), table.to_pandas(), obj=name)

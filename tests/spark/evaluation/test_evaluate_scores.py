@@ -52,7 +52,7 @@ def test_own_joined_and_absent_scores(rows, tmp_path):
 
 @pytest.mark.portable
 def test_many_scores_stay_on_the_executors(rows, monkeypatch):
-    monkeypatch.setattr(ranking, "MOST_EXACT_CELLS", 0)
+    monkeypatch.setattr(ranking, "MAX_EXACT_CELLS", 0)
     monkeypatch.setattr(measure, "_SCORES_IN_A_PART", 50)
     evaluator = HierarchicalEvaluator(taxonomy=MUSIC, metricName="auprc", scoresCol="vector")
     rows = rows.where("id < 60").withColumn("vector", array_to_vector(F.col("scores")))

@@ -133,7 +133,7 @@ def test_every_format_and_kind_of_label_gives_the_same_marginals(
         implied = count(**flags, taxonomy=None)[columns].values.tolist()
         assert sorted(implied) == sorted(expected[columns].values.tolist())
 
-    monkeypatch.setattr(text_files, "MOST_FILE_BYTES", 10)
+    monkeypatch.setattr(text_files, "MAX_FILE_BYTES", 10)
     for source in ("bom.csv", "train"):
         assert count(tmp_path / source).equals(expected), source
     with pytest.raises(InputError, match="no title"):

@@ -24,8 +24,8 @@ def test_a_result_larger_than_a_message_of_connect_arrives(spark, monkeypatch):
             yield from ((0, np.arange(sizes[at], dtype=np.int32)) for at in ids.to_pylist())
 
     monkeypatch.setattr(arrow, "collect", watched)
-    results = pickled_records.collect_parcels(
-        pickled_records.to_parcels(spark.range(3, numPartitions=2), task)
+    results = pickled_records.collect_records(
+        pickled_records.to_records(spark.range(3, numPartitions=2), task)
     )
     for result, size in zip(results, sizes, strict=True):
         assert_array_equal(result, np.arange(size, dtype=np.int32))

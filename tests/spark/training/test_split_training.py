@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from support.servers import ROOT
 
 from hierspark import load_model
-from hierspark.learners.split.problems import MOST_COMBINATIONS
+from hierspark.learners.split.problems import MAX_COMBINATIONS
 
 WORDS = {"learner": "split", "text_col": "text", "word_ngrams": 1, "char_ngrams": "none"}
 
@@ -31,7 +31,7 @@ def wide(tmp_path_factory):
 def test_a_wide_split_keeps_its_commonest_combinations(cli, wide, tmp_path):
     said = cli("train", **wide, **WORDS, c=1, output=tmp_path / "m").out
     model = load_model(tmp_path / "m")
-    assert model.summary["combinations"] == 12 + MOST_COMBINATIONS + 1
+    assert model.summary["combinations"] == 12 + MAX_COMBINATIONS + 1
     assert f"{model.summary['shared_rows']} rows hold a combination" in said
     predicted = model.predict(["t0 t1 both", "t7"])
     assert predicted.prediction.map(list).tolist() == [["both"], ["t7"]]

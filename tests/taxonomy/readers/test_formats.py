@@ -242,10 +242,10 @@ def test_past_the_limits_a_file_is_refused(monkeypatch):
     for text in (laughs, "[" * 100_000, "a: " + "[" * 100_000, " > ".join("a" * 20_000)):
         with pytest.raises(InputError, match="hierspark's limit"):
             read(text)
-    monkeypatch.setattr(files, "MOST_BYTES", 10**6)
+    monkeypatch.setattr(files, "MAX_BYTES", 10**6)
     with pytest.raises(InputError, match="1,000,000 bytes"):
         read(gzip.compress(bytes(10**7)))
-    assert limits.MOST_NODES >= 3_000_000
+    assert limits.MAX_NODES >= 3_000_000
 
 
 def test_a_dag_with_countless_paths_is_read_and_matched():

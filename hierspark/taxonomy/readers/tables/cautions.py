@@ -6,13 +6,13 @@ from itertools import permutations
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hierspark.errors import examples
+from hierspark.errors import format_values
 from hierspark.taxonomy.readers.tables.grid import Grid
 from hierspark.taxonomy.readers.tables.levels import level_names
 from hierspark.taxonomy.spelling import NULL_WORDS
 
 _NO_PARENT = (*NULL_WORDS, "0", "-1", "#", "false", "00000000-0000-0000-0000-000000000000")
-_MOST_CELLS_COMPARED = 2_000_000
+_MAX_CELLS_COMPARED = 2_000_000
 _FURNITURE = r"^(:?-{3,}[-+:]*|\(\d+ rows?( affected)?\))$"  # of Markdown and SQL consoles
 
 
@@ -34,14 +34,14 @@ def of_edges(grid: Grid, nodes: pa.Array, parents: pa.Array, has_root_row: bool)
             )
     ends = pa.concat_arrays([nodes[:1], nodes[-1:]])
     if odd := ends.filter(pc.match_substring_regex(ends, _FURNITURE)).to_pylist():
-        yield f"{examples(odd)} became node(s). If that is a rule or a footer, delete its line."
+        yield f"{format_values(odd)} became node(s). If that is a rule or a footer, delete its line."
     yield from _disagreements(grid, nodes, parents)
 
 
 def _disagreements(grid: Grid, ids: pa.Array, parents: pa.Array) -> Iterator[str]:
     """If an edge table has level columns too, and they say something else."""
     levels = level_names(grid)
-    if not levels or len(grid) * len(levels) > _MOST_CELLS_COMPARED:
+    if not levels or len(grid) * len(levels) > _MAX_CELLS_COMPARED:
         return
     cells = zip(*(grid.column(at).to_pylist() for at in levels), strict=True)
     path = dict(zip(ids.to_pylist(), (tuple(filter(None, row)) for row in cells), strict=True))
@@ -50,5 +50,5 @@ def _disagreements(grid: Grid, ids: pa.Array, parents: pa.Array) -> Iterator[str
     if odd and len(odd) < len(grid) / 2:
         yield (
             f"For {len(odd):,} node(s) the level columns disagree with the parent's: "
-            f"{examples(odd)}. The parents were followed; or set --taxonomy-format levels."
+            f"{format_values(odd)}. The parents were followed; or set --taxonomy-format levels."
         )

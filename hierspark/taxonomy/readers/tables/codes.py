@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import pyarrow.compute as pc
 
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables import headers
 from hierspark.taxonomy.readers.tables.grid import Grid
 from hierspark.taxonomy.readers.tables.naming import name_column, with_names
@@ -16,10 +16,10 @@ _RANGE = re.compile(r"(\w+)\s?[-–]\s?(\w+)")
 _PUNCTUATION = re.compile(r"[-._/: ]")
 _CHECKED, _GROUPED = re.compile(r"\d{8}-\d"), re.compile(r"\d\d-\d{4}")  # as in CPV, and SOC
 _LONGEST_CODE = 4_000
-_MOST_RANGES = 5_000
+_MAX_RANGES = 5_000
 
 
-def read_codes(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+def read_codes(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
     """Each code lies under the longest other that starts it, or the narrowest range around it."""
     given = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
     is_certain = options.taxonomy_format == "codes"
@@ -36,7 +36,9 @@ def read_codes(grid: Grid, options: TaxonomyOptions) -> Draft | None:
                 break
     else:
         return None
-    draft = Draft.of(zip(codes, parents, strict=True), f"codes in {grid.title(at)}, nested {rule}")
+    draft = ParsedEdges.of(
+        zip(codes, parents, strict=True), f"codes in {grid.title(at)}, nested {rule}"
+    )
     draft.errors += grid.overflows()
     if not is_certain and at not in headers.codes(grid.header) and all(map(str.isdigit, codes)):
         draft.cautions.append(
@@ -77,7 +79,7 @@ def _are_padded_numbers(codes: list[str]) -> bool:
 
 def _parents(codes: list[str]) -> tuple[list[str | None], str]:
     ranges = {code: ends for code in codes if (ends := _ends(code))}
-    if len(ranges) > min(len(codes) / 2, _MOST_RANGES):  # then the dash is a separator
+    if len(ranges) > min(len(codes) / 2, _MAX_RANGES):  # then the dash is a separator
         ranges = {}
     plain = [code for code in codes if code not in ranges]
     stem, prefixes, rule = _nesting(plain)

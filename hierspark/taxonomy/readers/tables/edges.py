@@ -6,19 +6,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hierspark.errors import InputError, examples
+from hierspark.errors import InputError, format_values
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.readers.delimited import header_key
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables import cautions, headers
 from hierspark.taxonomy.readers.tables.grid import Grid
 from hierspark.taxonomy.readers.tables.naming import name_column, with_names
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
-_MOST_COLUMNS_TRIED = 12
+_MAX_COLUMNS_TRIED = 12
 
 
-def read_edges(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+def read_edges(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
     """By the headers, or else by which column's values recur in which."""
     header = grid.header
     child = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
@@ -34,7 +34,7 @@ def read_edges(grid: Grid, options: TaxonomyOptions) -> Draft | None:
     if not parents:
         return None
     is_certain = parent is not None or header_key(header[parents[0]]) in headers.PARENTS
-    others = [at for at in range(grid.width) if at not in parents][:_MOST_COLUMNS_TRIED]
+    others = [at for at in range(grid.width) if at not in parents][:_MAX_COLUMNS_TRIED]
     ids = ids or [at for at in others if header and not headers.is_counter(header[at])] or others
     for pair in ((node, above) for above in parents for node in ids):
         if _recurring(grid, *pair) >= 0.5:
@@ -52,9 +52,9 @@ def read_edges(grid: Grid, options: TaxonomyOptions) -> Draft | None:
     return None
 
 
-def read_unlabelled_edges(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+def read_unlabelled_edges(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
     """With headers that say nothing, or none."""
-    usable = [at for at in range(min(grid.width, _MOST_COLUMNS_TRIED)) if _may_hold_ids(grid, at)]
+    usable = [at for at in range(min(grid.width, _MAX_COLUMNS_TRIED)) if _may_hold_ids(grid, at)]
     if grid.width == 2 and len(usable) == 2:
         first, second = grid.column(0), grid.column(1)
         if not (_recurring(grid, 0, 1) or _are_grouped(first, second)):
@@ -104,7 +104,7 @@ def has_parents_first(first: pa.Array, second: pa.Array, source: str) -> bool:
 
 def _edge_table(
     grid: Grid, child: int, parent: int, options: TaxonomyOptions, are_names: bool = False
-) -> Draft:
+) -> ParsedEdges:
     """If the parents `are_names`, those that name a row stand for its id."""
     nodes, above = grid.column(child), grid.column(parent, options.taxonomy_null)
     name = name_column(grid, options, child, parent)
@@ -112,7 +112,7 @@ def _edge_table(
         above = _ids_of_names(above, grid.column(name), nodes, grid.source)
     members, row = _members(above, nodes)
     children = nodes.take(row)
-    draft = Draft(
+    draft = ParsedEdges(
         children.drop_null(),
         members.filter(children.is_valid()),
         f"an edge table, with ids in {grid.title(child)} and parents in {grid.title(parent)}",
@@ -137,11 +137,11 @@ def _are_names(grid: Grid, child: int, parent: int, options: TaxonomyOptions) ->
     return name is not None and _recurring(grid, name, parent) >= 0.5
 
 
-def _linked(grid: Grid, node: int, children: int, options: TaxonomyOptions) -> Draft:
+def _linked(grid: Grid, node: int, children: int, options: TaxonomyOptions) -> ParsedEdges:
     nodes = grid.column(node)
     members, row = _members(grid.column(children), nodes)
     is_edge = members.is_valid()
-    draft = Draft(
+    draft = ParsedEdges(
         members.filter(is_edge),
         nodes.take(row).filter(is_edge),
         f"linked records, with ids in {grid.title(node)} and children in {grid.title(children)}",
@@ -171,7 +171,7 @@ def _ids_of_names(parents: pa.Array, names: pa.Array, ids: pa.Array, source: str
     if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
         raise InputError(
             f"{source} gives parents by name, and several nodes are called "
-            f"{examples(repeated.to_pylist())}. Give the parents' ids."
+            f"{format_values(repeated.to_pylist())}. Give the parents' ids."
         )
     return pc.coalesce(ids.take(pc.index_in(parents, names, skip_nulls=True)), parents)
 

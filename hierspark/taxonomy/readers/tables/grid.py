@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hierspark.errors import InputError, examples
-from hierspark.taxonomy.limits import MOST_EDGES, require_within
+from hierspark.errors import InputError, format_values
+from hierspark.taxonomy.limits import MAX_EDGES, require_within
 from hierspark.taxonomy.readers.delimited import (
     SEPARATORS,
     Row,
@@ -49,7 +49,7 @@ class Grid:
             numbers, texts = zip(*chunk, strict=True)
             lines += numbers
             parts.append(pa.array(texts, _CELLS))
-            require_within(len(lines), MOST_EDGES, "rows")
+            require_within(len(lines), MAX_EDGES, "rows")
         cells = pa.concat_arrays(parts)
         cells = pa.ListArray.from_arrays(cells.offsets, _as_meant(cells.values))
         return Grid(source, tuple(header), cells, np.array(lines, np.int64))
@@ -57,7 +57,7 @@ class Grid:
     @staticmethod
     def of_text(source: str, header: Sequence[str], text: str, line: int, separator: str) -> Grid:
         """From the delimited text below a `header`, which ends on `line`."""
-        require_within(text.count("\n") - line, MOST_EDGES, "rows")
+        require_within(text.count("\n") - line, MAX_EDGES, "rows")
         if (columns := regular_columns(text, line, separator, len(header))) is None:
             return Grid.of_rows(source, header, rows_after(text, line, separator, source))
         columns = list(map(_as_meant, columns))
@@ -67,7 +67,7 @@ class Grid:
     @staticmethod
     def of_arrow(source: str, table: pa.Table) -> Grid:
         """From columns of any type that has a spelling; the others stay empty."""
-        require_within(len(table), MOST_EDGES, "rows")
+        require_within(len(table), MAX_EDGES, "rows")
         columns = [as_text(column.combine_chunks()).fill_null("") for column in table.columns]
         rows = np.arange(len(table))
         return Grid(source, tuple(table.column_names), _by_row(columns, rows), rows + 1)
@@ -100,7 +100,7 @@ class Grid:
             return int(name) - 1
         raise InputError(
             f"{self.source} has no column {name!r}. Set {flag} to "
-            + (f"one of {examples(self.header, 20)}." if self.header else "a column's number.")
+            + (f"one of {format_values(self.header, 20)}." if self.header else "a column's number.")
         )
 
     def title(self, at: int) -> str:

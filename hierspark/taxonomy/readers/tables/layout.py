@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.readers.delimited import (
-    MOST_TITLE_ROWS,
+    MAX_TITLE_ROWS,
     Row,
     header_key,
 )
 from hierspark.taxonomy.readers.lines import read_children
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables import headers
 from hierspark.taxonomy.readers.tables.codes import read_codes
 from hierspark.taxonomy.readers.tables.edges import read_edges, read_unlabelled_edges
@@ -22,7 +22,7 @@ from hierspark.taxonomy.readers.tables.levels import (
 )
 from hierspark.taxonomy.readers.tables.staggered import read_staggered
 
-Reader = Callable[[Grid, TaxonomyOptions], Draft | None]
+Reader = Callable[[Grid, TaxonomyOptions], ParsedEdges | None]
 IsHeader = Callable[[list[str]], bool]
 
 _BY_FORMAT: dict[str | None, tuple[Reader, ...]] = {
@@ -36,10 +36,10 @@ _BY_FORMAT: dict[str | None, tuple[Reader, ...]] = {
 }
 _FIRST = (read_edges, read_staggered, read_levels, read_path_column)
 _ALL = (*_FIRST, read_unlabelled_levels, read_unlabelled_edges, read_codes)
-_MOST_HEADERS = 2_000
+_MAX_HEADERS = 2_000
 
 
-def read_grid(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+def read_grid(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
     """By the first reader that recognises it."""
     told = (
         "levels" if options.taxonomy_level_cols else "paths" if options.taxonomy_path_col else None
@@ -60,7 +60,7 @@ def header_tests(options: TaxonomyOptions) -> list[IsHeader]:
 
     def has(role: Callable[[list[str]], object]) -> IsHeader:
         return lambda cells: (
-            1 < sum(map(bool, cells)) < _MOST_HEADERS
+            1 < sum(map(bool, cells)) < _MAX_HEADERS
             and not any(">" in cell or cell.isdigit() for cell in cells)
             and not cells[0].startswith("# ")
             and bool(role(cells))
@@ -82,10 +82,10 @@ def header_tests(options: TaxonomyOptions) -> list[IsHeader]:
     ]
 
 
-def read_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> Draft | None:
+def read_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> ParsedEdges | None:
     """From the rows of a sheet."""
     for is_header in header_tests(options):
-        for at, (_, cells) in enumerate(rows[:MOST_TITLE_ROWS]):
+        for at, (_, cells) in enumerate(rows[:MAX_TITLE_ROWS]):
             if is_header(cells):
                 if draft := read_grid(Grid.of_rows(source, cells, rows[at + 1 :]), options):
                     return draft
@@ -93,11 +93,11 @@ def read_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> Draft |
     return read_bare_rows(source, rows, options)
 
 
-def read_bare_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> Draft | None:
+def read_bare_rows(source: str, rows: list[Row], options: TaxonomyOptions) -> ParsedEdges | None:
     """Without a header that says anything. A first row that joins no other is taken for one."""
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows if cells]
     while len(rows) > 2 and _filled(rows[0]) == 1 and _is_apart(rows):  # a title
-        rows = rows[1:] if rows[0][0] < 3 * MOST_TITLE_ROWS else []
+        rows = rows[1:] if rows[0][0] < 3 * MAX_TITLE_ROWS else []
     header = rows.pop(0)[1] if len(rows) > 2 and _is_header(rows) else []
     if options.taxonomy_format == "children" or not (options.taxonomy_format or header):
         cells = [cells for _, cells in rows]

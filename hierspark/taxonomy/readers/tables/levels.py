@@ -7,24 +7,24 @@ import pyarrow.compute as pc
 
 from hierspark.errors import InputError
 from hierspark.options.taxonomy import TaxonomyOptions, listed
-from hierspark.taxonomy.limits import MOST_DEPTH, MOST_EDGES, require_within
+from hierspark.taxonomy.limits import MAX_DEPTH, MAX_EDGES, require_within
 from hierspark.taxonomy.paths import PathTree, separator_in, split_paths
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables import headers
 from hierspark.taxonomy.readers.tables.grid import Grid
 from hierspark.taxonomy.readers.tables.naming import name_column, with_names
 from hierspark.taxonomy.spelling import NULL_WORDS
 
-_MOST_CELLS = 10 * MOST_EDGES
+_MAX_CELLS = 10 * MAX_EDGES
 
 
-def read_levels(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+def read_levels(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
     """A blank cell is skipped. Blanks on the left repeat the row above, as in an outline."""
     levels = _level_columns(grid, options)
     if not levels:
         return None
-    require_within(len(levels), MOST_DEPTH, "levels")
-    require_within(len(levels) * len(grid), _MOST_CELLS, "cells")
+    require_within(len(levels), MAX_DEPTH, "levels")
+    require_within(len(levels) * len(grid), _MAX_CELLS, "cells")
     id_at = _id_column(grid, options, [at for level in levels for at in level])
     row_ids = _cells(grid, id_at)
     named = [_names_and_codes(grid, level) for level in levels]
@@ -67,7 +67,7 @@ def read_levels(grid: Grid, options: TaxonomyOptions) -> Draft | None:
     return draft
 
 
-def read_unlabelled_levels(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+def read_unlabelled_levels(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
     """With no header, perhaps after an id. It shows in rows that are another's with a cell more."""
     if grid.header or not 2 < grid.width <= 50 or options.taxonomy_columns:
         return None
@@ -82,7 +82,7 @@ def read_unlabelled_levels(grid: Grid, options: TaxonomyOptions) -> Draft | None
     return None
 
 
-def read_path_column(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+def read_path_column(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
     """The column that is named so, or else the one whose cells have arrows."""
     given = grid.position(options.taxonomy_path_col, "--taxonomy-path-col")
     named = headers.paths(grid.header) if given is None else [given]
@@ -124,7 +124,7 @@ def _level_columns(grid: Grid, options: TaxonomyOptions) -> list[list[int]]:
     if (found := headers.levels(grid.header)) or options.taxonomy_format != "levels":
         return found[::-1] if found and _is_bottom_up(grid, found) else found
     taken = _id_column(grid, options, [])
-    if grid.width > MOST_DEPTH:
+    if grid.width > MAX_DEPTH:
         raise InputError(f"{grid.source} has {grid.width:,} columns. Set --taxonomy-level-cols.")
     return [[at] for at in range(grid.width) if at != taken]
 

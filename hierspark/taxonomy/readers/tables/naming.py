@@ -3,7 +3,7 @@
 import pyarrow.compute as pc
 
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.taxonomy.readers.parsed_edges import Draft, Texts
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges, Texts
 from hierspark.taxonomy.readers.tables import headers
 from hierspark.taxonomy.readers.tables.grid import Grid
 
@@ -19,7 +19,7 @@ def name_column(grid: Grid, options: TaxonomyOptions, *taken: int) -> int | None
     return found[0] if found else None
 
 
-def with_names(draft: Draft, grid: Grid, nodes: Texts, name: int | None) -> Draft:
+def with_names(draft: ParsedEdges, grid: Grid, nodes: Texts, name: int | None) -> ParsedEdges:
     """With the `nodes` of the rows named by the column `name`, if there is one."""
     if name is None:
         return draft

@@ -2,16 +2,16 @@
 
 import re
 
-from hierspark.errors import examples
+from hierspark.errors import format_values
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.taxonomy.readers.parsed_edges import Draft
+from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables.grid import Grid
 
 _CODE = re.compile(r"[A-Za-z]*[-.]?\d[\w.-]*|[A-Z]{1,2}")
 _SAMPLE = 200
 
 
-def read_staggered(grid: Grid, options: TaxonomyOptions) -> Draft | None:
+def read_staggered(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
     """Each code lies under the last one that is further to the left."""
     if options.taxonomy_columns:
         return None
@@ -33,12 +33,12 @@ def read_staggered(grid: Grid, options: TaxonomyOptions) -> Draft | None:
             strays.append(grid.place(row))
     if len(dict(edges)) < len(edges):  # numbers that start again under each parent are no ids
         return None
-    draft = Draft.of(edges, "codes that are indented by columns, each before its title")
+    draft = ParsedEdges.of(edges, "codes that are indented by columns, each before its title")
     draft.errors += grid.overflows()
     if strays:
         draft.cautions.append(
             f"{len(strays):,} row(s) have no code with a title after it, and were left out: "
-            f"{examples(strays)}. If they are nodes, give them both."
+            f"{format_values(strays)}. If they are nodes, give them both."
         )
     return draft.name((code for code, _ in edges), titles)
 

@@ -7,8 +7,8 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from hierspark.errors import InputError, examples
-from hierspark.taxonomy.limits import MOST_BYTES, require_within
+from hierspark.errors import InputError, format_values
+from hierspark.taxonomy.limits import MAX_BYTES, require_within
 from hierspark.taxonomy.readers.delimited import Row
 from hierspark.taxonomy.readers.files import damage_refused
 from hierspark.taxonomy.spelling import spell
@@ -17,7 +17,7 @@ from hierspark.taxonomy.spelling import spell
 def only_member(data: bytes, source: str) -> bytes | None:
     """The one file in a zip archive, or None if the archive is a workbook."""
     with damage_refused(source, Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        require_within(sum(each.file_size for each in archive.infolist()), MOST_BYTES, "bytes")
+        require_within(sum(each.file_size for each in archive.infolist()), MAX_BYTES, "bytes")
         if "xl/workbook.xml" in archive.namelist():
             return None
         files = [name for name in archive.namelist() if not re.search("/$|^__MACOSX", name)]
@@ -37,7 +37,7 @@ def read_sheets(data: bytes, source: str, wanted: str | None) -> dict[str, list[
         if wanted is not None and wanted not in book.sheetnames:
             raise InputError(
                 f"{source} has no sheet {wanted!r}. Set --taxonomy-sheet to one of "
-                f"{examples(book.sheetnames, 20)}."
+                f"{format_values(book.sheetnames, 20)}."
             )
         chosen = [sheet for sheet in book.worksheets if wanted in (None, sheet.title)]
         return {sheet.title: rows for sheet in chosen if (rows := list(_rows(sheet)))}

@@ -10,7 +10,7 @@ from hierspark.storage.nodes import Nodes
 
 
 @dataclass(frozen=True)
-class Weighing:
+class Weighting:
     """The nodes that weigh a table's edges, and whether they count the table's own rows."""
 
     nodes: Nodes
@@ -22,7 +22,9 @@ class Weighing:
         return EdgeWeights.of(self.nodes.marginals, leave_one_out=self.is_own)
 
 
-def weigh(own: Marginals, reference: Nodes | None, options: MarginalsOptions) -> Weighing:
+def choose_weighting(
+    own: Marginals, reference: Nodes | None, options: MarginalsOptions
+) -> Weighting:
     """Weigh by the `reference` if there is one; its smoothing and leaves are the defaults."""
     counts = reference.given if reference else own
     relabelling = Relabelling.identity(own.taxonomy)
@@ -33,4 +35,4 @@ def weigh(own: Marginals, reference: Nodes | None, options: MarginalsOptions) ->
     smoothing = (
         reference.smoothing if reference and options.smoothing is None else options.smoothing
     )
-    return Weighing(Nodes(counts, relabelling, smoothing or 0.0), is_own=reference is None)
+    return Weighting(Nodes(counts, relabelling, smoothing or 0.0), is_own=reference is None)

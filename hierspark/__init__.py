@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from hierspark.api.costs import cost_matrix, evaluate, label_marginals, long_costs
+    from hierspark.api.scores import decode_scores
     from hierspark.datasets import load_icd10
     from hierspark.errors import HiersparkError, HiersparkWarning, InputError
     from hierspark.model.store import load_model
-    from hierspark.pipeline.api import cost_matrix, evaluate, label_marginals, long_costs
-    from hierspark.pipeline.decoding import decode_scores
     from hierspark.pipeline.history import read_history
     from hierspark.storage.costs import load_costs
     from hierspark.taxonomy import Taxonomy
@@ -35,8 +35,8 @@ __all__ = [
 _HOMES = {
     "errors": ("HiersparkError", "HiersparkWarning", "InputError"),
     "model.store": ("load_model",),
-    "pipeline.api": ("cost_matrix", "evaluate", "label_marginals", "long_costs"),
-    "pipeline.decoding": ("decode_scores",),
+    "api.costs": ("cost_matrix", "evaluate", "label_marginals", "long_costs"),
+    "api.scores": ("decode_scores",),
     "pipeline.history": ("read_history",),
     "datasets": ("load_icd10",),
     "storage.costs": ("load_costs",),

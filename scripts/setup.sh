@@ -89,7 +89,7 @@ use_latest() {
     environment .venv default_python constraints/latest.txt "$@"
 }
 
-use_development() { use_latest '.[spark,demo,mlflow,test,lint]' 'pyspark[connect]'; }
+use_development() { use_latest '.[spark,demo,mlflow,test,lint,docs]' 'pyspark[connect]'; }
 
 # .venv-spark35, with the oldest Spark and libraries that hierspark supports.
 use_oldest() {

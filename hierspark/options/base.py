@@ -107,6 +107,11 @@ class Options:
                 raise InputError(f"Unknown option {name!r}. {remedy}")
         return cls(**values)
 
+    @classmethod
+    def of_arguments(cls: type[AnyOptions], arguments: Mapping[str, Any]) -> AnyOptions:
+        """Build from a function's ``locals()``, ignoring the names that are not options."""
+        return cls(**{name: arguments[name] for name in specs(cls) if name in arguments})
+
     def values(self, group: type[Options] | None = None) -> dict[str, Any]:
         """All options by name, or those that `group` declares."""
         return {name: getattr(self, name) for name in specs(group or type(self))}

@@ -28,7 +28,7 @@ T = TypeVar("T")
 _MAX_CLOSURE_BYTES = 16 << 20  # Connect refuses large messages
 _ATTEMPTS = 3
 _ASSUMED_CORES = 8  # Connect does not tell
-_DURABLE = "Set scratch to a folder that all executors share, and no work is lost with them."
+_DURABLE = "Set --scratch to a folder that all executors share, and no work is lost with them."
 
 
 def context(spark: SparkSession) -> Any:
@@ -88,7 +88,7 @@ class Cluster:
         if self.scratch is None:
             raise InputError(
                 f"{size(len(data))} must reach the executors, which is too much for Spark Connect "
-                "to send. Set scratch (--scratch) to a folder that they can all read."
+                "to send. Set --scratch to a folder that they can all read."
             )
         file = self._new_scratch()
         file.write(data)
@@ -128,7 +128,7 @@ class Cluster:
         except (AnalysisException, NotImplementedError) as error:
             raise InputError(
                 "This Spark cannot keep working data between rounds of training. "
-                "Set scratch (--scratch) to a folder that all executors share."
+                "Set --scratch to a folder that all executors share."
             ) from error
         if context(self.spark):  # Connect frees it with the DataFrame
             self._cleanup.callback(kept._jdf.logicalPlan().rdd().unpersist, False)
@@ -157,7 +157,7 @@ class Cluster:
         if self.scratch is None:
             warnings.warn(
                 "This Spark cannot cache, so the input is read more than once and must not change "
-                "meanwhile. Set scratch (--scratch) to a shared folder to read it only once.",
+                "meanwhile. Set --scratch to a shared folder to read it only once.",
                 HiersparkWarning,
                 stacklevel=2,
             )

@@ -139,3 +139,13 @@ def where(frame: DataFrame, condition: str | None) -> DataFrame:
 def first_line(error: Exception) -> str:
     """Spark's message without the plan and the stack."""
     return str(error).strip().partition("\n")[0]
+
+
+def require_spark_frame(value: object) -> None:
+    """Refuse an argument that is not a Spark DataFrame, classic or Connect."""
+    if not hasattr(type(value), "mapInArrow"):
+        kind = f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}"
+        raise InputError(
+            f"Expected a Spark DataFrame, not {kind.removeprefix('builtins.')}. "
+            "Convert it with spark.createDataFrame()."
+        )

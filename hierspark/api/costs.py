@@ -13,18 +13,16 @@ from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame
 
-from hierspark.errors import HiersparkError, HiersparkWarning, InputError
+from hierspark.api.arguments import prepare
+from hierspark.errors import HiersparkError, HiersparkWarning
 from hierspark.options.base import Options, specs
 from hierspark.options.evaluation import EvaluateOptions
-from hierspark.options.steps import CostOptions, MarginalsOptions, RowOptions
+from hierspark.options.steps import CostOptions, MarginalsOptions
 from hierspark.pipeline.evaluation import Evaluation, check_recording, evaluate_rows, recorders
-from hierspark.pipeline.inputs import chosen_rows, with_taxonomy
 from hierspark.spark.costs.long_form import long_form
 from hierspark.spark.costs.matrix import cost_table
-from hierspark.spark.io.access import shared_scratch
 from hierspark.spark.labels.counting import count_labels
 from hierspark.spark.runtime import arrow
-from hierspark.spark.runtime.cluster import Cluster
 from hierspark.storage.weighting import choose_weighting
 from hierspark.taxonomy import Taxonomy
 
@@ -53,7 +51,7 @@ def label_marginals(df: DataFrame, taxonomy: Taxonomy | None, **options: Any) ->
     Pass it as ``marginals=`` to `cost_matrix` or `evaluate`.
     """
     chosen = MarginalsOptions.of(options)
-    cluster, rows, taxonomy = _prepare(df, taxonomy, chosen)
+    cluster, rows, taxonomy = prepare(df, taxonomy, chosen)
     with closing(cluster):
         label_counts = count_labels(cluster, rows, taxonomy, chosen)
     return arrow.to_frame(
@@ -69,7 +67,7 @@ def cost_matrix(df: DataFrame, taxonomy: Taxonomy | None, **options: Any) -> Dat
     Computing them fails if the ids or labels are no longer those that were counted.
     """
     chosen = CostOptions.of(options)
-    table = cost_table(*_prepare(df, taxonomy, chosen), chosen, is_lazy=True)
+    table = cost_table(*prepare(df, taxonomy, chosen), chosen, is_lazy=True)
     table.check_ids()
     return table.costs.frame()
 
@@ -96,7 +94,7 @@ def evaluate(df: DataFrame, taxonomy: Taxonomy | None, **options: Any) -> Evalua
     the result is still returned.
     """
     chosen = EvaluateOptions.of(options)
-    cluster, rows, taxonomy = _prepare(df, taxonomy, chosen)
+    cluster, rows, taxonomy = prepare(df, taxonomy, chosen)
     check_recording(cluster.spark, chosen)
     with closing(cluster):
         result = evaluate_rows(cluster, rows, taxonomy, chosen)
@@ -108,20 +106,3 @@ def evaluate(df: DataFrame, taxonomy: Taxonomy | None, **options: Any) -> Evalua
         except HiersparkError as error:
             warnings.warn(str(error), HiersparkWarning, stacklevel=2)
     return result
-
-
-def _prepare(
-    df: DataFrame, taxonomy: Taxonomy | None, options: RowOptions
-) -> tuple[Cluster, DataFrame, Taxonomy]:
-    if not hasattr(df, "mapInArrow"):
-        raise InputError(
-            f"Expected a Spark DataFrame, not {type(df).__name__}. Use spark.createDataFrame()."
-        )
-    if not isinstance(taxonomy, Taxonomy | None):
-        raise InputError(
-            f"Expected a Taxonomy, not {type(taxonomy).__name__}. Use Taxonomy.read()."
-        )
-    spark = df.sparkSession
-    scratch = shared_scratch(spark, options.scratch)
-    given = with_taxonomy([chosen_rows(df, options)], taxonomy, options)
-    return Cluster(spark, scratch), given.tables[0], given.taxonomy

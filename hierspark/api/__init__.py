@@ -1,0 +1,1 @@
+"""The Python functions that `hierspark` exports: one module for each step."""

@@ -1,6 +1,11 @@
-"""Lists, arrays and matrices, as the Arrow columns that Spark would give."""
+"""Converting rows held in memory to the Arrow columns that Spark would give a featuriser.
 
-from collections.abc import Sequence
+This is the input side of `Model.predict`, which takes lists, dictionaries, NumPy arrays, SciPy
+matrices and pandas objects. Spark's `Row` and `Vector` are recognised by their attributes, so that
+pyspark is not imported.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,26 +18,70 @@ from hierspark.features.table import TableColumn
 from hierspark.taxonomy.spelling import spell
 
 
+def is_spark_vector(value: Any) -> bool:
+    """Return whether `value` is a `DenseVector` or a `SparseVector`."""
+    return hasattr(type(value), "toArray")
+
+
+def is_named_row(value: Any, names: Sequence[str]) -> bool:
+    """Return whether `value` is one row that holds its values by column name.
+
+    A dictionary always is. A Spark `Row`, a named tuple or a pandas Series is one if it has all
+    the `names`; otherwise it is read by position. A Series that is called after one of the `names`
+    is that column.
+    """
+    if isinstance(value, pd.Series):
+        is_column = value.name in names or not value.index.is_unique
+        return not is_column and all(name in value.index for name in names)
+    return isinstance(value, Mapping) or set(names) <= set(_field_names(value))
+
+
+def select_columns(named_rows: Sequence[Any], names: Sequence[str]) -> pd.DataFrame:
+    """Build a DataFrame with the columns `names` from rows for which `is_named_row` holds.
+
+    A name that only some dictionaries lack is a missing value in those rows.
+    """
+    records = [
+        dict(zip(_field_names(row), row, strict=False)) if isinstance(row, tuple) else row
+        for row in named_rows
+    ]
+    if absent := [name for name in names if not any(name in record for record in records)]:
+        raise InputError(
+            f"The rows need one column for each of {format_values(absent)}. The model reads "
+            f"{format_values(names, 20)}."
+        )
+    return pd.DataFrame(
+        {name: pd.Series([record.get(name) for record in records], dtype=object) for name in names}
+    )
+
+
 def text_columns(rows: Any, names: tuple[str, ...]) -> list[pa.Array]:
-    """From strings, from tuples of them, or from a pandas DataFrame that has the `names`."""
+    """Return a string array for each of `names`.
+
+    `rows` holds strings or tuples of strings, or is a pandas DataFrame with those columns.
+    """
     if isinstance(rows, pd.DataFrame) and set(names) <= set(rows.columns):
         rows = rows[list(names)]
-    cells = np.array(rows, object)
+    texts = np.array(rows, object)
     try:
         if not isinstance(rows, pd.DataFrame) or tuple(rows.columns) == names:
-            columns = cells.reshape(len(cells), len(names)).T
+            columns = texts.reshape(len(texts), len(names)).T
             return [pa.array(column, pa.string(), from_pandas=True) for column in columns]
     except (TypeError, ValueError):
         pass
-    each = "strings" if len(names) == 1 else f"tuples of {len(names)} strings"
+    expected = "strings" if len(names) == 1 else f"tuples of {len(names)} strings"
     raise InputError(
-        f"The model reads text. Pass a list of {each}, or a pandas DataFrame with the column(s) "
-        f"{', '.join(names)}."
+        f"The model reads text. Pass a list of {expected}, or a pandas DataFrame with the "
+        f"column(s) {', '.join(names)}."
     )
 
 
 def table_columns(rows: Any, columns: Sequence[TableColumn]) -> list[pa.Array]:
-    """From a pandas DataFrame or dictionaries with the columns' names, or from tuples in order."""
+    """Return an array for each of a table featuriser's `columns`.
+
+    `rows` is a pandas DataFrame or a list of dictionaries with the columns' names, or holds tuples
+    in the columns' order.
+    """
     names = [column.name for column in columns]
     try:
         table = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows), dtype=object)
@@ -46,45 +95,77 @@ def table_columns(rows: Any, columns: Sequence[TableColumn]) -> list[pa.Array]:
         table = table.set_axis(names, axis=1)
     if absent := [name for name in names if list(table.columns).count(name) != 1]:
         raise InputError(
-            f"The rows need one column for each of {format_values(absent)}. Pass a pandas DataFrame "
-            f"with the model's columns, or tuples of {len(names)} values."
+            f"The rows need one column for each of {format_values(absent)}. Pass a pandas "
+            f"DataFrame with the model's columns, or tuples of {len(names)} values."
         )
     return [
-        (vector_column if column.kind == "vector" else _plain_column)(table[column.name])
+        (vector_column if column.kind == "vector" else _scalar_column)(table[column.name])
         for column in columns
     ]
 
 
-def _plain_column(values: pd.Series) -> pa.Array:
-    if values.dtype.kind in "iufb":
-        return pa.array(values, from_pandas=True)
-    return pa.array(
-        values.astype(object).map(spell, na_action="ignore"), pa.string(), from_pandas=True
-    )
-
-
 def vector_column(rows: Any) -> pa.Array:
-    """From a matrix, dense or sparse, or from a list of its rows."""
+    """Return an array of sparse Spark vectors, in their Arrow form.
+
+    `rows` is a matrix, dense or sparse, or a sequence of lists, arrays or Spark vectors.
+    """
     try:
-        if not sparse.issparse(rows):
-            rows = rows if hasattr(rows, "columns") or isinstance(rows, np.ndarray) else list(rows)
-            if not len(rows):
-                return pa.array([], pa.list_(pa.float32()))
-            rows = np.asarray(rows, np.float32)
-        matrix = sparse.csr_matrix(rows, dtype=np.float32, copy=True) if rows.ndim == 2 else None
-    except (TypeError, ValueError):
-        matrix = None
-    if matrix is None:
+        matrix = _to_matrix(rows)
+    except (TypeError, ValueError) as error:
         raise InputError(
             "Expected rows of numbers: a NumPy array of two dimensions, a SciPy matrix, or a list "
-            "of equally long lists."
-        )
+            "of equally long lists or Spark vectors."
+        ) from error
     matrix.sum_duplicates()
-    count, size = matrix.shape
-    parts = {
-        "type": np.zeros(count, np.int8),
-        "size": np.full(count, size),
+    n_rows, size = matrix.shape
+    fields = {
+        "type": np.zeros(n_rows, np.int8),  # 0 marks a sparse vector
+        "size": np.full(n_rows, size),
         "indices": pa.LargeListArray.from_arrays(matrix.indptr, matrix.indices),
         "values": pa.LargeListArray.from_arrays(matrix.indptr, matrix.data),
     }
-    return pa.StructArray.from_arrays(list(parts.values()), list(parts))
+    return pa.StructArray.from_arrays(list(fields.values()), list(fields))
+
+
+def _field_names(row: Any) -> Sequence[str]:
+    """Return the field names of a Spark `Row` or a named tuple, and none for anything else."""
+    if not isinstance(row, tuple):
+        return ()
+    return getattr(row, "__fields__", None) or getattr(row, "_fields", ())
+
+
+def _scalar_column(values: pd.Series) -> pa.Array:
+    """Keep numbers and booleans as they are, and convert all other values to text."""
+    if values.dtype.kind in "iufb":
+        return pa.array(values, from_pandas=True)
+    texts = values.astype(object).map(spell, na_action="ignore")
+    return pa.array(texts, pa.string(), from_pandas=True)
+
+
+def _to_matrix(rows: Any) -> sparse.csr_matrix:
+    """Copy `rows` to a float32 matrix. Raises TypeError or ValueError if they form none."""
+    if not sparse.issparse(rows):
+        if getattr(rows, "ndim", 1) != 2:
+            rows = list(rows)
+            if any(map(is_spark_vector, rows)):
+                return _stack_vectors(rows)
+        rows = np.asarray(rows, np.float32) if len(rows) else np.empty((0, 1))
+    if rows.ndim != 2:
+        raise ValueError(f"The rows have {rows.ndim} dimension(s).")
+    return sparse.csr_matrix(rows, dtype=np.float32, copy=True)
+
+
+def _stack_vectors(vectors: list[Any]) -> sparse.csr_matrix:
+    """Stack Spark vectors by their stored entries. NumPy would look up every zero in Python."""
+    (size,) = set(map(len, vectors))  # a ValueError unless all have one size
+    indices, values = [], []
+    for vector in vectors:
+        if is_spark_vector(vector) and hasattr(vector, "indices"):
+            indices.append(vector.indices)
+            values.append(vector.values)
+        else:
+            indices.append(np.arange(size))
+            values.append(vector.toArray() if is_spark_vector(vector) else vector)
+    offsets = np.cumsum([0, *map(len, indices)])
+    entries = np.concatenate(values), np.concatenate(indices), offsets
+    return sparse.csr_matrix(entries, (len(vectors), size), dtype=np.float32)

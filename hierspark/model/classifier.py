@@ -1,9 +1,10 @@
-"""A trained classifier: from features to predictions, and the reasons for them."""
+"""`Model`, the trained classifier that users hold: it predicts, explains and saves itself."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from hierspark.errors import InputError
-from hierspark.features.arrays import table_columns, text_columns, vector_column
+from hierspark.features import arrays
 from hierspark.features.table import TableFeaturiser
 from hierspark.features.text import TextFeaturiser
 from hierspark.features.vectors import VectorFeaturiser
@@ -19,19 +20,55 @@ from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Scorer
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.decoding import Decoder
+from hierspark.model.locations import locate_folder
 from hierspark.model.prediction import BatchPredictor, decoder_for
 from hierspark.model.set_prediction import SetBatchPredictor, set_decoder_for
+from hierspark.model.training_record import TrainingRecord
+from hierspark.options.naming import python_names
 from hierspark.options.prediction import DecodeOptions
 from hierspark.taxonomy import Taxonomy
 
 Featuriser = TextFeaturiser | TableFeaturiser | VectorFeaturiser
 
+_TOP_DOWN_LEARNERS = ("binarized", "split")  # Wu, Zhang and Honavar decode theirs from the top
+
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """The featuriser of `columns`, the scorer, and a `summary` of its training.
+    """A trained hierarchical classifier, which predicts in memory and needs no Spark.
 
-    The `curve` of thresholds exists where training held out rows.
+    Get one from `hierspark.train`, `hierspark.load_model` or `HierarchicalClassifierModel.local`.
+    To apply it to a Spark DataFrame, use `hierspark.predict`.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        The input columns that it was trained on.
+    featuriser : TextFeaturiser, TableFeaturiser or VectorFeaturiser
+        Turns those columns into features.
+    scorer : Scorer
+        Turns features into P(subtree): the probability that the label is a node or lies below it.
+    summary : dict
+        What was trained, what was skipped, and what did not converge.
+    curve : CorrectnessCurve or None
+        The thresholds behind `correctness`. None if training held out no rows.
+    predicts_sets : bool
+        Whether it was trained on label sets, and so predicts an array of labels for each row.
+    training : TrainingRecord
+        `training.options` has the options that it was trained with, and `training.rows` the number
+        of rows `read`, `used` and `rejected`.
+
+    Examples
+    --------
+    >>> from hierspark import Taxonomy
+    >>> from hierspark.ml import HierarchicalClassifier
+    >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
+    >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
+    >>> model = HierarchicalClassifier(taxonomy=taxonomy, textCol="text").fit(df).local
+    >>> model
+    <Model: from text to 3 nodes>
+    >>> model.training.options["learner"], model.training.rows["used"]
+    ('one-vs-rest', 2)
     """
 
     columns: tuple[str, ...]
@@ -40,13 +77,14 @@ class Model:
     summary: dict[str, Any]
     curve: CorrectnessCurve | None = None
     predicts_sets: bool = False
+    training: TrainingRecord = field(default_factory=TrainingRecord)
 
     def __repr__(self) -> str:
         return f"<Model: from {', '.join(self.columns)} to {len(self.taxonomy):,} nodes>"
 
     @property
     def marginals(self) -> Marginals:
-        """Of the training rows."""
+        """The label counts of the training rows."""
         return self.scorer.marginals
 
     @property
@@ -56,79 +94,237 @@ class Model:
 
     @property
     def reads_text(self) -> bool:
-        """False for a model of vectors, numbers or categories."""
+        """Whether the input is raw text, and not vectors, numbers or categories."""
         return isinstance(self.featuriser, TextFeaturiser)
 
-    def answers(self, options: DecodeOptions) -> BatchPredictor:
-        """The model with a way of decoding, for batches of Arrow columns."""
-        is_wu = self.summary.get("learner") in ("binarized", "split")
-        rule = options.decode or ("top-down" if is_wu else "min-risk")
-        decode = DecodeOptions.of(options.values(DecodeOptions) | {"decode": rule})
-        parts, marginals = (self.featuriser.transform, self.scorer.scores), self.marginals
-        if marginals.is_single_path:
-            return BatchPredictor(
-                *parts,
-                decoder_for(decode, marginals, self.curve),
-                decode,
-                as_sets=self.predicts_sets,
-            )
-        decoder = set_decoder_for(decode, marginals)
-        if self.summary["learner"] == "split" and decoder.top_down:  # its scorer does the choosing
-            decoder = replace(decoder, threshold=decode.threshold or 0.0)
-        return SetBatchPredictor(
-            *parts, Decoder(marginals), decode, as_sets=self.predicts_sets, set_decoder=decoder
-        )
+    @python_names()
+    def predict(
+        self,
+        rows: Any,
+        *,
+        decode: Literal["min-risk", "most-likely", "top-down"] | None = None,
+        threshold: float | None = None,
+        correctness: float | None = None,
+        min_mass: float | None = None,
+        leaves_only: bool = False,
+        top_k: int | None = None,
+        scores: bool = False,
+    ) -> pd.DataFrame:
+        """Predict a node for each row, in memory.
 
-    def predict(self, rows: Any, **options: Any) -> pd.DataFrame:
-        """The prediction, path and confidence of each row, with no Spark.
+        Parameters
+        ----------
+        rows : list, pandas DataFrame or Series, ndarray or SciPy matrix
+            A DataFrame with the model's columns, or a list of dictionaries or Spark `Row`s that
+            have them. Without names: strings, tuples for several columns, or vectors. One row may
+            be passed alone as a dictionary, a `Row`, a Series or a Spark vector.
+        decode : {"min-risk", "most-likely", "top-down"}, optional
+            Predict the node of least expected loss, the most probable label, or the best child at
+            each step. The default is `"min-risk"`, but `"top-down"` for the binarized and split
+            learners.
+        threshold : float, optional
+            Back off to the deepest ancestor that is at least this probable.
+        correctness : float, optional
+            Choose the threshold, so that this fraction of the predictions is the true label or an
+            ancestor of it.
+        min_mass : float, optional
+            Back off from nodes that hold less than this fraction of the training rows.
+        leaves_only : bool, default False
+            Always predict a leaf.
+        top_k : int, optional
+            Add the column `top_k`: this many of the most probable labels, each with its `node` and
+            `probability`.
+        scores : bool, default False
+            Add the column `scores`: P(subtree) for every node, in the order of `taxonomy.ids`.
 
-        `rows` are strings, tuples for several columns, a NumPy array, a SciPy matrix, or a
-        pandas DataFrame with the model's columns. `options` are the decoding flags of ``predict``.
+        Returns
+        -------
+        pandas.DataFrame
+            For each row, the `prediction` (a node id), its `path` of names, and its `confidence`,
+            which is P(subtree). For label sets these are arrays. A pandas index is kept.
+
+        Examples
+        --------
+        >>> from hierspark import Taxonomy
+        >>> from hierspark.ml import HierarchicalClassifier
+        >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
+        >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
+        >>> model = HierarchicalClassifier(taxonomy=taxonomy, textCol="text").fit(df).local
+        >>> model.predict(["cool jazz", "what a goal"]).prediction.tolist()
+        ['music', 'sport']
+        >>> model.predict({"text": "cool jazz"}, top_k=2).columns.tolist()
+        ['prediction', 'path', 'confidence', 'top_k']
         """
-        predicted = self.answers(DecodeOptions.of(options)).to_pandas(self._inputs(rows))
+        predictor = predictor_from_model(self, DecodeOptions.of_arguments(locals()))
+        if self._is_one_row(rows):
+            rows = [rows]
+        predictions = predictor.to_pandas(self._input_columns(rows))
         is_pandas = isinstance(rows, pd.Series | pd.DataFrame)
-        return predicted.set_index(rows.index) if is_pandas else predicted
+        return predictions.set_index(rows.index) if is_pandas else predictions
 
+    @python_names()
     def top_features(self, node: str, count: int = 10) -> pd.DataFrame:
-        """The features that most favour `node` given its parent, and their `weight`."""
+        """List the features that most favour a node, given its parent.
+
+        Parameters
+        ----------
+        node : str
+            A node id.
+        count : int, default 10
+            The maximum number of features.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `feature` with a positive `weight`, largest first. Text has the `kind` of each
+            term, text and tables have its `column`, and in a vector a feature is a position.
+
+        Examples
+        --------
+        >>> from hierspark import Taxonomy
+        >>> from hierspark.ml import HierarchicalClassifier
+        >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
+        >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
+        >>> classifier = HierarchicalClassifier(taxonomy=taxonomy, textCol="text")
+        >>> model = classifier.setCharNgrams("none").fit(df).local
+        >>> model.top_features("sport").feature.tolist()
+        ['goal']
+        """
         weights = self.scorer.node_weights(np.array([self.taxonomy.index(node)]))
-        return self._largest(weights, count, "weight")
+        return self._largest_features(weights, count, "weight")
 
-    def explain(self, row: Any, count: int = 10, **options: Any) -> pd.DataFrame:
-        """For each `node` on the way to one row's prediction, the features that add most to it."""
-        is_rows = sparse.issparse(row) or isinstance(row, pd.DataFrame)
-        rows = row if is_rows else [row]
-        predicted = self.predict(rows, **options).prediction
-        if len(predicted) != 1:
-            raise InputError(f"explain takes one row, not {len(predicted):,}.")
-        nodes = [self.taxonomy.index(node) for node in np.atleast_1d(predicted.iloc[0])]
-        path = np.unique(self.taxonomy.closure(nodes).indices)
-        features = self.featuriser.transform(self._inputs(rows))
-        added = self.scorer.node_weights(path).multiply(features).tocsr()
-        tables = [
-            self._largest(added[at], count, "contribution").assign(node=self.taxonomy.ids[node])
-            for at, node in enumerate(path)
-        ]
-        table = pd.concat([each for each in tables if len(each)] or tables, ignore_index=True)
-        return table[["node", *table.columns[:-1]]]
+    @python_names()
+    def explain(
+        self,
+        row: Any,
+        count: int = 10,
+        *,
+        decode: Literal["min-risk", "most-likely", "top-down"] | None = None,
+        threshold: float | None = None,
+        correctness: float | None = None,
+        min_mass: float | None = None,
+        leaves_only: bool = False,
+        top_k: int | None = None,
+        scores: bool = False,
+    ) -> pd.DataFrame:
+        """List the features that add most to each node on the way to one row's prediction.
 
-    def _inputs(self, rows: Any) -> list[pa.Array]:
+        Parameters
+        ----------
+        row : str, tuple, dict, Row, Series or vector
+            One row, or a pandas DataFrame or SciPy matrix that has one row.
+        count : int, default 10
+            The maximum number of features for each node.
+        decode, threshold, correctness, min_mass, leaves_only, top_k, scores
+            How the prediction is made, as in `predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `node` and its `name`, the columns that describe a feature in `top_features`, and
+            the feature's `contribution`, which is its weight times its value.
+
+        Examples
+        --------
+        >>> from hierspark import Taxonomy
+        >>> from hierspark.ml import HierarchicalClassifier
+        >>> taxonomy = Taxonomy.from_edges([("1", None), ("2", None)], {"1": "Music", "2": "Sport"})
+        >>> df = spark.createDataFrame([("jazz", "1"), ("goal", "2")], ["text", "label"])
+        >>> classifier = HierarchicalClassifier(taxonomy=taxonomy, textCol="text")
+        >>> model = classifier.setCharNgrams("none").fit(df).local
+        >>> model.explain("what a goal")[["node", "name", "feature"]].to_numpy().tolist()
+        [['2', 'Sport', 'goal']]
+        """
+        predictor = predictor_from_model(self, DecodeOptions.of_arguments(locals()))
+        is_table = sparse.issparse(row) or isinstance(row, pd.DataFrame)
+        inputs = self._input_columns(row if is_table else [row])
+        if len(inputs[0]) != 1:
+            raise InputError(f"explain takes one row, not {len(inputs[0]):,}.")
+        taxonomy, features = self.taxonomy, self.featuriser.transform(inputs)
+        path = np.unique(taxonomy.closure(predictor.choose(features).nodes).indices)
+        contributions = self.scorer.node_weights(path).multiply(features).tocsr()
+        tables = []
+        for node, node_contributions in zip(path, contributions, strict=True):
+            table = self._largest_features(node_contributions, count, "contribution")
+            table.insert(0, "node", taxonomy.ids[node])
+            table.insert(1, "name", taxonomy.names[node])
+            tables.append(table)
+        # Empty tables would change the column types, so they count only if there are no others.
+        return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
+
+    @python_names(output="path")
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the folder that the `train` job writes, whole or not at all.
+
+        `hierspark.load_model`, `HierarchicalClassifierModel.load`, and the jobs' `--model` and
+        `--marginals` all open it. Unlike the job's output, it has no table of rejected rows.
+
+        Parameters
+        ----------
+        path : str or path
+            The folder. A local path needs no Spark. While a SparkSession is running, it may be
+            anything that the jobs can write, such as `dbfs:/...`, `/Volumes/...` or `s3a://...`,
+            and a new path without a scheme lies on Spark's default file system.
+        overwrite : bool, default False
+            Replace an earlier output of hierspark. A folder with any other file is never replaced.
+
+        Examples
+        --------
+        >>> from hierspark import Taxonomy, load_model
+        >>> from hierspark.ml import HierarchicalClassifier
+        >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
+        >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
+        >>> model = HierarchicalClassifier(taxonomy=taxonomy, textCol="text").fit(df).local
+        >>> model.save("topics")
+        >>> load_model("topics").training == model.training
+        True
+        """
+        from hierspark.model.store import save_model  # which imports this module
+
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+            raise InputError(f"--output must name a folder, not {path!r}.")
+        if not isinstance(overwrite, bool):
+            raise InputError(f"--overwrite must be true or false, not {overwrite!r}.")
+        save_model(self, locate_folder(path), overwrite)
+
+    @property
+    def _reads_one_vector(self) -> bool:
+        """Whether the whole input is one column of vectors."""
+        if isinstance(self.featuriser, TableFeaturiser):
+            return [column.kind for column in self.featuriser.columns] == ["vector"]
+        return not self.reads_text
+
+    def _is_one_row(self, value: Any) -> bool:
+        """Return whether `value` can only be one row, and not a sequence of rows."""
+        if arrays.is_named_row(value, self.columns) or arrays.is_spark_vector(value):
+            return True
+        is_numbers = isinstance(value, pd.Series) and value.dtype.kind in "fiub" and len(value) > 0
+        return is_numbers and self._reads_one_vector
+
+    def _input_columns(self, rows: Any) -> list[pa.Array]:
+        """Convert a sequence of rows to the Arrow columns that the featuriser reads."""
+        if hasattr(type(rows), "mapInArrow"):
+            raise InputError(
+                "This predicts rows that are in memory. For a Spark DataFrame, use "
+                "hierspark.predict(), or transform() of the MLlib Model."
+            )
+        is_list = isinstance(rows, list) and len(rows) > 0
+        if is_list and all(arrays.is_named_row(row, self.columns) for row in rows):
+            rows = arrays.select_columns(rows, self.columns)
+        if isinstance(self.featuriser, TableFeaturiser) and not self._reads_one_vector:
+            return arrays.table_columns(rows, self.featuriser.columns)
         if self.reads_text:
-            return text_columns(rows, self.columns)
-        if isinstance(self.featuriser, TableFeaturiser) and (
-            len(self.columns) > 1 or self.featuriser.columns[0].kind != "vector"
-        ):
-            return table_columns(rows, self.featuriser.columns)
+            return arrays.text_columns(rows, self.columns)
         if isinstance(rows, pd.DataFrame) and self.columns[0] in rows:
             rows = rows[self.columns[0]]
-        return [vector_column(rows)]
+        return [arrays.vector_column(rows)]
 
-    def _largest(self, row: sparse.csr_matrix, count: int, name: str) -> pd.DataFrame:
-        """The largest positive values of `row`, by name, or for vectors by position."""
+    def _largest_features(self, row: sparse.csr_matrix, count: int, name: str) -> pd.DataFrame:
+        """Describe the features with the largest positive values, which go in the column `name`."""
         if count < 1:
             raise InputError(f"The number of features must be at least 1, not {count}.")
-        at = np.lexsort((row.indices, -row.data))[: min(count, (row.data > 0).sum())]
-        features, values = row.indices[at], row.data[at].astype(float)
+        largest = np.lexsort((row.indices, -row.data))[: min(count, (row.data > 0).sum())]
+        features, values = row.indices[largest], row.data[largest].astype(float)
         if isinstance(self.featuriser, TableFeaturiser):
             return self.featuriser.describe(features).assign(**{name: values})
         if isinstance(self.featuriser, VectorFeaturiser):
@@ -138,3 +334,21 @@ class Model:
         return pd.DataFrame(
             {"feature": terms.term, "kind": terms.kind, "column": column, name: values}
         )
+
+
+def predictor_from_model(model: Model, options: DecodeOptions) -> BatchPredictor:
+    """Combine a model with a way of decoding, to predict batches of Arrow columns."""
+    learner, marginals = model.summary.get("learner"), model.marginals
+    rule = options.decode or ("top-down" if learner in _TOP_DOWN_LEARNERS else "min-risk")
+    options = DecodeOptions.of(options.values(DecodeOptions) | {"decode": rule})
+    read, score, as_sets = model.featuriser.transform, model.scorer.scores, model.predicts_sets
+    if marginals.is_single_path:
+        decoder = decoder_for(options, marginals, model.curve)
+        return BatchPredictor(read, score, decoder, options, as_sets=as_sets)
+    set_decoder = set_decoder_for(options, marginals)
+    if learner == "split" and set_decoder.top_down:
+        # The split learner's scorer returns only the nodes that it chose, so keep them all.
+        set_decoder = replace(set_decoder, threshold=options.threshold or 0.0)
+    return SetBatchPredictor(
+        read, score, Decoder(marginals), options, as_sets=as_sets, set_decoder=set_decoder
+    )

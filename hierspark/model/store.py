@@ -1,8 +1,18 @@
-"""The stored model: JSON and Parquet. Only a scikit-learn base is pickled."""
+"""Writing and reading a model's folder, which is JSON and Parquet.
+
+| path | contents |
+|---|---|
+| `model.json` | the input columns, the featuriser's and scorer's settings, the training summary |
+| `nodes/` | the taxonomy, with the label counts of the training rows |
+| `weights/` | the scorer's table; only a scikit-learn base is pickled |
+| `vocabulary/` or `scaling/` | the featuriser's table, if it has one |
+| `run.json` | the list of files, the options of training and the row counts |
+
+Every key and column below is part of the stored format, so none may be renamed.
+"""
 
 import json
 import os
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,8 +22,9 @@ from hierspark.errors import InputError
 from hierspark.features.table import TableColumn, TableFeaturiser
 from hierspark.features.text import Analyzer, TextFeaturiser
 from hierspark.features.vectors import VectorFeaturiser
-from hierspark.io.location import ArrowLocation, Location
-from hierspark.io.record import FORMAT_VERSION
+from hierspark.io.location import Location
+from hierspark.io.record import FORMAT_VERSION, write_record
+from hierspark.io.staging import staged
 from hierspark.io.stored_output import StoredOutput
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Scorer
@@ -23,19 +34,76 @@ from hierspark.learners.split.scorer import SplitScorer
 from hierspark.learners.tree.scorer import TreeScorer
 from hierspark.model.classifier import Featuriser, Model
 from hierspark.model.correctness import CorrectnessCurve
+from hierspark.model.locations import locate_folder
+from hierspark.model.training_record import TrainingRecord
+from hierspark.options.naming import python_names
 from hierspark.storage.nodes import NODES, Nodes
 
-_DESCRIPTION, _WEIGHTS, _VOCABULARY, _SCALING = "model.json", "weights", "vocabulary", "scaling"
-_SCORERS: tuple[type[Scorer], ...] = (
-    MultilabelScorer,
-    TreeScorer,
-    CostSvmScorer,
-    SplitScorer,
-)
+_DESCRIPTION = "model.json"
+_WEIGHTS = "weights"
+_VOCABULARY = "vocabulary"
+_SCALING = "scaling"
+_SCORERS: dict[str, type[Scorer]] = {
+    MultilabelScorer.kind: MultilabelScorer,
+    TreeScorer.kind: TreeScorer,
+    CostSvmScorer.kind: CostSvmScorer,
+    SplitScorer.kind: SplitScorer,
+}
+
+
+@python_names()
+def load_model(output: str | os.PathLike[str]) -> Model:
+    """Load a stored model.
+
+    A local path needs neither a JVM nor pyspark. While a SparkSession is running, the path may be
+    anything that the jobs can read, such as `dbfs:/...`, `/Volumes/...` or `s3a://...`.
+
+    Parameters
+    ----------
+    output : str or path
+        A folder written by `Model.save`, the `train` job or `HierarchicalClassifierModel.save`.
+
+    Returns
+    -------
+    Model
+
+    Warns
+    -----
+    HiersparkWarning
+        If the model has a scikit-learn base, which is a pickle and so can run any code.
+
+    Examples
+    --------
+    >>> import hierspark
+    >>> from hierspark.ml import HierarchicalClassifier
+    >>> taxonomy = hierspark.Taxonomy.from_edges([("music", None), ("sport", None)])
+    >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
+    >>> HierarchicalClassifier(taxonomy=taxonomy, textCol="text").fit(df).save("model")
+    >>> hierspark.load_model("model").predict(["what a goal"]).prediction.tolist()
+    ['sport']
+    """
+    return read_model(locate_folder(output))
+
+
+def save_model(model: Model, target: Location, overwrite: bool) -> None:
+    """Publish in `target` what the `train` job would, whole or not at all."""
+    with staged(target, overwrite) as staging:
+        write_model(model, staging.folder)
+        write_record(staging.folder, "train", record_entries(model))
+
+
+def record_entries(model: Model) -> dict[str, Any]:
+    """Return what `run.json` says about a model, under the keys that the `train` job uses."""
+    return {
+        "options": model.training.options,
+        "rows": model.training.rows,
+        **Nodes.plain(model.marginals).facts(),
+        "summary": model.summary,
+    }
 
 
 def write_model(model: Model, folder: Location) -> None:
-    """Write all of a model's folder but its ``run.json``."""
+    """Write all the files of a model except `run.json`, which the caller writes last."""
     settings, weights = model.scorer.stored()
     (folder / NODES).write_table(Nodes.plain(model.marginals).table())
     (folder / _WEIGHTS).write_table(weights)
@@ -46,63 +114,79 @@ def write_model(model: Model, folder: Location) -> None:
         "scorer": {"kind": model.scorer.kind, "settings": settings},
         "predicts_sets": model.predicts_sets,
         "summary": model.summary,
-        "correctness": asdict(model.curve) if model.curve else None,
+        "correctness": model.curve.to_json() if model.curve else None,
     }
     (folder / _DESCRIPTION).write(json.dumps(description, indent=2).encode())
 
 
-def load_model(output: str | os.PathLike[str]) -> Model:
-    """The ``--output`` of ``train``, or a saved ``HierarchicalClassifierModel``, with no Spark."""
-    return read_model(ArrowLocation.of(output))
-
-
 def read_marginals(folder: Location) -> Marginals:
-    """Of a model's training rows, without reading its weights."""
-    return _read_marginals(StoredOutput.open(folder, needs=_WEIGHTS))
+    """Read the marginals of a stored model's training rows, without reading its weights."""
+    return _marginals(StoredOutput.open(folder, needs=_WEIGHTS))
 
 
 def read_model(folder: Location) -> Model:
-    """The model that `train` wrote to `folder`."""
-    stored = StoredOutput.open(folder, needs=_WEIGHTS)
-    marginals = _read_marginals(stored)
+    """Read the model that is stored in `folder`."""
+    return model_from_output(StoredOutput.open(folder, needs=_WEIGHTS))
+
+
+def model_from_output(output: StoredOutput) -> Model:
+    """Read the model of an output that is already open."""
+    marginals = _marginals(output)
     try:
-        description = json.loads(stored.read(_DESCRIPTION))
-        featuriser, about = _read_featuriser(description["features"], stored), description["scorer"]
-        scorer = {each.kind: each for each in _SCORERS}[about["kind"]].restore(
-            marginals, featuriser.size, about["settings"], stored.read_table(_WEIGHTS)
-        )
-        fitted = description.get("correctness")
-        curve = CorrectnessCurve(**fitted) if fitted else None
-        columns = tuple(description["columns"])
+        description = json.loads(output.read(_DESCRIPTION))
+        featuriser = _read_featuriser(description["features"], output)
+        scorer, curve = description["scorer"], description.get("correctness")
         return Model(
-            columns, featuriser, scorer, description["summary"], curve, description["predicts_sets"]
+            columns=tuple(description["columns"]),
+            featuriser=featuriser,
+            scorer=_SCORERS[scorer["kind"]].restore(
+                marginals, featuriser.size, scorer["settings"], output.read_table(_WEIGHTS)
+            ),
+            summary=description["summary"],
+            curve=CorrectnessCurve.from_json(curve) if curve else None,
+            predicts_sets=description["predicts_sets"],
+            training=TrainingRecord.read(output, used_rows=int(marginals.rows)),
         )
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"The model in {folder} is damaged ({error}). Train it again.") from error
+        raise InputError(
+            f"The model in {output.folder} is damaged ({error}). Train it again."
+        ) from error
 
 
-def _read_marginals(stored: StoredOutput) -> Marginals:
-    return Nodes.from_table(stored.read_table(NODES)).given
+def _marginals(output: StoredOutput) -> Marginals:
+    return Nodes.from_table(output.read_table(NODES)).given
 
 
 def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any]:
+    """Write a featuriser's table, and return its settings for `model.json`."""
     if isinstance(featuriser, TextFeaturiser):
         (folder / _VOCABULARY).write_table(featuriser.vocabulary)
-        return {
-            "kind": "text",
-            "analyzer": asdict(featuriser.analyzer),
-            "counts": featuriser.counts,
-        }
+        analyzer = featuriser.analyzer
+        ngrams = {"word_ngrams": analyzer.word_ngrams, "char_ngrams": analyzer.char_ngrams}
+        return {"kind": "text", "analyzer": ngrams, "counts": featuriser.counts}
     if isinstance(featuriser, TableFeaturiser):
-        scaling = {name: getattr(featuriser, name) for name in ("fill", "centre", "factor")}
+        scaling = {
+            "fill": featuriser.fill,
+            "centre": featuriser.centre,
+            "factor": featuriser.factor,
+        }
         (folder / _SCALING).write_table(pa.table(scaling))
-        return {"kind": "table", "columns": [asdict(column) for column in featuriser.columns]}
+        columns = [
+            {
+                "name": column.name,
+                "kind": column.kind,
+                "size": column.size,
+                "parts": column.parts,
+                "has_gaps": column.has_gaps,
+            }
+            for column in featuriser.columns
+        ]
+        return {"kind": "table", "columns": columns}
     if featuriser.centre is not None:
-        (folder / _SCALING).write_table(
-            pa.table({"centre": featuriser.centre, "spread": featuriser.spread})
-        )
+        scaling = {"centre": featuriser.centre, "spread": featuriser.spread}
+        (folder / _SCALING).write_table(pa.table(scaling))
     return {
         "kind": "vector",
         "size": featuriser.size,
@@ -111,13 +195,24 @@ def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any
     }
 
 
-def _read_featuriser(about: dict[str, Any], stored: StoredOutput) -> Featuriser:
-    if about["kind"] == "text":
-        return TextFeaturiser(
-            stored.read_table(_VOCABULARY), Analyzer(**about["analyzer"]), about["counts"]
+def _read_featuriser(settings: dict[str, Any], output: StoredOutput) -> Featuriser:
+    """Rebuild a featuriser from its settings in `model.json` and its table."""
+    if settings["kind"] == "text":
+        ngrams = settings["analyzer"]
+        analyzer = Analyzer(ngrams["word_ngrams"], ngrams["char_ngrams"])
+        return TextFeaturiser(output.read_table(_VOCABULARY), analyzer, settings["counts"])
+    if settings["kind"] == "table":
+        columns = tuple(
+            TableColumn(
+                column["name"], column["kind"], column["size"], column["parts"], column["has_gaps"]
+            )
+            for column in settings["columns"]
         )
-    if about["kind"] == "table":
-        columns = tuple(TableColumn(**column) for column in about["columns"])
-        return TableFeaturiser(columns, *map(np.array, stored.read_table(_SCALING).columns))
-    scaling = stored.read_table(_SCALING).columns if about["standardised"] else []
-    return VectorFeaturiser(about["size"], about["scale"], *map(np.array, scaling))
+        return TableFeaturiser(columns, *_read_scaling(output, "fill", "centre", "factor"))
+    scaling = _read_scaling(output, "centre", "spread") if settings["standardised"] else []
+    return VectorFeaturiser(settings["size"], settings["scale"], *scaling)
+
+
+def _read_scaling(output: StoredOutput, *names: str) -> list[np.ndarray]:
+    table = output.read_table(_SCALING)
+    return [np.array(table[name]) for name in names]

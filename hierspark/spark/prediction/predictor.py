@@ -10,7 +10,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from hierspark.errors import InputError
 from hierspark.features.table import TableFeaturiser
 from hierspark.features.vectors import VectorFeaturiser, resized
-from hierspark.model.classifier import Model
+from hierspark.model.classifier import Model, predictor_from_model
 from hierspark.model.external_scores import predictor_from_scores
 from hierspark.model.prediction import BatchPredictor
 from hierspark.options.prediction import PredictOptions, ScoresOptions
@@ -46,7 +46,7 @@ class Predictor:
         inputs = feature_columns(frame, given or model.columns, is_text)
         if isinstance(model.featuriser, TableFeaturiser):
             require_same_attributes(frame.select(inputs).schema, model.featuriser)
-        answers, featuriser = model.answers(options), model.featuriser
+        answers, featuriser = predictor_from_model(model, options), model.featuriser
         if (
             isinstance(featuriser, VectorFeaturiser)
             and OPEN_ENDED in frame.select(inputs).schema[0].metadata

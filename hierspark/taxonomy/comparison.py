@@ -1,4 +1,4 @@
-"""Telling two taxonomies apart."""
+"""Comparing two taxonomies: for `--diff`, and to refuse an output made with another taxonomy."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,10 +9,18 @@ from hierspark.taxonomy.graph import Taxonomy
 
 @dataclass(frozen=True)
 class Changes:
-    """From one version to the next, by id.
+    """The differences between two versions of a taxonomy. Each list holds ids in node order.
 
-    Where ids are paths, a move changes them: a removed and an added node are taken for the same
-    if no other of either kind has their name. `new_ids` pairs those.
+    Attributes
+    ----------
+    added, removed : list of str
+        The nodes that only the new version has, and those that only the old one has.
+    renamed, moved : list of str
+        The nodes of both versions whose name changed, and those whose parents changed.
+    new_ids : dict of str to str
+        The new id of each node whose id changed, as it does in a move where ids are paths. A
+        removed and an added node count as one if no other removed or added node has their name.
+        They are then not listed in `added` or `removed`.
     """
 
     added: list[str]
@@ -23,28 +31,39 @@ class Changes:
 
     @staticmethod
     def between(old: Taxonomy, new: Taxonomy) -> "Changes":
-        """In the order of the nodes."""
-        before, after = parents_by_id(old), parents_by_id(new)
-        removed = [node for node in before if node not in after]
-        added = [node for node in after if node not in before]
-        gone, come = _by_name(old, removed), _by_name(new, added)
+        """Compare two versions of a taxonomy."""
+        old_parents, new_parents = parents_by_id(old), parents_by_id(new)
+        removed = [node for node in old_parents if node not in new_parents]
+        added = [node for node in new_parents if node not in old_parents]
+        removed_by_name, added_by_name = _by_name(old, removed), _by_name(new, added)
         new_ids = {
-            nodes[0]: come[name][0]
-            for name, nodes in gone.items()
-            if len(nodes) == len(come.get(name, ())) == 1
+            nodes[0]: added_by_name[name][0]
+            for name, nodes in removed_by_name.items()
+            if len(nodes) == len(added_by_name.get(name, ())) == 1
         }
-        kept, paired = [node for node in after if node in before], set(new_ids.values())
+        kept = [node for node in new_parents if node in old_parents]
+        paired = set(new_ids.values())
         return Changes(
             added=[node for node in added if node not in paired],
             removed=[node for node in removed if node not in new_ids],
             renamed=[node for node in kept if name_of(old, node) != name_of(new, node)],
-            moved=[node for node in kept if before[node] != after[node]],
+            moved=[node for node in kept if old_parents[node] != new_parents[node]],
             new_ids=new_ids,
         )
 
 
 def require_same(given: Taxonomy, stored: Taxonomy, what: str) -> None:
-    """Refuse `what`, made with the taxonomy `stored`, unless that is the `given` one."""
+    """Raise an `InputError` that lists the differences, if two taxonomies are not equal.
+
+    Parameters
+    ----------
+    given : Taxonomy
+        The taxonomy that the user passed.
+    stored : Taxonomy
+        The taxonomy with which a stored output was made.
+    what : str
+        That output, as the start of the message: "The model".
+    """
     if given == stored:
         return
     changes = Changes.between(stored, given)
@@ -64,20 +83,24 @@ def require_same(given: Taxonomy, stored: Taxonomy, what: str) -> None:
 
 
 def parents_by_id(taxonomy: Taxonomy) -> dict[str, set[str]]:
-    """Each node's parents."""
+    """Map the id of each node to the ids of its parents."""
     parents: dict[str, set[str]] = {node: set() for node in taxonomy.ids}
-    for child, parent in zip(*(taxonomy.ids[at] for at in taxonomy.edges.nonzero()), strict=True):
+    child_indices, parent_indices = taxonomy.edges.nonzero()
+    for child, parent in zip(
+        taxonomy.ids[child_indices], taxonomy.ids[parent_indices], strict=True
+    ):
         parents[child].add(parent)
     return parents
 
 
 def name_of(taxonomy: Taxonomy, node_id: str) -> str:
-    """The name of the node with this id."""
+    """Return the name of the node with this id."""
     return str(taxonomy.names[taxonomy.index(node_id)])
 
 
 def _by_name(taxonomy: Taxonomy, ids: list[str]) -> dict[str, list[str]]:
-    found = defaultdict(list)
+    """Group ids by the names of their nodes."""
+    ids_by_name = defaultdict(list)
     for node in ids:
-        found[name_of(taxonomy, node)].append(node)
-    return found
+        ids_by_name[name_of(taxonomy, node)].append(node)
+    return ids_by_name

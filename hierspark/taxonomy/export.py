@@ -1,4 +1,4 @@
-"""Writing a taxonomy as an edge table."""
+"""Writing a taxonomy as a CSV table of edges, which reads back with the same fingerprint."""
 
 import csv
 import io
@@ -11,16 +11,18 @@ _FORMULA = re.compile(FORMULA, re.DOTALL)
 
 
 def to_csv(taxonomy: Taxonomy) -> bytes:
-    """child, parent and name: a row for each edge, after one for the root."""
-    ids, names = (list(map(_as_text, each)) for each in (taxonomy.ids, taxonomy.names))
+    """Return a CSV file of `child,parent,name`, with a row for the root and one for each edge."""
+    ids = list(map(_escape_formula, taxonomy.ids))
+    names = list(map(_escape_formula, taxonomy.names))
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerows([("child", "parent", "name"), (ids[0], "", names[0])])
-    edges = zip(*(each.tolist() for each in taxonomy.edges.nonzero()), strict=True)
+    children, parents = taxonomy.edges.nonzero()
+    edges = zip(children.tolist(), parents.tolist(), strict=True)
     writer.writerows((ids[child], ids[parent], names[child]) for child, parent in edges)
     return text.getvalue().encode()
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell such as ``=1+1``. The readers take the quote off again."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+def _escape_formula(value: str) -> str:
+    """Put a quote before text that a spreadsheet would run, such as `=1+1`. Readers remove it."""
+    return f"'{value}" if _FORMULA.match(value) else value

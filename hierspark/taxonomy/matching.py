@@ -1,57 +1,73 @@
-"""Finding the node that a user's label means."""
+"""Matching the labels in a user's data to the nodes of a taxonomy.
+
+A label is tried as an id or alias, then as a path (`Music > Jazz`) or a name. If that fails, the
+same are tried *loosely*: ignoring letter case, outer spaces, Unicode form, and a number's leading
+zeros and trailing `.0`. A label that could mean several nodes matches none.
+"""
+
+from __future__ import annotations
 
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hierspark.errors import format_values
-from hierspark.taxonomy.graph import Taxonomy
 from hierspark.taxonomy.paths import ESCAPED_SEPARATOR, PATH_SEPARATOR, SEPARATORS
 from hierspark.taxonomy.spelling import MALFORMED, fold
 
-NO_NODE = -1
+if TYPE_CHECKING:
+    from hierspark.taxonomy.graph import Taxonomy
+
+NO_NODE = -1  # the index of a label that matches no node
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:\.0+)?")
 _MAX_NAMES_SEARCHED = 200_000
-_MAX_CUTS_IN_A_NAME = 8
-_PLAIN_CUT = re.compile(re.escape(PATH_SEPARATOR))
-_ANY_CUT = re.compile(rf" ?(?:{'|'.join(map(re.escape, SEPARATORS))}) ?")
+_MAX_SEPARATORS_IN_NAME = 8
+_STANDARD_SEPARATOR = re.compile(re.escape(PATH_SEPARATOR))
+_ANY_SEPARATOR = re.compile(rf" ?(?:{'|'.join(map(re.escape, SEPARATORS))}) ?")
 
 
 @dataclass(frozen=True)
 class Matches:
-    """For each label its node or `NO_NODE`, and whether the spelling had to be corrected."""
+    """The result of matching labels to nodes.
+
+    Attributes
+    ----------
+    nodes : ndarray of int32, shape (n_labels,)
+        The index of each label's node, or `NO_NODE`.
+    corrected : ndarray of bool, shape (n_labels,)
+        Whether the label matched only loosely.
+    """
 
     nodes: np.ndarray
     corrected: np.ndarray
 
 
 class LabelMatcher:
-    """Matches a label as an id, else as a path or a name, else loosely; never ambiguously.
-
-    Loosely means apart from letter case, outer spaces, Unicode form, leading zeros and ``.0``.
-    """
+    """A matcher of labels to the nodes of one taxonomy. Its tables are built on first use."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
         self.taxonomy = taxonomy
-        self._exact, self._loose = _Lookup(taxonomy, str), _Lookup(taxonomy, _loosen)
+        self._exact = _Lookup(taxonomy, str)
+        self._loose = _Lookup(taxonomy, _loosen)
 
     def match(self, labels: Sequence[str | None]) -> Matches:
-        """Match distinct labels."""
+        """Find the node of each label. This loops in Python, so pass distinct labels."""
         nodes = np.full(len(labels), NO_NODE, np.int32)
         corrected = np.zeros(len(labels), bool)
         for position, label in enumerate(labels):
-            candidates, loose = self._candidates(label)
+            candidates, is_loose = self._candidates(label)
             if len(candidates) == 1:
-                nodes[position], corrected[position] = candidates[0], loose
+                nodes[position], corrected[position] = candidates[0], is_loose
         return Matches(nodes, corrected)
 
     def reason(self, label: str | None) -> str:
-        """Why `label` matches no node."""
+        """Explain why a label matches no node, in words that can follow "the label is"."""
         if label is None or not label.strip():
             return "null or empty"
         if label.startswith(MALFORMED):
@@ -61,7 +77,7 @@ class LabelMatcher:
         return "not in the taxonomy"
 
     def nearest(self, label: str) -> list[str]:
-        """The ids and names that look most like `label`."""
+        """Suggest up to two ids or names that resemble a label."""
         known = {
             *self.taxonomy.ids[:_MAX_NAMES_SEARCHED],
             *self.taxonomy.names[:_MAX_NAMES_SEARCHED],
@@ -69,44 +85,52 @@ class LabelMatcher:
         return difflib.get_close_matches(label[:200], known, n=2)
 
     def _candidates(self, label: str | None) -> tuple[list[int], bool]:
+        """Return the nodes that a label may mean, and whether they match only loosely."""
         if label is None or not label.strip():
             return [], False
         if (node_id := self.taxonomy.aliases.get(label, label)) in self.taxonomy:
             return [self.taxonomy.index(node_id)], False
-        if found := next(filter(None, self._exact.readings(label)), None):
-            return found, False
-        if found := self._loose.by_id.get(_loosen(label)):
-            return found, True
-        return next(filter(None, self._loose.readings(label)), []), True
+        if nodes := self._exact.by_path_or_name(label):
+            return nodes, False
+        return self._loose.by_id.get(_loosen(label)) or self._loose.by_path_or_name(label), True
 
 
 @dataclass(frozen=True)
 class _Lookup:
-    """Nodes by the `key` of their ids, names and paths.
+    """Tables that find nodes by id, name or path, after `key` has normalised the text.
 
-    A path is followed down the edges, and never listed, since a DAG may have countless.
+    A path is followed down the edges. Paths are never listed, since a DAG may have exponentially
+    many.
     """
 
     taxonomy: Taxonomy
     key: Callable[[str], str]
 
-    def readings(self, label: str) -> Iterator[list[int]]:
-        """The nodes that `label` may mean, by each way of reading it, the surest first."""
+    def by_path_or_name(self, label: str) -> list[int]:
+        """Return the nodes that a label may mean, by the first interpretation that finds any.
+
+        The order is a path of names joined by `" > "`, a name, and then a path of names or of ids
+        with any separator.
+        """
         root = 0 if self.taxonomy.root_added else NO_NODE
-        yield self._follow(label, _PLAIN_CUT, root, self._steps_by_name)
-        yield self._by_name.get(self.key(label), [])
-        if _ANY_CUT.search(label):
+        if nodes := self._follow(label, _STANDARD_SEPARATOR, root, self._steps_by_name):
+            return nodes
+        if nodes := self._by_name.get(self.key(label)):
+            return nodes
+        if _ANY_SEPARATOR.search(label):
             for steps in (self._steps_by_name, self._steps_by_id):
-                for start in (NO_NODE, 0):  # with the root, and without
-                    yield self._follow(label, _ANY_CUT, start, steps)
+                for start in (NO_NODE, 0):  # a path that includes the root, and one that does not
+                    if nodes := self._follow(label, _ANY_SEPARATOR, start, steps):
+                        return nodes
+        return []
 
     @cached_property
     def by_id(self) -> dict[str, list[int]]:
-        return _index(enumerate(map(self.key, self.taxonomy.ids)))
+        return _group_by_key(enumerate(map(self.key, self.taxonomy.ids)))
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
-        return _index(enumerate(map(self.key, self.taxonomy.names)))
+        return _group_by_key(enumerate(map(self.key, self.taxonomy.names)))
 
     @cached_property
     def _steps_by_name(self) -> dict[tuple[int, str], list[int]]:
@@ -117,33 +141,38 @@ class _Lookup:
         return self._steps(self.taxonomy.ids)
 
     def _steps(self, texts: np.ndarray) -> dict[tuple[int, str], list[int]]:
-        children, parents = (each.tolist() for each in self.taxonomy.edges.nonzero())
-        edges = zip([0, *children], [NO_NODE, *parents], strict=True)
-        return _index((child, (parent, self.key(texts[child]))) for child, parent in edges)
+        """Map (parent, normalised text) to children. The parent of the root is `NO_NODE`."""
+        children, parents = self.taxonomy.edges.nonzero()
+        edges = zip([0, *children.tolist()], [NO_NODE, *parents.tolist()], strict=True)
+        return _group_by_key((child, (parent, self.key(texts[child]))) for child, parent in edges)
 
-    def _follow(self, label: str, cut: re.Pattern[str], start: int, steps: dict) -> list[int]:
-        """A name may itself hold separators, so each step may pass over a few."""
-        cuts = [(0, 0), *(found.span() for found in cut.finditer(label)), (len(label),) * 2]
-        reached: list[set[int]] = [{start}]
-        for last, (end, _) in enumerate(cuts[1:]):
+    def _follow(self, label: str, separator: re.Pattern[str], start: int, steps: dict) -> list[int]:
+        """Return the nodes reached by following `label` as a path down from `start`.
+
+        A name may itself contain the separator, so each step may cover several parts of the label.
+        """
+        spans = [(0, 0), *(match.span() for match in separator.finditer(label)), (len(label),) * 2]
+        reached: list[set[int]] = [{start}]  # the nodes that the label leads to, up to each span
+        for last, (end, _) in enumerate(spans[1:]):
             reached.append(set())
-            for first in range(max(last - _MAX_CUTS_IN_A_NAME, 0), last + 1):
-                text = label[cuts[first][1] : end].replace(ESCAPED_SEPARATOR, PATH_SEPARATOR)
+            for first in range(max(last - _MAX_SEPARATORS_IN_NAME, 0), last + 1):
+                text = label[spans[first][1] : end].replace(ESCAPED_SEPARATOR, PATH_SEPARATOR)
                 for node in reached[first]:
-                    is_outer_cut = not text and (end == 0 or end == len(label))  # as in /a/b/
+                    is_outer_separator = not text and (end == 0 or end == len(label))  # as in /a/b/
                     reached[-1].update(
-                        [node] if is_outer_cut else steps.get((node, self.key(text)), ())
+                        [node] if is_outer_separator else steps.get((node, self.key(text)), ())
                     )
         return sorted(reached[-1] - {start})
 
 
 def _loosen(label: str) -> str:
+    """Normalise a label for loose matching."""
     label = fold(label)
     number = _WHOLE_NUMBER.fullmatch(label)
     return number[1] if number else label
 
 
-def _index(keyed_nodes: Iterable[tuple[int, object]]) -> dict:
+def _group_by_key(keyed_nodes: Iterable[tuple[int, object]]) -> dict:
     nodes = defaultdict(list)
     for node, key in keyed_nodes:
         nodes[key].append(node)

@@ -1,4 +1,8 @@
-"""From a list of edges to a validated graph in canonical order."""
+"""Validating a list of edges, and numbering its nodes in canonical order.
+
+In canonical order, parents come before their children, and the order depends only on the ids and
+the edges. Stored outputs and fingerprints rely on it. A *top node* is a node with no parent.
+"""
 
 import warnings
 from collections.abc import Iterator
@@ -18,7 +22,18 @@ _MAX_CYCLES = 8
 
 @dataclass(frozen=True)
 class OrderedGraph:
-    """Nodes in canonical order; row v of `edges` holds the parents of v."""
+    """A rooted graph whose nodes are in canonical order.
+
+    Attributes
+    ----------
+    ids : pyarrow.StringArray of shape (n_nodes,)
+    edges : sparse matrix of bool, shape (n_nodes, n_nodes)
+        Row v marks the parents of node v.
+    depth : ndarray of shape (n_nodes,)
+        The length of the longest path from the root.
+    root_added : bool
+        Whether a root was added above several top nodes.
+    """
 
     ids: pa.Array
     edges: sparse.csr_matrix
@@ -27,15 +42,25 @@ class OrderedGraph:
 
 
 def order_edges(children: pa.Array, parents: pa.Array) -> OrderedGraph:
-    """Number the nodes parents first: on a tree, in preorder with siblings sorted by id.
+    """Number the nodes parents first. On a tree this is preorder, with siblings sorted by id.
 
-    A null parent, or a node that is its own parent, declares a top node.
+    Parameters
+    ----------
+    children, parents : pyarrow.StringArray of shape (n_edges,)
+        The ids at the ends of each edge. A null parent, or a node that is its own parent, declares
+        a top node. Repeated edges count once.
+
+    Raises
+    ------
+    InputError
+        If there are no edges, or they form cycles. Each cycle has one line of the message.
     """
     if len(children) == 0:
         raise InputError("The taxonomy has no nodes. Give at least one child,parent row.")
     encoded = pc.dictionary_encode(pa.concat_arrays([children, parents]))
     by_id = pc.sort_indices(encoded.dictionary).to_numpy()
-    ids, rank = encoded.dictionary.take(by_id), np.full(len(by_id) + 1, -1, np.int32)
+    ids = encoded.dictionary.take(by_id)
+    rank = np.full(len(by_id) + 1, -1, np.int32)  # the last entry maps a null parent to -1
     rank[by_id] = np.arange(len(by_id))
     child, parent = np.split(rank[encoded.indices.fill_null(-1).to_numpy()], 2)
 
@@ -55,26 +80,29 @@ def order_edges(children: pa.Array, parents: pa.Array) -> OrderedGraph:
     is_tree = edges.nnz == len(ids) - 1
     order, depth = (_preorder if is_tree else _parents_first)(edges, root)
     if len(order) < len(ids):
-        raise InputError("\n".join(_cycles(edges, ids)))
+        raise InputError("\n".join(_describe_cycles(edges, ids)))
     edges = edges[order][:, order]
     edges.sort_indices()
     return OrderedGraph(ids.take(order), edges, depth[order], root_added)
 
 
 def _parents_first(edges: sparse.csr_matrix, root: int) -> tuple[np.ndarray, np.ndarray]:
-    """Walk depth first, entering a node from the last of its parents. Nodes on cycles stay out."""
+    """Return the order and depths of a DAG's nodes. Nodes on or below a cycle are left out.
+
+    The search is depth first, and enters a node once it has visited all the node's parents.
+    """
     by_parent = edges.tocsc()
     offsets, children = by_parent.indptr.tolist(), by_parent.indices.tolist()
-    waiting = np.diff(edges.indptr).tolist()
+    waiting = np.diff(edges.indptr).tolist()  # the number of parents not yet visited
     depth = [0] * len(waiting)
     order, stack = [], [root]
     while stack:
         node = stack.pop()
         order.append(node)
-        below = depth[node] + 1
+        child_depth = depth[node] + 1
         for child in reversed(children[offsets[node] : offsets[node + 1]]):
-            if depth[child] < below:
-                depth[child] = below
+            if depth[child] < child_depth:
+                depth[child] = child_depth
             waiting[child] -= 1
             if not waiting[child]:
                 stack.append(child)
@@ -82,38 +110,44 @@ def _parents_first(edges: sparse.csr_matrix, root: int) -> tuple[np.ndarray, np.
 
 
 def _preorder(edges: sparse.csr_matrix, root: int) -> tuple[np.ndarray, np.ndarray]:
-    """`_parents_first` for a tree, with no Python for each node."""
-    size, by_parent = edges.shape[0], edges.tocsc()
+    """Compute the same as `_parents_first` for a tree, without a Python loop over the nodes."""
+    size = edges.shape[0]
+    by_parent = edges.tocsc()
     child, parent = by_parent.indices, np.repeat(np.arange(size), np.diff(by_parent.indptr))
     is_first = np.diff(parent, prepend=-1) > 0
-    # SciPy's walk rescans a node's edges at each return, so give it only two: to the first child,
-    # through a node of its own that sorts first, and then to the next sibling.
+    # SciPy's search rescans a node's edges whenever it returns there, which is quadratic in the
+    # number of children. So search a graph in which node v is `size + v` and has at most two edges:
+    # to its first child, through the helper node v so that it sorts first, and to its next sibling.
     sources = [size + parent[is_first], parent[is_first], size + child[:-1][~is_first[1:]]]
     targets = [parent[is_first], size + child[is_first], size + child[~is_first]]
     links = np.ones(sum(map(len, sources))), (np.concatenate(sources), np.concatenate(targets))
     walk = csgraph.depth_first_order(sparse.csr_matrix(links, (2 * size,) * 2), size + root)[0]
 
-    above, depth = np.full(size, root), (np.arange(size) != root).astype(np.int32)
-    above[child] = parent
-    for _ in range(size.bit_length()):  # each round doubles the steps taken
-        if (above == root).all():
+    # Find depths by pointer jumping: `ancestor[v]` is `depth[v]` edges above v, and each round
+    # doubles that distance until it reaches the root.
+    ancestor = np.full(size, root)
+    ancestor[child] = parent
+    depth = (np.arange(size) != root).astype(np.int32)
+    for _ in range(size.bit_length()):
+        if (ancestor == root).all():
             break
-        depth, above = depth + depth[above], above[above]
+        depth, ancestor = depth + depth[ancestor], ancestor[ancestor]
     return walk[walk >= size] - size, depth
 
 
-def _cycles(edges: sparse.csr_matrix, ids: pa.Array) -> Iterator[str]:
-    """A message for each knot of nodes that lie above one another, with one cycle through it."""
-    _, knot = csgraph.connected_components(edges, connection="strong")
-    _, firsts, sizes = np.unique(knot, return_index=True, return_counts=True)
+def _describe_cycles(edges: sparse.csr_matrix, ids: pa.Array) -> Iterator[str]:
+    """Yield a message with one cycle for each strongly connected component of several nodes."""
+    _, component = csgraph.connected_components(edges, connection="strong")
+    _, firsts, sizes = np.unique(component, return_index=True, return_counts=True)
     starts = np.sort(firsts[sizes > 1])
     for node in starts[:_MAX_CYCLES].tolist():
         trail: dict[int, int] = {}
         while node not in trail:
             trail[node] = len(trail)
             parents = edges.indices[edges.indptr[node] : edges.indptr[node + 1]]
-            node = int(parents[knot[parents] == knot[node]][0])
-        cycle = [repr(each) for each in ids.take([*list(trail)[trail[node] :], node]).to_pylist()]
+            node = int(parents[component[parents] == component[node]][0])
+        members = [*list(trail)[trail[node] :], node]
+        cycle = list(map(repr, ids.take(members).to_pylist()))
         shown = " -> ".join(cycle if len(cycle) < 30 else [*cycle[:20], "...", *cycle[-2:]])
         yield f"The taxonomy has a cycle (child -> parent): {shown}. Remove one of these edges."
     if len(starts) > _MAX_CYCLES:
@@ -121,6 +155,7 @@ def _cycles(edges: sparse.csr_matrix, ids: pa.Array) -> Iterator[str]:
 
 
 def _warn_of_undeclared(ids: pa.Array, tops: np.ndarray, declared: np.ndarray) -> None:
+    """Warn of top nodes that appear only as parents, if other top nodes have rows of their own."""
     undeclared = np.setdiff1d(tops, declared)
     if len(declared) and len(undeclared):
         warnings.warn(
@@ -133,6 +168,7 @@ def _warn_of_undeclared(ids: pa.Array, tops: np.ndarray, declared: np.ndarray) -
 
 
 def _unused_root_id(ids: pa.Array) -> str:
+    """Return `ADDED_ROOT`, with underscores appended until no node has that id."""
     root = ADDED_ROOT
     while pc.index(ids, root).as_py() >= 0:
         root += "_"

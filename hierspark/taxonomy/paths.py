@@ -1,4 +1,8 @@
-"""Paths of names: writing them, splitting them, and the taxonomy that some of them imply."""
+"""Paths of names, such as `Music > Jazz`: splitting them, and building the tree that they imply.
+
+A separator is *spaced* if it counts only with white space around it. The path `Size > >10 cm` then
+has two names, the second of which is `>10 cm`.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,18 +14,23 @@ from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 PATH_SEPARATOR = " > "
 ESCAPED_SEPARATOR = r" \> "  # within a name, where a path serves as an id
-# The first that occurs is taken, since names hold slashes far more often than arrows.
+# In order of preference: names contain slashes far more often than arrows.
 SEPARATORS = (MEMBER_SEPARATOR, ">>", "->", ">", "→", "»", "::", "|", "\\", "/")
 
 
 def separator_in(paths: Sequence[str]) -> str | None:
-    """The text between names, if a third of `paths` have one; tops alone have none."""
-    counts = {each: sum(each in path for path in paths) for each in SEPARATORS}
-    return next((each for each, count in counts.items() if 3 * count >= len(paths) > 0), None)
+    """Detect the separator of some paths: the first of `SEPARATORS` that a third of them contain.
+
+    Not all paths need one, since the path of a top node is a single name.
+    """
+    for separator in SEPARATORS:
+        if 3 * sum(separator in path for path in paths) >= len(paths) > 0:
+            return separator
+    return None
 
 
-def split_path(path: str, separator: str, is_spaced: bool = False) -> list[str]:
-    """The names. Where the separator `is_spaced`, one without spaces is part of a name."""
+def _split_path(path: str, separator: str, is_spaced: bool = False) -> list[str]:
+    """Split a path into its names, dropping empty ones."""
     if is_spaced:
         names = re.split(rf"\s{re.escape(separator)}(?:\s|$)", path)
     else:
@@ -34,22 +43,32 @@ def split_path(path: str, separator: str, is_spaced: bool = False) -> list[str]:
 def split_paths(
     paths: Sequence[str], separator: str, is_spaced: bool = False
 ) -> Iterable[list[str]]:
-    """`split_path` of each, spaced if most are: ``Size > >10 cm`` has two names."""
-    spaced = sum(f" {separator} " in path for path in paths)
-    is_spaced = is_spaced or 2 * spaced > sum(separator in path for path in paths)
-    return (split_path(path, separator, is_spaced) for path in paths)
+    """Split each path into its names.
+
+    The separator is spaced if `is_spaced` is set, or if most paths that contain it have it spaced.
+    """
+    n_spaced = sum(f" {separator} " in path for path in paths)
+    is_spaced = is_spaced or 2 * n_spaced > sum(separator in path for path in paths)
+    return (_split_path(path, separator, is_spaced) for path in paths)
 
 
 class PathTree:
-    """Nodes known by their place. One without an id of its own has its whole path as its id."""
+    """A builder for a taxonomy whose nodes are identified by their parent and their name.
+
+    Nodes are numbered as they are added, and -1 stands for the parent of a top node. A node that is
+    given no id has its whole path as its id, so `Men > Shoes` and `Women > Shoes` are two nodes.
+    """
 
     def __init__(self) -> None:
-        self._nodes: dict[tuple[int, str, str], int] = {}  # by parent, name, and any own id
+        self._nodes: dict[tuple[int, str, str], int] = {}  # keyed by (parent, name, own id or "")
         self._ids: dict[int, str] = {}
-        self._other_ids: dict[str, int] = {}
+        self._aliases: dict[str, int] = {}
 
     def child(self, parent: int, name: str, own_id: str = "") -> int:
-        """The node called `name` below `parent`, where −1 is above the top."""
+        """Return the number of the node called `name` under `parent`, adding it if it is new.
+
+        Siblings with the same name are different nodes if their `own_id` differs.
+        """
         node = self._nodes.setdefault((parent, name, own_id), len(self._nodes))
         if own_id:
             self._ids[node] = own_id
@@ -57,7 +76,7 @@ class PathTree:
         return node
 
     def add(self, names: Sequence[str], node_id: str | None = None) -> None:
-        """A path and its ancestors."""
+        """Add the nodes along a path, and give the last of them `node_id`, if there is one."""
         require_within(len(names), MAX_DEPTH, "levels")
         node = -1
         for name in names:
@@ -66,25 +85,30 @@ class PathTree:
             self.identify(node, node_id)
 
     def identify(self, node: int, node_id: str) -> None:
-        """Give `node` an id. A second one becomes an alias."""
+        """Give a node an id. If it has another id already, the new one becomes an alias."""
         if self._ids.setdefault(node, node_id) != node_id:
-            self._other_ids[node_id] = node
+            self._aliases[node_id] = node
 
     def draft(self, read_as: str) -> ParsedEdges:
-        """An id that stands on several paths is one node with several parents."""
+        """Return the tree's edges. An id on several paths is one node with several parents.
+
+        `read_as` describes the source's format, for messages.
+        """
         paths: list[str] = []
         size = 0
         for parent, name, own_id in self._nodes:
-            own = name.replace(PATH_SEPARATOR, ESCAPED_SEPARATOR)
-            paths.append(own_id or (own if parent < 0 else paths[parent] + PATH_SEPARATOR + own))
-            require_within(size := size + len(paths[-1]), MAX_BYTES, "bytes of paths")
+            prefix = "" if parent < 0 else paths[parent] + PATH_SEPARATOR
+            paths.append(own_id or prefix + name.replace(PATH_SEPARATOR, ESCAPED_SEPARATOR))
+            size += len(paths[-1])
+            require_within(size, MAX_BYTES, "bytes of paths")
         ids = [self._ids.get(node, path) for node, path in enumerate(paths)]
         parents = (None if parent < 0 else ids[parent] for parent, *_ in self._nodes)
-        draft = ParsedEdges.of(zip(ids, parents, strict=True), read_as)
-        draft.aliases = {other: ids[node] for other, node in self._other_ids.items()}
-        if draft.aliases:
-            draft.cautions.append(
-                f"{len(draft.aliases):,} id(s) repeat the path of an earlier id, and stand for "
-                f"that node: {format_values(draft.aliases)}. If they differ, give them different names."
+        parsed = ParsedEdges.from_pairs(zip(ids, parents, strict=True), read_as)
+        parsed.aliases = {alias: ids[node] for alias, node in self._aliases.items()}
+        if parsed.aliases:
+            parsed.cautions.append(
+                f"{len(parsed.aliases):,} id(s) repeat the path of an earlier id, and stand for "
+                f"that node: {format_values(parsed.aliases)}. If they differ, give them different "
+                "names."
             )
-        return draft.name(ids, (name for _, name, _ in self._nodes))
+        return parsed.add_names(ids, (name for _, name, _ in self._nodes))

@@ -1,23 +1,24 @@
-"""How a value of any type is written as a node id."""
+"""The text form of labels and ids, which hierspark always compares as strings."""
 
 import unicodedata
 from numbers import Real
 
-MEMBER_SEPARATOR = "\x1f"  # between the members of a label set
-NULL_WORDS = ("null", "none", "nil", "na", "n/a", "#n/a", "nan", "<na>", "\\n", "-")  # in exports
-MALFORMED = (
-    "(broken row) "  # starts what stands for the label of a row that does not fit its header
-)
+# Joins the members of a label set, or of any list, into one string.
+MEMBER_SEPARATOR = "\x1f"
+# What databases and spreadsheets export for a missing value, in lower case.
+NULL_WORDS = ("null", "none", "nil", "na", "n/a", "#n/a", "nan", "<na>", "\\n", "-")
+# Starts the placeholder label of an input row that does not fit its header.
+MALFORMED = "(broken row) "
 
 
 def spell(value: object) -> str | None:
-    """The text of a label: 123.0 is ``"123"``, and a null or NaN is None."""
+    """Convert a value to label text: 123.0 gives "123", True gives "true", and NaN gives None."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Real):
-        if value != value:
+        if value != value:  # NaN
             return None
         if float(value).is_integer():
             return str(int(value))  # type: ignore[call-overload]
@@ -25,5 +26,5 @@ def spell(value: object) -> str | None:
 
 
 def fold(text: str) -> str:
-    """`text` without differences of letter case, outer spaces or Unicode form."""
+    """Normalise the letter case, outer spaces and Unicode form of a text, for loose comparison."""
     return unicodedata.normalize("NFKC", text).casefold().strip()

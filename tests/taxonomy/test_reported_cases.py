@@ -20,9 +20,9 @@ def test_two_nodes_of_one_name_share_nothing():
 
 
 def test_a_label_that_training_never_saw_has_a_finite_cost_and_is_counted():
-    found = scores(["Gifts", "Hats"], ["Hats", "Hats"], marginals=["Hats", "Men > Shoes"])
-    assert 0 < found["calibrated_risk"] < np.inf
-    assert found["unseen_label_rate"] == 0.5
+    values = scores(["Gifts", "Hats"], ["Hats", "Hats"], marginals=["Hats", "Men > Shoes"])
+    assert 0 < values["calibrated_risk"] < np.inf
+    assert values["unseen_label_rate"] == 0.5
 
 
 @pytest.mark.parametrize("truth", [None, np.nan, ""])
@@ -34,25 +34,25 @@ def test_a_missing_truth_is_no_class(truth):
 @pytest.mark.parametrize("prediction", [None, np.nan, "", "Boots"])
 def test_an_invalid_prediction_is_scored_as_the_root(prediction):
     truth = ["Hats", "Gifts"]
-    found, root = (scores(truth, ["Hats", each]) for each in (prediction, "ALL"))
-    assert (found["invalid_rate"], root["invalid_rate"]) == (0.5, 0)
-    assert found["calibrated_risk"] == root["calibrated_risk"] > 0
+    values, root = (scores(truth, ["Hats", label]) for label in (prediction, "ALL"))
+    assert (values["invalid_rate"], root["invalid_rate"]) == (0.5, 0)
+    assert values["calibrated_risk"] == root["calibrated_risk"] > 0
 
 
-def test_precision_of_no_answers_is_null():
+def test_precision_of_only_root_predictions_is_null():
     assert np.isnan(scores(["Hats", "Gifts"], ["ALL", "ALL"])["h_precision"])
 
 
-def test_numbers_match_their_spelling_and_lost_zeros_are_said():
+def test_numbers_match_their_text_and_lost_zeros_give_a_warning():
     taxonomy = Taxonomy.read(b"child,parent\n000123,\n45,\n")
     assert scores([45, 45], ["45", "45"], taxonomy)["accuracy"] == 1
     with pytest.warns(HiersparkWarning):
         assert scores([123.0, 45.0], ["000123", "45"], taxonomy)["accuracy"] == 1
 
 
-def test_words_for_nothing_are_ordinary_nodes():
+def test_words_for_null_are_ordinary_nodes():
     words = ["NA", "None", "null", "root", "ALL"]
     taxonomy = Taxonomy.read("child,parent\n{},\n".format(",\n".join(words)).encode())
     assert sorted(taxonomy.ids[1:]) == sorted(words)
-    found = scores(words, words, taxonomy)
-    assert (found["h_f1"], found["invalid_rate"]) == (1, 0)
+    values = scores(words, words, taxonomy)
+    assert (values["h_f1"], values["invalid_rate"]) == (1, 0)

@@ -1,4 +1,9 @@
-"""The text and header of a Clus ARFF file, whose ``hierarchical`` attribute is a taxonomy."""
+"""Parsing Clus ARFF files, whose `hierarchical` attribute lists the classes of a taxonomy.
+
+The attribute lists either the paths of a tree (`a,a/b,c`), or the `parent/child` edges of a DAG
+under `root` (`root/a,root/b,a/c,b/c`). This module parses the header, and splits data lines into
+fields.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +21,7 @@ from hierspark.taxonomy.readers.files import unpacked
 MISSING = "?"
 _DAG_ROOT = "root"
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_CELL = re.compile(rf"""(\s*(?:\d+\s+)?(?:{_QUOTED})\s*|(?!\s*['"])[^,]*),""")
+_FIELD = re.compile(rf"""(\s*(?:\d+\s+)?(?:{_QUOTED})\s*|(?!\s*['"])[^,]*),""")
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%]|(?<=\S)%)*")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}$|\w+)\s*(.*)", re.I)
 
@@ -30,7 +35,15 @@ _KINDS: dict[str, Kind] = {
 
 @dataclass(frozen=True)
 class Attribute:
-    """The `values` are a nominal attribute's, or the sorted entries of the hierarchy."""
+    """A column that an `@ATTRIBUTE` line declares.
+
+    Attributes
+    ----------
+    name : str
+    kind : {"numeric", "nominal", "text", "hierarchical"}
+    values : tuple of str
+        The values of a nominal attribute, or the sorted entries of the hierarchy.
+    """
 
     name: str
     kind: Kind
@@ -38,7 +51,7 @@ class Attribute:
 
     @property
     def lists_edges(self) -> bool:
-        """Whether the hierarchy is ``parent/child`` edges under ``root``, and not full paths."""
+        """Whether the hierarchy lists `parent/child` edges under `root`, rather than full paths."""
         return all(entry.count("/") == 1 for entry in self.values) and any(
             entry.startswith(f"{_DAG_ROOT}/") for entry in self.values
         )
@@ -46,7 +59,17 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Arff:
-    """A file's attributes, and its data lines by their numbers."""
+    """An ARFF file whose header has been parsed.
+
+    Attributes
+    ----------
+    source : str
+        The file's name, for messages.
+    attributes : tuple of Attribute
+        The columns, of which exactly one is hierarchical.
+    lines : dict of int to str
+        The data lines by line number, without comments.
+    """
 
     source: str
     attributes: tuple[Attribute, ...]
@@ -54,13 +77,14 @@ class Arff:
 
     @staticmethod
     def parse(data: bytes, source: str) -> Arff:
-        """From the bytes of a file, which may be gzipped."""
-        return Arff.of_text(decode(unpacked(data, source)), source)
+        """Parse the bytes of a file, which may be compressed."""
+        return Arff.from_text(decode(unpacked(data, source)), source)
 
     @staticmethod
-    def of_text(text: str, source: str) -> Arff:
-        """From a file's text."""
-        lines, attributes = _lines(text), []
+    def from_text(text: str, source: str) -> Arff:
+        """Parse the text of a file."""
+        lines = _content_lines(text)
+        attributes = []
         for number, line in list(lines.items()):
             del lines[number]
             keyword = line.split()[0].lower()
@@ -68,14 +92,15 @@ class Arff:
                 break
             try:
                 if keyword != "@relation":
-                    attributes.append(_attribute(line))
+                    attributes.append(_parse_attribute(line))
             except InputError as error:
                 raise InputError(f"{source}, line {number}: {error}") from error
         else:
             raise InputError(f"{source} has no @DATA line. Add one after the attributes.")
-        if (found := sum(each.kind == "hierarchical" for each in attributes)) != 1:
+        count = sum(attribute.kind == "hierarchical" for attribute in attributes)
+        if count != 1:
             raise InputError(
-                f"{source} has {found} attributes of the type hierarchical. Declare the labels "
+                f"{source} has {count} attributes of the type hierarchical. Declare the labels "
                 "once, as in: @ATTRIBUTE class hierarchical a,a/b,c"
             )
         return Arff(source, tuple(attributes), lines)
@@ -83,17 +108,17 @@ class Arff:
     @property
     def hierarchy(self) -> Attribute:
         """The attribute that holds the labels."""
-        return next(each for each in self.attributes if each.kind == "hierarchical")
+        return next(attribute for attribute in self.attributes if attribute.kind == "hierarchical")
 
 
 def is_arff(name: str | os.PathLike[str]) -> bool:
-    """By the name of the file."""
+    """Return whether a file's name ends in `.arff` or `.arff.gz`."""
     return os.fspath(name).lower().endswith((".arff", ".arff.gz"))
 
 
 def read_arff_edges(text: str, source: str) -> list[tuple[str, str | None]]:
-    """The (child, parent) pairs. In a tree, a node's id is its full path."""
-    hierarchy = Arff.of_text(text, source).hierarchy
+    """Return the hierarchy's (child, parent) pairs. In a tree, a node's id is its full path."""
+    hierarchy = Arff.from_text(text, source).hierarchy
     if not hierarchy.values:
         raise InputError(f"{source} lists no classes. Put them after the word hierarchical.")
     paths = [entry.split("/") for entry in hierarchy.values]
@@ -107,22 +132,22 @@ def read_arff_edges(text: str, source: str) -> list[tuple[str, str | None]]:
 
 
 def split_cells(text: str) -> list[str]:
-    """Split at the commas outside quotes. The cells keep their quotes."""
+    """Split a line at the commas that are outside quotes. The fields keep their quotes."""
     if "'" not in text and '"' not in text:
-        return [cell.strip() for cell in text.split(",")]
-    cells = _CELL.findall(text + ",")
-    if ",".join(cells) != text:
+        return [field.strip() for field in text.split(",")]
+    fields = _FIELD.findall(text + ",")
+    if ",".join(fields) != text:
         raise InputError("a quote is not closed, or text follows it. Check the quotes.")
-    return [cell.strip() for cell in cells]
+    return [field.strip() for field in fields]
 
 
-def unquote(cell: str) -> str:
-    """The text that a cell stands for."""
-    return re.sub(r"""\\([\\'"%])""", r"\1", cell[1:-1]) if cell.startswith(("'", '"')) else cell
+def unquote(field: str) -> str:
+    """Remove the quotes and escapes of a field."""
+    return re.sub(r"""\\([\\'"%])""", r"\1", field[1:-1]) if field.startswith(("'", '"')) else field
 
 
-def _lines(text: str) -> dict[int, str]:
-    """By line number, without comments and blank lines."""
+def _content_lines(text: str) -> dict[int, str]:
+    """Map line numbers to lines, leaving out comments and blank lines."""
     lines = (
         (_BEFORE_COMMENT.findall(line)[0] if "%" in line else line).strip()
         for line in io.StringIO(text, newline=None)
@@ -130,7 +155,8 @@ def _lines(text: str) -> dict[int, str]:
     return {number: line for number, line in enumerate(lines, 1) if line}
 
 
-def _attribute(line: str) -> Attribute:
+def _parse_attribute(line: str) -> Attribute:
+    """Parse an `@ATTRIBUTE` line."""
     if not (parts := _ATTRIBUTE.fullmatch(line)):
         raise InputError(f"expected '@ATTRIBUTE name type' or '@DATA', not {line[:60]!r}.")
     name, declared, rest = unquote(parts[1]), parts[2], parts[3]
@@ -149,7 +175,7 @@ def _attribute(line: str) -> Attribute:
     if kind != "hierarchical":
         return Attribute(name, kind)
     listed = rest[1:-1] if rest.startswith("{") and rest.endswith("}") else rest
-    entries = sorted({unquote(cell) for cell in split_cells(listed) if cell})
+    entries = sorted({unquote(field) for field in split_cells(listed) if field})
     for entry in entries:
         if "" in entry.split("/") or "@" in entry:
             raise InputError(f"the class {entry!r} has an empty part or an '@'. Write it as a/b.")

@@ -1,4 +1,7 @@
-"""Delimited text as people save it: any common encoding and separator, titles, blank rows."""
+"""Parsing delimited text as people save it: in any common encoding, with titles and blank rows.
+
+Lines are numbered from 1. In every function, `source` is the file's name, for messages.
+"""
 
 import codecs
 import csv
@@ -16,13 +19,17 @@ from hierspark.errors import InputError
 SEPARATORS = ",\t;|"
 MAX_TITLE_ROWS = 20
 FENCE = "```"  # around a table that was pasted from Markdown
-_HEAD_CHARACTERS, _MAX_BLANK_ROWS = 2**20, 10_000
+_HEAD_CHARACTERS = 2**20
+_MAX_BLANK_ROWS = 10_000
 
-Row = tuple[int, list[str]]  # the line on which it ends, and its cells
+Row = tuple[int, list[str]]  # the number of the line on which the row ends, and its fields
 
 
 def encoding_of(data: bytes, is_whole: bool = True) -> str:
-    """By the byte order mark; without one UTF-8, else Windows-1252."""
+    """Detect the encoding: UTF-16 by its byte order mark, else UTF-8 if valid, else Windows-1252.
+
+    Pass `is_whole=False` if `data` is only the start of a file, and may end inside a character.
+    """
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     try:
@@ -33,25 +40,30 @@ def encoding_of(data: bytes, is_whole: bool = True) -> str:
 
 
 def decode(data: bytes) -> str:
-    """The text of a whole file."""
+    """Decode a whole file in its detected encoding, dropping a DOS end-of-file mark."""
     return data.decode(encoding_of(data), errors="replace").rstrip("\x1a")
 
 
-def header_key(cell: str) -> str:
-    """A header without case, spaces or punctuation: ``Parent ID`` is ``parentid``."""
-    return re.sub(r"[\W_]", "", cell.casefold())
+def header_key(field: str) -> str:
+    """Normalise a header by removing case, spaces and punctuation: `Parent ID` gives `parentid`."""
+    return re.sub(r"[\W_]", "", field.casefold())
 
 
 def parse_rows(
     lines: Iterable[str], separator: str, source: str, trims: bool = True
 ) -> Iterator[Row]:
-    """The rows that are not blank. A stray quote is an error, since it would swallow rows."""
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=trims, strict=True), 0
+    """Yield the rows that are not blank. With `trims`, skip the spaces after each separator.
+
+    A stray quote raises `InputError`, since it would swallow the rows after it.
+    """
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=trims, strict=True)
+    line = 0
     try:
-        for cells in reader:
+        for fields in reader:
             line = reader.line_num
-            if (cells and cells[0][:1].isalnum()) or "".join(cells).strip() not in ("", FENCE):
-                yield line, cells
+            # The first test only saves time: it accepts most rows without joining their fields.
+            if (fields and fields[0][:1].isalnum()) or "".join(fields).strip() not in ("", FENCE):
+                yield line, fields
     except csv.Error as error:
         raise InputError(
             f"{source}, from line {line + 1}: {error}. Check the file's double quotes."
@@ -59,34 +71,44 @@ def parse_rows(
 
 
 def first_rows(text: str, separator: str, count: int = MAX_TITLE_ROWS) -> list[Row]:
-    """Trimmed, and read leniently, to judge a separator or find a header."""
+    """Parse and trim the first `count` non-blank rows, to judge a separator or to find a header.
+
+    This never raises: it stops at a row that cannot be parsed.
+    """
     lines = io.StringIO(text[:_HEAD_CHARACTERS], newline="")
-    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = []
     try:
-        near = islice(reader, count + _MAX_BLANK_ROWS)
-        for cells in islice(filter(lambda cells: "".join(cells).strip(), near), count):
-            rows.append((reader.line_num, [cell.strip() for cell in cells]))
+        head = islice(reader, count + _MAX_BLANK_ROWS)
+        for fields in islice(filter(lambda fields: "".join(fields).strip(), head), count):
+            rows.append((reader.line_num, [field.strip() for field in fields]))
     except csv.Error:
         pass
     return rows
 
 
 def rows_after(text: str, line: int, separator: str, source: str) -> Iterator[Row]:
-    """`parse_rows` below a header, whatever lies above it."""
+    """Yield the non-blank rows below line number `line`, without parsing the lines up to it."""
     return parse_rows(blanked(io.StringIO(text, newline=""), line), separator, source)
 
 
-def regular_columns(text: str, line: int, separator: str, width: int) -> list[pa.Array] | None:
-    """The cells from `line` down, with that line left blank, if each line is one full row.
+def read_regular_columns(text: str, line: int, separator: str, width: int) -> list[pa.Array] | None:
+    """Parse the text below line number `line` with Arrow, if each line is a row of `width` fields.
 
-    Arrow is many times faster than `rows_after`. But it numbers no lines and forgives a stray
-    quote, so it gets only the text that both read alike.
+    Arrow is many times faster than `rows_after`. But it does not number lines, and it accepts a
+    stray quote, so it is used only for text that both would read alike.
+
+    Returns
+    -------
+    list of pyarrow.StringArray, or None
+        The columns, or None for irregular text. They start with a blank row, so that row i comes
+        from line number `line + i`.
     """
-    *above, body = re.split(r"\r\n?|\n", text, maxsplit=line)
-    cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"\r\n{separator}]*)'
+    *header_lines, body = re.split(r"\r\n?|\n", text, maxsplit=line)
+    field = rf'(?:"(?:[^"\r\n]|"")*"|[^"\r\n{separator}]*)'
     data = pa.array([f"\n{body}"], pa.large_string())
-    is_regular = pc.match_substring_regex(data, rf"^{cell}(?:[\r\n{separator}]{cell})*$")
-    if len(above) < line or FENCE in body or is_regular.false_count:
+    is_regular = pc.match_substring_regex(data, rf"^{field}(?:[\r\n{separator}]{field})*$")
+    if len(header_lines) < line or FENCE in body or is_regular.false_count:
         return None
     names = list(map(str, range(width)))
     try:
@@ -102,5 +124,5 @@ def regular_columns(text: str, line: int, separator: str, width: int) -> list[pa
 
 
 def blanked(lines: Iterable[str], count: int) -> Iterator[str]:
-    """With the first `count` emptied, so that the others keep their numbers."""
+    """Replace the first `count` lines with empty ones, so that the others keep their numbers."""
     return chain(repeat("", count), islice(lines, count, None))

@@ -1,4 +1,7 @@
-"""Parsing JSON and YAML of any depth up to the limit, with every scalar kept as text."""
+"""Parsing JSON and YAML that may be nested very deeply, up to `MAX_NESTING` levels.
+
+Numbers are kept as text, because they may be ids.
+"""
 
 import json
 import re
@@ -19,7 +22,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def parse_json(text: str, source: str) -> Any:
-    """One value, or JSON Lines as a list."""
+    """Parse one JSON value, or JSON Lines as a list."""
     depth = 0
     for bracket in re.sub(r"[^][{}]+", "", _STRING.sub("", text)):
         depth += 1 if bracket in "[{" else -1
@@ -27,91 +30,105 @@ def parse_json(text: str, source: str) -> Any:
     decoder = json.JSONDecoder(
         parse_int=str,
         parse_float=lambda number: number.removesuffix(".0"),  # as pandas writes 7 beside a null
-        object_pairs_hook=_mapping,
+        object_pairs_hook=_build_mapping,
     )
 
     def parse() -> Any:
-        values, at = [], 0
-        while following := re.compile(r"\S").search(text, at):
-            value, at = decoder.raw_decode(text, following.start())
+        values = []
+        position = 0
+        while next_token := re.compile(r"\S").search(text, position):
+            value, position = decoder.raw_decode(text, next_token.start())
             values.append(value)
         return values[0] if len(values) == 1 else values
 
     try:
-        return _with_room(parse)
+        return _call_with_deep_stack(parse)
     except json.JSONDecodeError as error:
         raise InputError(f"{source} is not valid JSON: {error}. Correct that line.") from error
 
 
 def parse_yaml(text: str, source: str) -> Any:
-    """One document, or several as a list."""
+    """Parse one YAML document, or several as a list."""
     try:
         try:
-            return _built(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+            return _build_from_events(
+                yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            )
         except yaml.MarkedYAMLError as error:
             if "nesting depth" not in str(error):
                 raise
-        return _built(yaml.parse(text, yaml.SafeLoader))  # the fast parser stops at 1,000 levels
+        return _build_from_events(
+            yaml.parse(text, yaml.SafeLoader)
+        )  # the fast parser stops at 1,000 levels
     except yaml.YAMLError as error:
         raise InputError(f"{source} is not valid YAML: {error}") from error
 
 
-def _built(events: Iterable[Any]) -> Any:
-    """From the parser's events, so that nothing recurses and an alias is not expanded."""
-    anchors: dict[str, tuple[Any, int]] = {}  # a value, and its size were it expanded
-    open_: list[tuple[Any, list[Any], int]] = [(None, [], 0)]  # a start, its items, the size then
+def _build_from_events(events: Iterable[Any]) -> Any:
+    """Build a value from a YAML parser's events, without recursion and without copying aliases."""
+    # Sizes count values as if every alias were expanded.
+    anchors: dict[str, tuple[Any, int]] = {}  # each anchor's value and size
+    # For each unfinished collection: its start event, its items, and the size at its start.
+    stack: list[tuple[Any, list[Any], int]] = [(None, [], 0)]
     size = 0
     value: Any
     for event in events:
-        before = size
+        size_before = size
         if isinstance(event, yaml.CollectionStartEvent):
-            open_.append((event, [], size))
-            require_within(len(open_), MAX_NESTING, "levels of nesting")
+            stack.append((event, [], size))
+            require_within(len(stack), MAX_NESTING, "levels of nesting")
             continue
         if isinstance(event, yaml.CollectionEndEvent):
-            event, value, before = open_.pop()
+            event, value, size_before = stack.pop()
             if isinstance(event, yaml.MappingStartEvent):
-                value = _mapping(list(zip(value[::2], value[1::2], strict=True)))
+                value = _build_mapping(list(zip(value[::2], value[1::2], strict=True)))
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
                 raise yaml.YAMLError(f"the alias *{event.anchor} has no finished anchor before it")
-            value, expanded = anchors[event.anchor]
-            size += expanded
+            value, anchor_size = anchors[event.anchor]
+            size += anchor_size
         elif isinstance(event, yaml.ScalarEvent):
             value = None if not event.style and event.value in _NULLS else event.value
         else:
             continue
-        require_within(size := size + 1, 2 * MAX_EDGES, "values once its aliases are expanded")
+        size += 1
+        require_within(size, 2 * MAX_EDGES, "values once its aliases are expanded")
         if event.anchor and not isinstance(event, yaml.AliasEvent):
-            anchors[event.anchor] = value, size - before
-        open_[-1][1].append(value)
-    documents = open_[0][1]
+            anchors[event.anchor] = value, size - size_before
+        stack[-1][1].append(value)
+    documents = stack[0][1]
     return documents[0] if len(documents) == 1 else documents
 
 
-def _mapping(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
+def _build_mapping(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
+    """Build a dict, refusing repeated keys and applying YAML's merge key, `<<`."""
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if isinstance(key, list | dict):
             raise InputError("The taxonomy has a list or mapping as a key. Use a name.")
-        if (name := "null" if key is None else key) in mapping:
+        name = "null" if key is None else key
+        if name in mapping:
             raise InputError(
                 f"The taxonomy has the key {name!r} twice in one mapping. Merge the two."
             )
         mapping[name] = value
     bases = mapping["<<"] if isinstance(mapping.get("<<"), list) else [mapping.get("<<")]
-    if not all(isinstance(each, dict) for each in bases):
+    if not all(isinstance(base, dict) for base in bases):
         return mapping
-    del mapping["<<"]  # YAML's merge, in which the first base counts
-    return {key: value for each in reversed(bases) for key, value in each.items()} | mapping
+    del mapping["<<"]  # in YAML's merge, earlier bases override later ones
+    return {key: value for base in reversed(bases) for key, value in base.items()} | mapping
 
 
-def _with_room(parse: Callable[[], Any]) -> Any:
-    """The standard library's parser recurses. A nesting that was checked first gets the room."""
+def _call_with_deep_stack(parse: Callable[[], Any]) -> Any:
+    """Call `parse`, retrying on a thread with a larger stack if it exceeds the recursion limit.
+
+    Python's JSON parser recurses. The caller must have checked the depth against `MAX_NESTING`.
+    """
     try:
         return parse()
     except RecursionError:
-        limit, stack = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)
+        limit = sys.getrecursionlimit()
+        stack_size = threading.stack_size(_STACK_BYTES)
     sys.setrecursionlimit(limit + 2 * MAX_NESTING)
     try:
         with ThreadPoolExecutor(1) as thread:
@@ -119,5 +136,5 @@ def _with_room(parse: Callable[[], Any]) -> Any:
     except RecursionError as error:
         raise InputError("The JSON nests too deeply for this Python. Use an edge table.") from error
     finally:
-        threading.stack_size(stack)
+        threading.stack_size(stack_size)
         sys.setrecursionlimit(limit)

@@ -1,4 +1,7 @@
-"""Text without columns: a path, an indented name, a list of children or an edge on each line."""
+"""Readers of text without fixed columns, where each line is an edge, a path, a name or a list.
+
+Each reader returns None if the text does not have its format.
+"""
 
 import re
 from collections.abc import Sequence
@@ -8,49 +11,69 @@ from hierspark.taxonomy.paths import PathTree, separator_in, split_paths
 from hierspark.taxonomy.readers.delimited import FENCE, first_rows, header_key
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 
-SAMPLE = 10_000
+_SAMPLE_LINES = 10_000  # the number of lines that detection looks at
 _KEYED = re.compile(
     r"parent:(?:\s*(?P<parent>\S+))?\s+child:\s*(?P<child>\S+)(?:\s+[\w-]+:\s*(?P<name>.*))?", re.I
 )
+# An id and then a path: `7 - A > B`, `7 : A > B` or `7,A > B`.
 _ID_FIRST = [re.compile(rf"([^\s,;>]+){mark}(.+)") for mark in (r"\s+-\s+", r"\s+:\s+", r"[\t,;]")]
-_INDENTED = re.compile(r"^([\s│├└─]*)")  # perhaps by the branches that `tree` draws
+_INDENTED = re.compile(r"^([\s│├└─]*)")  # white space, or the branches that `tree` draws
 _PATH_HEADERS = {"path", "paths", "category", "categories", "categorypath", "label", "taxonomy"}
 
 
-def content_lines(text: str, most: int = -1) -> list[tuple[int, str]]:
-    """By number, without blank lines and comments."""
-    lines = re.split(r"\r\n?|\n", text, maxsplit=max(most, 0))[: None if most < 0 else most]
+def content_lines(text: str, max_lines: int | None = None) -> list[tuple[int, str]]:
+    """Return the stripped lines with their numbers, leaving out blank lines and `#` comments.
+
+    If `max_lines` is given, only that many lines of the text are looked at.
+    """
+    lines = re.split(r"\r\n?|\n", text, maxsplit=max_lines or 0)[:max_lines]
     stripped = enumerate(map(str.strip, lines), 1)
-    return [(at, line) for at, line in stripped if line and not line.startswith(("#", FENCE))]
+    return [
+        (number, line) for number, line in stripped if line and not line.startswith(("#", FENCE))
+    ]
 
 
 def read_keyed_edges(text: str) -> ParsedEdges | None:
-    """``parent: A child: B child-description: Name``, where the parent ``None`` is none."""
+    """Read lines of `parent: A child: B child-description: Name`, as in RCV1.
+
+    The parent `None` marks a top node, unless some child has that id.
+    """
     if not any(_KEYED.fullmatch(line[:1000]) for _, line in content_lines(text, 20)):
         return None
-    matches = {at: _KEYED.fullmatch(line) for at, line in content_lines(text)}
-    found = list(filter(None, matches.values()))
-    no_parent = {"None"} - {each["child"] for each in found}
-    edges = ((m["child"], None if m["parent"] in no_parent else m["parent"]) for m in found)
-    draft = ParsedEdges.of(edges, "a parent: and a child: on each line")
-    draft.errors += [
-        f"line {at}: expected 'parent: A child: B'." for at, each in matches.items() if not each
+    match_by_line = {number: _KEYED.fullmatch(line) for number, line in content_lines(text)}
+    matches = list(filter(None, match_by_line.values()))
+    no_parent = {"None"} - {match["child"] for match in matches}
+    edges = (
+        (match["child"], None if match["parent"] in no_parent else match["parent"])
+        for match in matches
+    )
+    parsed = ParsedEdges.from_pairs(edges, "a parent: and a child: on each line")
+    parsed.errors += [
+        f"line {number}: expected 'parent: A child: B'."
+        for number, match in match_by_line.items()
+        if not match
     ]
-    return draft.name((each["child"] for each in found), (each["name"] for each in found))
+    return parsed.add_names(
+        (match["child"] for match in matches), (match["name"] for match in matches)
+    )
 
 
 def read_path_lines(
     text: str, options: TaxonomyOptions, separators: Sequence[str]
 ) -> ParsedEdges | None:
-    """``A > B``, ``7 - A > B`` or ``id : A > B``, if the separator is one of `separators`."""
+    """Read a path on each line: `A > B`, `7 - A > B` or `id : A > B`.
+
+    A detected separator must be one of `separators`, unless the user asked for this format.
+    """
     separator = options.path_separator or separator_in(
-        [_without_id(line) for _, line in content_lines(text, SAMPLE)]
+        [_strip_id(line) for _, line in content_lines(text, _SAMPLE_LINES)]
     )
-    is_shown = separator is not None and separator in (*separators, options.path_separator)
-    if not (is_shown or options.taxonomy_format == "paths"):
+    has_separator = separator is not None and separator in (*separators, options.path_separator)
+    if not (has_separator or options.taxonomy_format == "paths"):
         return None
-    separator, numbered = separator or ">", content_lines(text)
-    lines = [_unquoted(line) for _, line in numbered]
+    separator = separator or ">"
+    numbered = content_lines(text)
+    lines = [_unquote(line) for _, line in numbered]
     title = lines.pop(0) if _has_title(numbered, separator) else None
     ids, paths = _ids_and_paths(lines)
     tree = PathTree()
@@ -62,56 +85,80 @@ def read_path_lines(
 
 
 def read_outline(text: str) -> ParsedEdges | None:
-    """Names, perhaps after bullets, each under the last line that is indented less."""
-    raw = re.split(r"\r\n?|\n", text)
-    parts = (_INDENTED.split(raw[at - 1].rstrip(), maxsplit=1) for at, _ in content_lines(text))
+    """Read an outline, in which a name's parent is the last line that is indented less.
+
+    Bullets before the names are dropped.
+    """
+    raw_lines = re.split(r"\r\n?|\n", text)
+    parts = (
+        _INDENTED.split(raw_lines[number - 1].rstrip(), maxsplit=1)
+        for number, _ in content_lines(text)
+    )
     lines = [(len(indent), line) for _, indent, line in parts if line]
     if not lines or lines[0][0] or 3 * sum(indent > 0 for indent, _ in lines) < len(lines):
         return None
-    if any("\t" in line or not any(map(str.isalpha, line)) for _, line in lines[:SAMPLE]):
+    if any("\t" in line or not any(map(str.isalpha, line)) for _, line in lines[:_SAMPLE_LINES]):
         return None  # columns, or numbers that are aligned to the right
-    tree, above = PathTree(), [(-1, -1)]  # indents and nodes
+    tree = PathTree()
+    ancestors = [(-1, -1)]  # the indent and node of each ancestor of the current line
     for indent, line in lines:
-        while above[-1][0] >= indent:
-            above.pop()
-        above.append((indent, tree.child(above[-1][1], re.sub(r"^[-*+•]\s+", "", line))))
+        while ancestors[-1][0] >= indent:
+            ancestors.pop()
+        ancestors.append((indent, tree.child(ancestors[-1][1], re.sub(r"^[-*+•]\s+", "", line))))
     return tree.draft("an indented outline; ids are the paths")
 
 
-def read_children(rows: list[list[str]], is_certain: bool) -> ParsedEdges | None:
-    """A parent and then its children. It shows in parents that come once, and as children too."""
-    parents = {cells[0] for cells in rows}
-    is_linked = not parents.isdisjoint(cell for cells in rows for cell in cells[1:])
-    lists = [list(filter(None, cells[1:])) for cells in rows]
-    has_gaps = any(cells[1 : len(own) + 1] != own for cells, own in zip(rows, lists, strict=True))
+def read_children(rows: list[list[str]], is_requested: bool) -> ParsedEdges | None:
+    """Read rows that each hold a parent and then its children.
+
+    Unless the user asked for this format (`is_requested`), every parent must have only one row, and
+    some parent must also be a child.
+    """
+    parents = {row[0] for row in rows}
+    is_linked = not parents.isdisjoint(field for row in rows for field in row[1:])
+    child_lists = [list(filter(None, row[1:])) for row in rows]
+    has_gaps = any(
+        row[1 : len(children) + 1] != children
+        for row, children in zip(rows, child_lists, strict=True)
+    )
     # Rows of one width may be a table of id, parent and name, where parents repeat.
-    widths, members = set(map(len, lists)) - {0}, [each for own in lists for each in own]
+    widths = set(map(len, child_lists)) - {0}
+    members = [child for children in child_lists for child in children]
     are_lists = max(widths, default=0) > 1 and (
         len(widths) > 1 or len(set(members)) == len(members)
     )
     is_clear = is_linked and are_lists and not has_gaps and len(parents) == len(rows)
-    if "" in parents or not (is_certain or is_clear):
+    if "" in parents or not (is_requested or is_clear):
         return None
-    edges = [(child, cells[0]) for cells in rows for child in cells[1:] if child]
-    declared = [(cells[0], None) for cells in rows]
-    return ParsedEdges.of([*declared, *edges], "a parent and then its children on each line")
+    edges = [(child, row[0]) for row in rows for child in row[1:] if child]
+    declared = [(row[0], None) for row in rows]
+    return ParsedEdges.from_pairs(
+        [*declared, *edges], "a parent and then its children on each line"
+    )
 
 
-def _without_id(line: str) -> str:
-    return found[2] if (found := _ID_FIRST[1].fullmatch(line)) else line
+def _strip_id(line: str) -> str:
+    """Remove a leading `id : `, since an id that is a URL would look like a path."""
+    match = _ID_FIRST[1].fullmatch(line)
+    return match[2] if match else line
 
 
-def _unquoted(line: str) -> str:
-    """A spreadsheet saves a line that holds a comma in quotes."""
+def _unquote(line: str) -> str:
+    """Remove the quotes that a spreadsheet puts around a line that contains a comma."""
     rows = first_rows(line, ",", 1) if line.startswith('"') and line.endswith('"') else []
     return rows[0][1][0] if rows and len(rows[0][1]) == 1 else line
 
 
 def _has_title(lines: list[tuple[int, str]], separator: str) -> bool:
-    """Whether the first line is no node: it has no children, and is a header or stands apart."""
-    if len(lines) < 2 or separator in (first := lines[0][1]):
+    """Return whether the first line is a title rather than a node.
+
+    It is if it alone lacks an id. Where there are no ids, it must have no children, and either be a
+    usual header or be followed by a gap.
+    """
+    if len(lines) < 2 or separator in lines[0][1]:
         return False
-    rest = [line for _, line in lines[1:SAMPLE]]
+    first = lines[0][1]
+    rest = [line for _, line in lines[1:_SAMPLE_LINES]]
     if any(_ids_and_paths(rest)[0]):
         return not any(pattern.fullmatch(first) for pattern in _ID_FIRST)
     stands_apart = lines[1][0] > lines[0][0] + 1 or header_key(first) in _PATH_HEADERS
@@ -119,8 +166,10 @@ def _has_title(lines: list[tuple[int, str]], separator: str) -> bool:
 
 
 def _ids_and_paths(lines: list[str]) -> tuple[Sequence[str | None], list[str]]:
+    """Split the lines into ids and paths, if all start with an id. Otherwise the ids are None."""
     for pattern in _ID_FIRST:
-        found = list(filter(None, map(pattern.fullmatch, lines)))
-        if len(found) == len(lines) > 1 and len({each[1] for each in found}) > 0.9 * len(lines):
-            return [each[1] for each in found], [_unquoted(each[2].strip()) for each in found]
+        matches = list(filter(None, map(pattern.fullmatch, lines)))
+        ids = [match[1] for match in matches]
+        if len(ids) == len(lines) > 1 and len(set(ids)) > 0.9 * len(lines):
+            return ids, [_unquote(match[2].strip()) for match in matches]
     return [None] * len(lines), lines

@@ -1,4 +1,14 @@
-"""The shapes that a taxonomy takes in JSON and YAML."""
+"""The reader of taxonomies in JSON and YAML, once the text has been parsed.
+
+A *record* is a mapping that describes one node, such as `{"id": 1, "name": "Jazz"}`. These shapes
+are recognised:
+
+- nested records: `{"name": "Music", "children": [{"name": "Jazz"}]}`
+- flat records or lists, which are the rows of a table: `[{"id": 2, "parent": 1}]`
+- a link map: `{"Music": ["Jazz"], "Jazz": ["Bebop"]}`, or from children to parents
+- numbered labels: `{"0": "Music > Jazz"}`
+- nested names: `{"Music": {"Jazz": ["Bebop"]}}`
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,12 +24,12 @@ from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.records import (
     MAX_FIELDS,
     Record,
+    as_records,
     children_key,
     field,
     is_linked,
-    records,
     text_of,
-    unwrapped,
+    unwrap,
 )
 from hierspark.taxonomy.readers.tables import headers
 from hierspark.taxonomy.readers.tables.edges import has_parents_first
@@ -27,41 +37,59 @@ from hierspark.taxonomy.readers.tables.grid import Grid
 
 
 def read_document(value: Any, source: str, options: TaxonomyOptions) -> ParsedEdges | Grid:
-    """Nested records, nested names or a map of links; flat records come back as a table."""
-    value = unwrapped(value)
-    if found := records(value):
-        return _nested(found, options) if _are_nested(found) else _table(found, source)
-    if isinstance(value, list) and value and not any(isinstance(each, dict) for each in value):
-        rows = [each if isinstance(each, list) else [each] for each in value]
-        return Grid.of_rows(source, (), enumerate(([*map(text_of, row)] for row in rows), 1))
-    return _links(value, source, options) or _numbered(value, source) or _names(value)
+    """Read a parsed JSON or YAML value. A shape that is really a table is returned as a `Grid`."""
+    value = unwrap(value)
+    if records := as_records(value):
+        if _are_nested(records):
+            return _read_nested_records(records, options)
+        return _records_to_grid(records, source)
+    if isinstance(value, list) and value and not any(isinstance(item, dict) for item in value):
+        rows = [item if isinstance(item, list) else [item] for item in value]
+        return Grid.from_rows(source, (), enumerate(([*map(text_of, row)] for row in rows), 1))
+    return (
+        _read_link_map(value, source, options)
+        or _numbered_labels_to_grid(value, source)
+        or _read_nested_names(value)
+    )
 
 
-def _are_nested(found: list[Record]) -> bool:
-    """Children that are text refer to other records, if the records have ids."""
-    if is_linked(found):
+def _are_nested(records: list[Record]) -> bool:
+    """Return whether records contain their children, rather than refer to them.
+
+    If the records have ids, a child that is given as text refers to another record.
+    """
+    if is_linked(records):
         return False
-    has_ids = headers.ids(list(found[0]))
-    lists = (_children(record, children_key(record)) for record in found)
-    return any(isinstance(each, dict) or not has_ids for below in lists for each in below)
+    has_ids = headers.ids(list(records[0]))
+    lists = (_children(record, children_key(record)) for record in records)
+    return any(isinstance(item, dict) or not has_ids for children in lists for item in children)
 
 
 def _children(record: Record, key: str | None) -> list[Any]:
-    below = None if key is None else record[key]
-    if isinstance(below, dict):
-        return records(below) or [{"name": k, "children": each} for k, each in below.items()]
-    return list(filter(None, below)) if isinstance(below, list) else []
+    """Return the children that a record holds under `key`, as records or as text."""
+    children = None if key is None else record[key]
+    if isinstance(children, dict):
+        return as_records(children) or [
+            {"name": name, "children": item} for name, item in children.items()
+        ]
+    return list(filter(None, children)) if isinstance(children, list) else []
 
 
-def _nested(tops: list[Record], options: TaxonomyOptions) -> ParsedEdges:
-    tree, errors, has_ids = PathTree(), [], False
-    waiting, seen = [(-1, 0, record) for record in tops], dict[int, tuple[int, Record]]()
-    followed = defaultdict[int, set[str]](set)  # the keys of children, at each depth
-    while waiting:
-        parent, depth, record = waiting.pop()
+def _read_nested_records(top_records: list[Record], options: TaxonomyOptions) -> ParsedEdges:
+    """Read records that contain their children."""
+    tree = PathTree()
+    errors = []
+    has_ids = False
+    stack = [(-1, 0, record) for record in top_records]  # (parent, depth, record)
+    # Keyed by `id(record)`. Holding the record stops Python from reusing its id.
+    seen: dict[int, tuple[int, Record]] = {}
+    child_keys = defaultdict[int, set[str]](set)  # the keys that held children, at each depth
+    while stack:
+        parent, depth, record = stack.pop()
         keys = list(record)
-        value = [keys.index("value")] if {"value", "label"} <= record.keys() else []  # of a menu
-        node_id = field(record, options.taxonomy_id_col, headers.ids(keys) + value)
+        # In the options of a menu, `value` is the id and `label` is the name.
+        value_position = [keys.index("value")] if {"value", "label"} <= record.keys() else []
+        node_id = field(record, options.taxonomy_id_col, headers.ids(keys) + value_position)
         name = field(record, options.taxonomy_name_col, headers.names(keys))
         if not (node_id or name):
             errors.append(
@@ -70,85 +98,96 @@ def _nested(tops: list[Record], options: TaxonomyOptions) -> ParsedEdges:
             continue
         node = tree.child(parent, name or node_id, node_id)
         has_ids |= bool(node_id)
-        # An alias of a record with an id is one more edge, and its children are there already.
+        # A YAML alias of a record with an id adds one edge. Its children are in the tree already.
         if node_id and seen.setdefault(id(record), (node, record))[0] != node:
             continue
         key = children_key(record)
-        for each in _children(record, key):
-            followed[depth].add(str(key))
-            child = each if isinstance(each, dict) else {"name": text_of(each)}
-            waiting.append((node, depth + 1, child))
-    draft = tree.draft(f"nested records; ids are {'their own' if has_ids else 'the paths'}")
-    draft.errors += errors
-    if mixed := next((keys for keys in followed.values() if len(keys) > 1), None):
-        draft.cautions.append(
+        for item in _children(record, key):
+            child_keys[depth].add(str(key))
+            child = item if isinstance(item, dict) else {"name": text_of(item)}
+            stack.append((node, depth + 1, child))
+    parsed = tree.draft(f"nested records; ids are {'their own' if has_ids else 'the paths'}")
+    parsed.errors += errors
+    if mixed := next((keys for keys in child_keys.values() if len(keys) > 1), None):
+        parsed.cautions.append(
             f"The lists {format_values(sorted(mixed))} were all read as children. If one holds "
             "something else, remove it."
         )
-    return draft
+    return parsed
 
 
-def _table(found: list[Record], source: str) -> Grid:
-    header = list(dict.fromkeys(key for record in found for key in record))[:MAX_FIELDS]
-    rows = ([text_of(record.get(key)) for key in header] for record in found)
-    return Grid.of_rows(source, header, enumerate(rows, 1))
+def _records_to_grid(records: list[Record], source: str) -> Grid:
+    """Build a table with a row for each record and a column for each key."""
+    header = list(dict.fromkeys(key for record in records for key in record))[:MAX_FIELDS]
+    rows = ([text_of(record.get(key)) for key in header] for record in records)
+    return Grid.from_rows(source, header, enumerate(rows, 1))
 
 
-def _numbered(value: Any, source: str) -> Grid | None:
-    """``{"0": "A > B", "1": "A > C"}``, as a model's labels are kept."""
+def _numbered_labels_to_grid(value: Any, source: str) -> Grid | None:
+    """Build an `id,name` table from `{"0": "A > B", "1": "A > C"}`, a model's list of labels."""
     if not isinstance(value, dict) or not value:
         return None
-    if not all(key.isdigit() and isinstance(each, str) for key, each in value.items()):
+    if not all(key.isdigit() and isinstance(item, str) for key, item in value.items()):
         return None
-    return Grid.of_rows(source, ("id", "name"), enumerate(map(list, value.items()), 1))
+    return Grid.from_rows(source, ("id", "name"), enumerate(map(list, value.items()), 1))
 
 
-def _links(value: Any, source: str, options: TaxonomyOptions) -> ParsedEdges | None:
-    """``{parent: [children]}`` or ``{child: parent}``. It shows in keys that are also values."""
+def _read_link_map(value: Any, source: str, options: TaxonomyOptions) -> ParsedEdges | None:
+    """Read `{parent: [children]}` or `{child: parent}`, or return None for another shape.
+
+    Such a map is recognised by keys that also occur as values, or by single values that repeat.
+    """
     if not isinstance(value, dict):
         return None
-    lists = {key: each if isinstance(each, list) else [each] for key, each in value.items()}
-    if any(isinstance(member, list | dict) for each in lists.values() for member in each):
+    lists = {key: item if isinstance(item, list) else [item] for key, item in value.items()}
+    if any(isinstance(member, list | dict) for item in lists.values() for member in item):
         return None
-    pairs = [(key.strip(), text_of(m)) for key, each in lists.items() for m in each if text_of(m)]
-    told = options.taxonomy_format in ("parent-child", "child-parent", "children")
-    has_lists = any(isinstance(each, list) for each in value.values())
-    if not told and has_lists and all(member not in value for _, member in pairs):
+    pairs = [
+        (key.strip(), text_of(member)) for key in lists for member in lists[key] if text_of(member)
+    ]
+    is_requested = options.taxonomy_format in ("parent-child", "child-parent", "children")
+    has_lists = any(isinstance(item, list) for item in value.values())
+    is_unlinked = all(member not in value for _, member in pairs)
+    if not is_requested and has_lists and is_unlinked:
         return None
-    keys, members = (pa.array([pair[at] for pair in pairs], pa.string()) for at in (0, 1))
-    if told:
+    keys, members = (pa.array([pair[side] for pair in pairs], pa.string()) for side in (0, 1))
+    if is_requested:
         parents_first = options.taxonomy_format != "child-parent"
-    elif all(member not in value for _, member in pairs) and len(pairs) == len(
-        dict(p[::-1] for p in pairs)
-    ):
+    elif is_unlinked and len({member for _, member in pairs}) == len(pairs):
         return None
     else:
         parents_first = has_lists and has_parents_first(keys, members, source)
     edges = [pair[::-1] if parents_first else pair for pair in pairs]
     kind = "parents to their children" if parents_first else "children to their parents"
-    return ParsedEdges.of([*((key.strip(), None) for key in value), *edges], f"a map from {kind}")
+    return ParsedEdges.from_pairs(
+        [*((key.strip(), None) for key in value), *edges], f"a map from {kind}"
+    )
 
 
-def _names(value: Any) -> ParsedEdges:
-    tree, waiting, count = PathTree(), [(-1, value)], 0
-    while waiting:
-        parent, value = waiting.pop()
-        for name, below in _entries(value):
-            require_within(count := count + 1, MAX_EDGES, "entries")
-            waiting.append((tree.child(parent, name) if name else parent, below))
+def _read_nested_names(value: Any) -> ParsedEdges:
+    """Read nested mappings and lists in which every key and every string is a name."""
+    tree = PathTree()
+    stack = [(-1, value)]
+    count = 0
+    while stack:
+        parent, value = stack.pop()
+        for name, children in _entries(value):
+            count += 1
+            require_within(count, MAX_EDGES, "entries")
+            stack.append((tree.child(parent, name) if name else parent, children))
     return tree.draft("nested names; ids are the paths")
 
 
 def _entries(value: Any) -> Iterator[tuple[str, Any]]:
-    """Names, each with what lies below it. An item of a list has no name of its own."""
+    """Yield the (name, children) pairs in a value. An item of a list has an empty name."""
     if isinstance(value, dict):
-        yield from ((key.strip(), below) for key, below in value.items())
+        yield from ((key.strip(), children) for key, children in value.items())
     elif isinstance(value, list):
-        if found := records(value):  # whose keys would become nodes
+        if records := as_records(value):  # whose keys would become nodes
             raise InputError(
-                f"The taxonomy has records with the keys {format_values(found[0])} among other things. "
-                "Keep only the list of records that is the taxonomy, or use plain names."
+                f"The taxonomy has records with the keys {format_values(records[0])} among other "
+                "things. Keep only the list of records that is the taxonomy, or use plain names."
             )
-        yield from (("", below) for below in value)
+        yield from (("", children) for children in value)
     elif name := text_of(value):
         yield name, None

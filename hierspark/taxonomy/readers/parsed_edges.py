@@ -1,4 +1,4 @@
-"""What a reader found, before it is checked and ordered."""
+"""`ParsedEdges`, the result of every reader: edges that are not yet checked or ordered."""
 
 from __future__ import annotations
 
@@ -16,61 +16,84 @@ Texts = Iterable[str | None]
 
 @dataclass
 class ParsedEdges:
-    """Edges, where a null parent marks a top node, and how the file was `read_as`.
+    """The edges that a reader parsed, with the names, aliases and problems that it found.
 
-    `errors` stop the reading, and `cautions` do not. `aliases` are other ids of nodes.
+    The `add_*` methods change the object and return it, so that calls can be chained.
+
+    Attributes
+    ----------
+    children, parents : pyarrow.StringArray of shape (n_edges,)
+        The ids at the ends of each edge. A null parent declares a node without giving it a parent.
+    read_as : str
+        A description of the format for the user, which can follow the words "read as".
+    name_tables : list of pyarrow.Table
+        Tables of `node,name`. Later tables override earlier ones.
+    aliases : dict of str to str
+        Other ids of nodes, each with the id that it stands for.
+    errors : list of str
+        Problems for which the source is refused. They are collected, to be reported together.
+    cautions : list of str
+        Problems that become warnings.
     """
 
     children: pa.Array
     parents: pa.Array
     read_as: str
-    named: list[pa.Table] = field(default_factory=list)
+    name_tables: list[pa.Table] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
 
     @staticmethod
-    def of(edges: Iterable[tuple[str, str | None]], read_as: str) -> ParsedEdges:
-        """From (child, parent) pairs."""
+    def from_pairs(edges: Iterable[tuple[str, str | None]], read_as: str) -> ParsedEdges:
+        """Build from (child, parent) pairs."""
         children, parents = [], []
         for child, parent in edges:
             children.append(child)
             parents.append(parent)
         return ParsedEdges(pa.array(children, pa.string()), pa.array(parents, pa.string()), read_as)
 
-    def declare(self, nodes: pa.Array) -> ParsedEdges:
-        """Add `nodes`, which are top nodes unless an edge gives them a parent."""
+    def add_nodes(self, nodes: pa.Array) -> ParsedEdges:
+        """Declare nodes, which are top nodes unless an edge gives them a parent."""
         self.children = pa.concat_arrays([self.children, nodes])
         self.parents = pa.concat_arrays([self.parents, pa.nulls(len(nodes), pa.string())])
         return self
 
-    def name(self, nodes: Texts, names: Texts) -> ParsedEdges:
-        """Give nodes their names. Of a node's several, the last counts."""
-        pairs = pa.table({"node": _array(nodes), "name": _array(names)})
-        self.named.append(pairs.filter(pc.not_equal(pairs["name"], "")))
+    def add_names(self, nodes: Texts, names: Texts) -> ParsedEdges:
+        """Name some nodes. Empty names are ignored, and a later name replaces an earlier one."""
+        pairs = pa.table({"node": _to_arrow(nodes), "name": _to_arrow(names)})
+        self.name_tables.append(pairs.filter(pc.not_equal(pairs["name"], "")))
         return self
 
-    def names_of(self, ids: np.ndarray) -> np.ndarray:
-        """A node without a name is named by its id, and one with several adds a caution."""
-        if not self.named:
+    def resolve_names(self, ids: np.ndarray) -> np.ndarray:
+        """Return the name of each id, or the id itself if it has none.
+
+        Adds a caution if one table gives a node different names.
+        """
+        if not self.name_tables:
             return ids
-        found = own = pa.array(ids, pa.string())
-        for pairs in self.named:
+        node_ids = pa.array(ids, pa.string())
+        resolved = node_ids
+        for pairs in self.name_tables:
             nodes, names = (column.combine_chunks() for column in pairs.columns)
-            at = pc.index_in(nodes, own)
-            names, at = names.filter(at.is_valid()), at.drop_null().to_numpy()
-            last = np.full(len(own), -1)
-            last[at] = np.arange(len(at))
-            found = pc.coalesce(names.take(pa.array(last, mask=last < 0)), found)
-            earlier = np.flatnonzero(last[at] != np.arange(len(at)))
-            differs = pc.not_equal(names.take(earlier), found.take(at[earlier]))
-            if renamed := pc.unique(own.take(at[earlier]).filter(differs)):
+            node_of_row = pc.index_in(nodes, node_ids)
+            names = names.filter(node_of_row.is_valid())
+            node_of_row = node_of_row.drop_null().to_numpy()
+            last_row = np.full(len(node_ids), -1)  # the last row that names each node
+            last_row[node_of_row] = np.arange(len(node_of_row))
+            resolved = pc.coalesce(names.take(pa.array(last_row, mask=last_row < 0)), resolved)
+            earlier_rows = np.flatnonzero(last_row[node_of_row] != np.arange(len(node_of_row)))
+            differs = pc.not_equal(
+                names.take(earlier_rows), resolved.take(node_of_row[earlier_rows])
+            )
+            if renamed := pc.unique(node_ids.take(node_of_row[earlier_rows]).filter(differs)):
                 self.cautions.append(
                     f"{len(renamed):,} id(s) have more than one name, and keep the last: "
-                    f"{format_values(renamed[:9].to_pylist())}. If they differ, give each its own id."
+                    f"{format_values(renamed[:9].to_pylist())}. If they differ, give each its own "
+                    "id."
                 )
-        return found.to_numpy(zero_copy_only=False)
+        return resolved.to_numpy(zero_copy_only=False)
 
 
-def _array(texts: Texts) -> pa.Array:
+def _to_arrow(texts: Texts) -> pa.Array:
     return texts if isinstance(texts, pa.Array) else pa.array(list(texts), pa.string())

@@ -1,4 +1,8 @@
-"""From any source to a checked taxonomy, with all its problems reported at once."""
+"""The entry point of the readers: fetch a source, parse it, and check the result.
+
+All the problems of a source are reported in one error. A *caution* is the text of a warning about
+something that was guessed or looks wrong.
+"""
 
 from __future__ import annotations
 
@@ -12,12 +16,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hierspark.errors import HiersparkWarning, InputError
+from hierspark.errors import HiersparkWarning, InputError, for_user
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.graph import Taxonomy
 from hierspark.taxonomy.limits import MAX_DEPTH, MAX_EDGES, MAX_NODES, require_within
 from hierspark.taxonomy.readers.delimited import decode
-from hierspark.taxonomy.readers.detection import PARQUET, parquet_table, read_content
+from hierspark.taxonomy.readers.detection import PARQUET, read_content, read_parquet
 from hierspark.taxonomy.readers.files import local_path, read_file, unpacked
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.table_formats import read_local_table
@@ -26,86 +30,115 @@ from hierspark.taxonomy.readers.tables.grid import Grid, grids_under
 from hierspark.taxonomy.spelling import spell
 
 _MAX_ERRORS_SHOWN = 30
+_MAX_PARTS = 10_000  # of a Parquet folder
 
 
 @dataclass(frozen=True)
 class Reading:
-    """A taxonomy, how its source was read, and what was doubtful there."""
+    """A taxonomy that has been read, with what the user should be told about it.
+
+    Attributes
+    ----------
+    taxonomy : Taxonomy
+    read_as : str
+        A description of the detected format, which can follow the words "read as".
+    cautions : list of str
+        The warnings, which have not been issued yet.
+    """
 
     taxonomy: Taxonomy
     read_as: str
     cautions: list[str]
 
-    def told(self) -> Taxonomy:
-        """The taxonomy, once the user has been told the rest."""
+    def told(self, stacklevel: int = 3) -> Taxonomy:
+        """Log how the source was read, issue the warnings, and return the taxonomy."""
         logging.getLogger("hierspark").info(
-            f"The taxonomy has {len(self.taxonomy):,} nodes, read as {self.read_as}."
+            for_user(f"The taxonomy has {len(self.taxonomy):,} nodes, read as {self.read_as}.")
         )
         for caution in self.cautions:
-            warnings.warn(caution, HiersparkWarning, stacklevel=3)
+            warnings.warn(caution, HiersparkWarning, stacklevel=stacklevel)
         return self.taxonomy
 
 
 def read(source: Any, options: TaxonomyOptions) -> Reading:
-    """From a path, a ``table:NAME``, bytes, or a Spark, pandas or Arrow table."""
-    name = _name(source)
+    """Read a taxonomy in any format.
+
+    Parameters
+    ----------
+    source : str, path, bytes or table
+        A path, `table:NAME`, the bytes of a file, or a Spark, pandas or Arrow table.
+    options : TaxonomyOptions
+        The user's overrides of format detection.
+    """
+    name = _source_name(source)
     try:
-        draft = read_content(_fetch(source, options), name, options)
+        parsed = read_content(_fetch(source, options), name, options)
     except UnicodeEncodeError as error:
         raise InputError(f"{name} escapes half of a Unicode character. Export it again.") from error
     if options.names is not None:
-        draft.name(*_read_names(options.names))
-    return checked(draft, name)
+        parsed.add_names(*_read_names(options.names))
+    return checked(parsed, name)
 
 
-def checked(draft: ParsedEdges, source: str) -> Reading:
-    """Build the taxonomy, or raise one error that lists everything wrong with it."""
-    require_within(len(draft.children), MAX_EDGES, "edges")
-    if len(draft.children) > MAX_NODES:
-        require_within(pc.count_distinct(draft.children).as_py(), MAX_NODES, "nodes")
-    errors, taxonomy = list(draft.errors), None
+def checked(parsed: ParsedEdges, source: str) -> Reading:
+    """Build a taxonomy from parsed edges, or raise one `InputError` that lists all their problems.
+
+    `source` names the origin of the edges in that message.
+    """
+    require_within(len(parsed.children), MAX_EDGES, "edges")
+    if len(parsed.children) > MAX_NODES:
+        require_within(pc.count_distinct(parsed.children).as_py(), MAX_NODES, "nodes")
+    errors = list(parsed.errors)
+    taxonomy = None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", HiersparkWarning)
         try:
-            taxonomy = Taxonomy.from_arrow(draft.children, draft.parents, {})
+            taxonomy = Taxonomy.from_arrow(parsed.children, parsed.parents, {})
         except InputError as error:
-            errors += str(error).split("\n") if len(draft.children) or not errors else []
-    nodes = pc.unique(draft.children).to_numpy(False) if taxonomy is None else taxonomy.ids
-    names = draft.names_of(nodes)
-    cautions = draft.cautions + [str(each.message) for each in caught]
+            if len(parsed.children) or not errors:  # else the other errors explain "no nodes"
+                errors += str(error).split("\n")
+    nodes = pc.unique(parsed.children).to_numpy(False) if taxonomy is None else taxonomy.ids
+    names = parsed.resolve_names(nodes)
+    cautions = parsed.cautions + [str(warning.message) for warning in caught]
     if errors or taxonomy is None:
-        raise InputError(_report(source, draft.read_as, errors, cautions))
+        raise InputError(_format_problems(source, parsed.read_as, errors, cautions))
     require_within(int(taxonomy.depth.max()), MAX_DEPTH, "levels")
-    taxonomy = replace(taxonomy, names=names, aliases=draft.aliases)
-    return Reading(taxonomy, draft.read_as, cautions)
+    taxonomy = replace(taxonomy, names=names, aliases=parsed.aliases)
+    return Reading(taxonomy, parsed.read_as, cautions)
 
 
 def fetch_table(source: str) -> str | pa.Table:
-    """A table about a taxonomy, from any place that a taxonomy may be in: as text, or as Arrow."""
+    """Fetch a table that accompanies a taxonomy, such as a label map, from any kind of source.
+
+    Parquet and catalog tables are returned as Arrow, and other files as their text.
+    """
     content = _fetch(source, TaxonomyOptions())
     if isinstance(content, bytes) and content.startswith(PARQUET):
-        return parquet_table(content, source)
+        return read_parquet(content, source)
     return decode(unpacked(content, source)) if isinstance(content, bytes) else content
 
 
 def needs_spark(source: str) -> bool:
-    """Whether only Spark could read `source`: it is a table, or nothing on this machine."""
+    """Return whether `source` is not on the local disk, like a catalog table or remote file."""
     return not os.path.exists(local_path(source))
 
 
-def _report(source: str, read_as: str, errors: list[str], cautions: list[str]) -> str:
-    hidden = len(errors) - _MAX_ERRORS_SHOWN
-    if hidden > 1:  # cycles come last, and should not be hidden
-        errors = [*errors[:20], f"... and {hidden:,} more.", *errors[20 + hidden :]]
-    listed = [*errors, *(f"(a warning) {each}" for each in cautions)]
+def _format_problems(source: str, read_as: str, errors: list[str], cautions: list[str]) -> str:
+    """Join errors and cautions into one message, leaving out the middle of a long list."""
+    n_hidden = len(errors) - _MAX_ERRORS_SHOWN
+    if n_hidden > 1:  # cycles come last, and should not be hidden
+        errors = [*errors[:20], f"... and {n_hidden:,} more.", *errors[20 + n_hidden :]]
+    listed = [*errors, *(f"(a warning) {caution}" for caution in cautions)]
     return "\n  ".join([f"{source}, read as {read_as}, has problems:", *listed])
 
 
-def _name(source: Any) -> str:
+def _source_name(source: Any) -> str:
+    """Return what messages call the source."""
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "The taxonomy"
 
 
 def _fetch(source: Any, options: TaxonomyOptions) -> bytes | pa.Table:
+    """Load a source as the bytes of a file, or as an Arrow table."""
     if isinstance(source, bytes | pa.Table):
         return source
     if type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
@@ -121,14 +154,14 @@ def _fetch(source: Any, options: TaxonomyOptions) -> bytes | pa.Table:
             f"A taxonomy is read from a path, bytes or a DataFrame, not {type(source).__name__}. "
             "For pairs of child and parent, use Taxonomy.from_edges()."
         )
-    # The one call from here to a layer that may use Spark, and only for what needs it.
+    # Imported by name, because that module is in a higher layer and may load pyspark.
     return import_module("hierspark.pipeline.fetching").fetch(source, options)
 
 
-def _from_pandas(frame: Any) -> pa.Table:
-    """Column by column, since pandas lets one mix numbers and text."""
+def _from_pandas(df: Any) -> pa.Table:
+    """Convert a pandas DataFrame to Arrow. A column that mixes numbers and text becomes text."""
 
-    def column(values: Any) -> pa.Array:
+    def to_arrow(values: Any) -> pa.Array:
         try:
             return pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError):
@@ -136,19 +169,19 @@ def _from_pandas(frame: Any) -> pa.Table:
                 map(spell, values.astype(object).where(values.notna(), None)), pa.string()
             )
 
-    return pa.table([column(each) for _, each in frame.items()], list(map(str, frame.columns)))
+    return pa.table([to_arrow(values) for _, values in df.items()], list(map(str, df.columns)))
 
 
 def _read_folder(source: str) -> bytes | pa.Table:
-    """As Spark writes a table: parts of Parquet, or one part of anything."""
+    """Read a folder that Spark wrote: several Parquet parts, or one part in any format."""
     files = sorted(f for f in local_path(source).iterdir() if not f.name.startswith(("_", ".")))
-    parts = [
-        read_file(file) for file in files[: 2 if len(files) > 10_000 else None] if file.is_file()
-    ]
+    parts = (
+        [read_file(file) for file in files if file.is_file()] if len(files) <= _MAX_PARTS else []
+    )
     if len(files) == len(parts) == 1:
         return parts[0]
     if parts and len(parts) == len(files) and all(part.startswith(PARQUET) for part in parts):
-        tables = [parquet_table(part, source) for part in parts]
+        tables = [read_parquet(part, source) for part in parts]
         if all(table.schema.equals(tables[0].schema) for table in tables):
             return pa.concat_tables(tables)
     raise InputError(
@@ -157,19 +190,20 @@ def _read_folder(source: str) -> bytes | pa.Table:
 
 
 def _read_names(source: str) -> tuple[pa.Array, pa.Array]:
+    """Read the ids and the names of a `node,name` table."""
     content = fetch_table(source)
 
     def is_header(cells: Any) -> bool:
         return bool(headers.ids(cells) and set(headers.names(cells)) - {headers.ids(cells)[0]})
 
     if isinstance(content, pa.Table):
-        grid = Grid.of_arrow(source, content) if is_header(content.column_names) else None
+        grid = Grid.from_arrow(source, content) if is_header(content.column_names) else None
     else:
         grid = next(grids_under(content, source, is_header), None)
     if grid is None:
         raise InputError(f"{source} has no header that names its columns. Add the line: node,name")
     if overflows := grid.overflows():
         raise InputError(f"{source}, {overflows[0]}")
-    node = headers.ids(grid.header)[0]
-    name = next(at for at in headers.names(grid.header) if at != node)
-    return grid.column(node), grid.column(name)
+    id_column = headers.ids(grid.header)[0]
+    name_column = next(column for column in headers.names(grid.header) if column != id_column)
+    return grid.column(id_column), grid.column(name_column)

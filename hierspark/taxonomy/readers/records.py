@@ -1,4 +1,9 @@
-"""Finding the records in JSON or YAML, among whatever else the document holds."""
+"""Finding the records in a JSON or YAML document, among whatever else it holds.
+
+A *record* is a mapping that describes one node, such as `{"id": 2, "parent": 1}`. Its keys are
+interpreted like the headers of a table. Records are *linked* if one names another as its parent. A
+*wrapper* is a mapping that holds the taxonomy beside metadata.
+"""
 
 from typing import Any
 
@@ -10,54 +15,63 @@ from hierspark.taxonomy.spelling import MEMBER_SEPARATOR, spell
 Record = dict[str, Any]
 
 MAX_FIELDS = 200
-_MAX_WRAPPERS = 4
-_WRAPPERS = {"categories", "taxonomy", "hierarchy", "tree", "nodes", "classes", "labels", "data"}
-_NO_CHILDREN = {
+_MAX_WRAPPER_DEPTH = 4
+# Keys under which a document usually holds its taxonomy.
+_WRAPPER_KEYS = {
+    "categories", "taxonomy", "hierarchy", "tree", "nodes", "classes", "labels", "data",
+}  # fmt: skip
+# Keys whose lists of records are not children.
+_NOT_CHILDREN_KEYS = {
     "aliases", "ancestors", "attributes", "examples", "images", "keywords", "links", "mappings",
     "properties", "references", "related", "synonyms", "tags", "translations",
 }  # fmt: skip
 
 
-def unwrapped(value: Any) -> Any:
-    """The taxonomy within ``{"version": 3, "categories": [...]}``."""
-    if linked := _linked_within(value):
+def unwrap(value: Any) -> Any:
+    """Strip the wrappers around a taxonomy, as in `{"version": 3, "categories": [...]}`."""
+    if linked := _find_linked_records(value):
         return linked
     while isinstance(value, dict):
-        inner = {key: each for key, each in value.items() if isinstance(each, list | dict)}
-        wrappers = [each for key, each in inner.items() if header_key(key) in _WRAPPERS]
-        only = next(iter(inner.values())) if len(inner) == 1 else None
-        has_facts = any(isinstance(each, str) for each in value.values())
-        if is_record(value):  # a root, unless what it holds are no records
-            if not (wrappers and isinstance(only, dict) and not records(only)):
+        containers = {key: item for key, item in value.items() if isinstance(item, list | dict)}
+        wrappers = [item for key, item in containers.items() if header_key(key) in _WRAPPER_KEYS]
+        only_container = next(iter(containers.values())) if len(containers) == 1 else None
+        has_metadata = any(isinstance(item, str) for item in value.values())
+        if is_record(value):  # the root node, unless it only wraps nested names
+            if not wrappers or not isinstance(only_container, dict) or as_records(only_container):
                 break
-            value = only
-        elif len(wrappers) == 1 and (has_facts or records(wrappers[0])):
+            value = only_container
+        elif len(wrappers) == 1 and (has_metadata or as_records(wrappers[0])):
             value = wrappers[0]
         elif (
-            is_record(only)
-            or (records(only) and (has_facts or isinstance(only, list)))
-            or (only and "version" in map(header_key, value))
+            is_record(only_container)
+            or (as_records(only_container) and (has_metadata or isinstance(only_container, list)))
+            or (only_container and "version" in map(header_key, value))
         ):
-            value = only
+            value = only_container
         else:
             break
     return value
 
 
 def is_record(value: Any) -> bool:
-    """Whether a mapping describes one node. In the other kind, the keys are nodes."""
+    """Return whether a value is a mapping that describes one node, not one whose keys are nodes."""
     if not isinstance(value, dict) or len(value) > MAX_FIELDS:
         return False
     keys = list(value)
-    has_text = [at for at, key in enumerate(keys) if isinstance(value[key], str) and value[key]]
-    named = (*headers.ids(keys), *headers.names(keys), *headers.paths(keys))
-    return not set(has_text).isdisjoint(named) or bool(headers.levels(keys) and has_text)
+    has_text = [
+        position for position, key in enumerate(keys) if isinstance(value[key], str) and value[key]
+    ]
+    identifying = (*headers.ids(keys), *headers.names(keys), *headers.paths(keys))
+    return not set(has_text).isdisjoint(identifying) or bool(headers.levels(keys) and has_text)
 
 
-def records(value: Any) -> list[Record]:
-    """One record, a list of them, records under their keys, or a table's columns."""
+def as_records(value: Any) -> list[Record]:
+    """Convert a value to a list of records, which is empty if the value holds none.
+
+    The value may be one record, a list of records, a mapping to records, or a table's columns.
+    """
     if isinstance(value, list):
-        if not value or not all(isinstance(each, dict) for each in value):
+        if not value or not all(isinstance(item, dict) for item in value):
             return []
         first, last = value[0], value[-1]
         are_alike = min(len(value), len(first)) > 1 and first.keys() == last.keys()
@@ -67,39 +81,40 @@ def records(value: Any) -> list[Record]:
     if not isinstance(value, dict) or not value:
         return []
     if _are_columns(value):
-        columns = (each.values() if isinstance(each, dict) else each for each in value.values())
+        columns = (item.values() if isinstance(item, dict) else item for item in value.values())
         return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
-    if not all(isinstance(each, dict) for each in value.values()):
+    if not all(isinstance(item, dict) for item in value.values()):
         return []
     first = next(iter(value.values()))
     links = (*headers.PARENTS, "parents", "children")
-    if is_record(first) or any(header_key(k) in links for each in value.values() for k in each):
-        return _keyed(value)
+    if is_record(first) or any(header_key(key) in links for item in value.values() for key in item):
+        return _records_from_keys(value)
     return []
 
 
 def is_linked(value: Any) -> bool:
-    """Whether this is a list of records, of which one names another as its parent."""
-    if not (isinstance(value, list) and records(value)):
+    """Return whether a value is a list of records, of which one names another as its parent."""
+    if not (isinstance(value, list) and as_records(value)):
         return False
     keys = list(value[0] | value[-1])
     if not (headers.ids(keys) and headers.parents(keys)):
         return False
-    node, parent = keys[headers.ids(keys)[0]], keys[headers.parents(keys)[0]]
-    pairs = [(text_of(each.get(node)), text_of(each.get(parent))) for each in value]
-    return not {own for own, _ in pairs}.isdisjoint(up for own, up in pairs if up and up != own)
+    id_key, parent_key = keys[headers.ids(keys)[0]], keys[headers.parents(keys)[0]]
+    pairs = [(text_of(record.get(id_key)), text_of(record.get(parent_key))) for record in value]
+    parents = (parent for node, parent in pairs if parent and parent != node)
+    return not {node for node, _ in pairs}.isdisjoint(parents)
 
 
 def children_key(record: Record) -> str | None:
-    """The key that says so, or else that of its one list of records."""
+    """Return the key of a record's children: `children` or the like, or its only record list."""
     keys = list(record)
-    if found := headers.children(keys):
-        return keys[found[0]]
+    if positions := headers.children(keys):
+        return keys[positions[0]]
     lists = [
         key
         for key in keys
-        if isinstance(record[key], list) and records(record[key])
-        if header_key(key) not in _NO_CHILDREN and not headers.parents([key])
+        if isinstance(record[key], list) and as_records(record[key])
+        if header_key(key) not in _NOT_CHILDREN_KEYS and not headers.parents([key])
     ]
     lists = [key for key in lists if header_key(key).startswith(("sub", "child"))] or lists
     if len(lists) > 1:
@@ -110,77 +125,83 @@ def children_key(record: Record) -> str | None:
     return lists[0] if lists else None
 
 
-def field(record: Record, given: str | None, guesses: list[int]) -> str:
-    """The text under the `given` key, or else at the first of `guesses` that has some."""
-    values = [record.get(given)] if given else map(list(record.values()).__getitem__, guesses)
-    return next((each.strip() for each in values if isinstance(each, str) and each.strip()), "")
+def field(record: Record, key: str | None, positions: list[int]) -> str:
+    """Return the text under `key` if given, or else the first text at one of `positions`."""
+    all_values = list(record.values())
+    values = [record.get(key)] if key else [all_values[position] for position in positions]
+    return next((item.strip() for item in values if isinstance(item, str) and item.strip()), "")
 
 
 def text_of(value: Any) -> str:
-    """A value as the cell of a table."""
+    """Convert a value to the text of a table's cell. A list is joined by `MEMBER_SEPARATOR`."""
     if isinstance(value, list):
-        return MEMBER_SEPARATOR.join(text_of(each) for each in value if not isinstance(each, list))
-    if isinstance(value, dict):  # a record that is referred to, as a parent may be
+        return MEMBER_SEPARATOR.join(text_of(item) for item in value if not isinstance(item, list))
+    if isinstance(value, dict):  # a reference to a record, such as {"parent": {"id": 1}}
         return field(value, None, headers.ids(list(value)) + headers.names(list(value)))
     return (spell(value) or "").strip()
 
 
-def _keyed(mapping: dict[str, Record]) -> list[Record]:
-    """Keys that nothing refers to are names, and may recur under another parent."""
+def _records_from_keys(mapping: dict[str, Record]) -> list[Record]:
+    """Convert `{key: record}` to records, using each key as the id or as the name.
+
+    Keys that nothing refers to are names, since they may recur under another parent.
+    """
     lists = [
-        each["children"] for each in mapping.values() if isinstance(each.get("children"), list)
+        item["children"] for item in mapping.values() if isinstance(item.get("children"), list)
     ]
-    fields = list({key: None for each in mapping.values() for key in each})
+    fields = list({key: None for item in mapping.values() for key in item})
     are_ids = (
         headers.parents(fields)
         or headers.ids(fields)
         or {"name", "title", "label"} & set(map(header_key, fields))
-        or any(text_of(member) in mapping for each in lists for member in each)
+        or any(text_of(member) in mapping for item in lists for member in item)
         or all(any(map(str.isdigit, key)) for key in mapping)
     )
-    return [{"id" if are_ids else "name": key} | each for key, each in mapping.items()]
+    return [{"id" if are_ids else "name": key} | item for key, item in mapping.items()]
 
 
 def _are_columns(mapping: dict[str, Any]) -> bool:
-    """As pandas writes a table: ``{"id": [...], "parent": [...]}``."""
+    """Return whether a mapping holds a table's columns: `{"id": [...], "parent": [...]}`."""
     keys = set(map(header_key, mapping))
     return (
         not (keys.isdisjoint(headers.IDS) or keys.isdisjoint(headers.PARENTS))
-        and all(isinstance(each, list | dict) for each in mapping.values())
+        and all(isinstance(item, list | dict) for item in mapping.values())
         and len(set(map(len, mapping.values()))) == 1
     )
 
 
-def _linked_within(value: Any) -> list[Record]:
-    """The records of lists near the top that name their own parents, whatever holds them."""
+def _find_linked_records(value: Any) -> list[Record]:
+    """Search the top few levels of a document for lists of linked records, and concatenate them."""
     layer = [("", value)]
-    for _ in range(_MAX_WRAPPERS):
-        if keys := {key for key, each in layer if is_linked(each)}:
-            keys = keys & _WRAPPERS or keys
+    for _ in range(_MAX_WRAPPER_DEPTH):
+        if keys := {key for key, item in layer if is_linked(item)}:
+            keys = keys & _WRAPPER_KEYS or keys
             if len(keys) > 1:
                 raise InputError(
                     f"There are taxonomies under {format_values(sorted(keys))}. Keep one."
                 )
-            return [record for key, each in layer if key in keys for record in records(each)]
-        holders = [each for _, each in layer if isinstance(each, dict)]
-        if any(map(_is_graph, holders)):
+            return [record for key, item in layer if key in keys for record in as_records(item)]
+        mappings = [item for _, item in layer if isinstance(item, dict)]
+        if any(map(_is_graph, mappings)):
             raise InputError(
                 "The taxonomy lists its nodes and its edges apart. Export the edges as "
                 "child,parent, and pass the nodes as --names."
             )
-        if any(headers.children(list(each)) for each in holders):
+        if any(headers.children(list(item)) for item in mappings):
             break
-        layer = [item for _, each in layer for item in _containers(each)]
+        layer = [item for _, item in layer for item in _containers(item)]
     return []
 
 
 def _containers(value: Any) -> list[tuple[str, Any]]:
+    """Return the lists and mappings directly inside a value, each with its key or an empty one."""
     if isinstance(value, list):
-        return [("", each) for each in value if isinstance(each, dict)]
+        return [("", item) for item in value if isinstance(item, dict)]
     items = value.items() if isinstance(value, dict) else ()
-    return [(key, each) for key, each in items if isinstance(each, list | dict)]
+    return [(key, item) for key, item in items if isinstance(item, list | dict)]
 
 
 def _is_graph(mapping: dict[str, Any]) -> bool:
+    """Return whether a mapping has separate lists of nodes and of edges."""
     edges = mapping.get("edges") or mapping.get("links")
-    return isinstance(edges, list) and bool(records(mapping.get("nodes")))
+    return isinstance(edges, list) and bool(as_records(mapping.get("nodes")))

@@ -1,6 +1,7 @@
-"""Recognising Delta, Iceberg and Hudi tables, whose folders also hold deleted rows.
+"""Recognising Delta, Iceberg and Hudi tables, and reading a local Delta table without Spark.
 
-This needs no Spark, since a taxonomy on the local disk is read without it.
+The folder of such a table also holds files of deleted rows, so it must not be read as plain
+Parquet.
 """
 
 from contextlib import suppress
@@ -25,24 +26,37 @@ USE_CONNECTOR = "start Spark with Delta's connector (delta-spark)"
 
 
 def may_be_table_data(file_name: str) -> bool:
-    """Whether a table could own this file. A CSV file that lies in a table's folder is no part."""
+    """Return whether a file could hold a table's rows. A CSV file in a table's folder does not."""
     return file_name.lower().endswith(".parquet")
 
 
 def table_refusal(source: str, root: object, table_format: str, is_root: bool) -> InputError:
-    """The error for a `source` whose files belong to the table at `root`."""
+    """Build the error for a source whose files belong to a table.
+
+    Parameters
+    ----------
+    source : str
+        The path that the user gave.
+    root : object
+        The table's root folder, as it should be printed.
+    table_format : str
+        A key of `MARKERS`.
+    is_root : bool
+        Whether `source` is that folder itself.
+    """
     table = f"the {table_format} table {root}"
     remedy = "Give table:NAME, with a catalog that holds the table"
     if table_format == DELTA:
         remedy = f"Give {root} itself or table:NAME, and choose rows with --where"
+    relation = "is the root of" if is_root else "has files of"
     return InputError(
-        (f"{source} is the root of {table}" if is_root else f"{source} has files of {table}")
-        + f". Read as plain files, they could include deleted rows. {remedy}."
+        f"{source} {relation} {table}. Read as plain files, they could include deleted rows. "
+        f"{remedy}."
     )
 
 
 def import_deltalake(root: object) -> ModuleType:
-    """The optional library that reads the Delta table at `root`."""
+    """Import the optional `deltalake` package, or raise an error that names the table at `root`."""
     try:
         import deltalake
     except ImportError as error:
@@ -54,9 +68,9 @@ def import_deltalake(root: object) -> ModuleType:
 
 
 def read_local_table(path: Path) -> pa.Table | None:
-    """The live rows of a small Delta table, or None if `path` is no part of any table.
+    """Read the current rows of a small Delta table. Return None if `path` is not in any table.
 
-    Raises InputError for a part of a table, and for a table of another format.
+    Raises `InputError` for a part of a table, and for a Hudi or Iceberg table.
     """
     if path.is_file() and not may_be_table_data(path.name):
         return None
@@ -70,6 +84,7 @@ def read_local_table(path: Path) -> pa.Table | None:
 
 
 def _local_format(folder: Path) -> str | None:
+    """Return the format of the table whose root is `folder`, if there is one."""
     for table_format, (marker, pattern) in MARKERS.items():
         with suppress(OSError):
             if any((folder / marker).glob(pattern)):
@@ -78,13 +93,15 @@ def _local_format(folder: Path) -> str | None:
 
 
 def _read_delta(root: Path) -> pa.Table:
+    """Read the current version of a local Delta table."""
     deltalake = import_deltalake(root)
     try:
         table = deltalake.DeltaTable(root.as_uri())
         paths = table.get_add_actions().column("path").to_pylist()
         if any(urlsplit(path).scheme for path in paths):
             raise ValueError("it has files outside its folder")
-        rows, schema = table.scan().read_all(), table.schema().to_arrow()
+        rows = table.scan().read_all()
+        schema = table.schema().to_arrow()
         # The scan gives string views, which old versions of Arrow lack.
         columns = [rows.column(field.name).cast(field.type) for field in schema]
         return pa.table(type(rows).from_arrays(columns, names=schema.names))

@@ -42,7 +42,7 @@ SAMPLES = {
     "parquet": pd.read_csv(io.BytesIO(EDGES)).to_parquet(),
 }
 PIECES = st.binary(max_size=3) | st.sampled_from(
-    [bytes([each]) for each in b",;\t\n\r\"'[]{}:>-#*&|/ 01"]
+    [bytes([byte]) for byte in b",;\t\n\r\"'[]{}:>-#*&|/ 01"]
     + [b"null", b"parent", b"children", b"\\ud800", b" > ", b"[]", b"{}", b"\xff\xfe"]
 )
 
@@ -51,8 +51,8 @@ PIECES = st.binary(max_size=3) | st.sampled_from(
 def damaged(draw, sample):
     data = bytearray(sample)
     for _ in range(draw(st.integers(0, 5))):
-        at = draw(st.integers(0, len(data)))
-        data[at : at + draw(st.sampled_from([0, 1, 1, 4, 40]))] = draw(PIECES)
+        position = draw(st.integers(0, len(data)))
+        data[position : position + draw(st.sampled_from([0, 1, 1, 4, 40]))] = draw(PIECES)
     return bytes(data)
 
 
@@ -64,9 +64,9 @@ def check(data, **options):
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
-@given(data=st.data(), told=st.none() | st.none() | st.sampled_from(typing.get_args(Format)))
-def test_a_damaged_taxonomy(kind, data, told):
-    if taxonomy := check(data.draw(damaged(SAMPLES[kind])), format=told):
+@given(data=st.data(), format_name=st.none() | st.none() | st.sampled_from(typing.get_args(Format)))
+def test_a_damaged_taxonomy(kind, data, format_name):
+    if taxonomy := check(data.draw(damaged(SAMPLES[kind])), format=format_name):
         again = Taxonomy.read(to_csv(taxonomy))
         assert again.fingerprint == taxonomy.fingerprint
 
@@ -81,7 +81,8 @@ def test_noise(data):
     "data",
     [
         b"parent: a child: b\nparent:" + b" " * 300_000 + b"x",
-        b"code,name\n" + b"".join(b"1%s%d0,x\n" % (b"0" * 3990, at) for at in range(100, 200)),
+        b"code,name\n"
+        + b"".join(b"1%s%d0,x\n" % (b"0" * 3990, position) for position in range(100, 200)),
     ],
     ids=["spaces", "zeros"],
 )

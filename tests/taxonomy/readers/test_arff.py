@@ -30,11 +30,11 @@ def rows_of(text):
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_dense_rows(newline):
     text = HEADER + "1.5, 'it\\'s, 5 %' ,r1,01/02 @ 02\n% none\n?,?,?,?\n-2e1,'?',\"a,b\",02 % ok"
-    ids, features, labels, rings = rows_of(text.replace("\n", newline))
+    ids, features, labels, ring_keys = rows_of(text.replace("\n", newline))
     assert ids == ["f:1", "f:2", "f:3"]
     np.testing.assert_equal(features, [[1.5, 0, 1, 0], [NAN] * 4, [-20, 0, 0, 1]])
     assert labels == [["01/02", "02"], None, ["02"]]
-    assert rings == ["r1", None, "a,b"]
+    assert ring_keys == ["r1", None, "a,b"]
     names = feature_names(Arff.parse(text.encode(), "f").attributes)
     assert names == ["wing span", "beak=long", "beak=it's, 5 %", "beak=?"]
 

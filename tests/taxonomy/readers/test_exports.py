@@ -15,7 +15,7 @@ LINKED = [{"id": "a", "parent": None}, {"id": "b", "parent": "a"}]
 @pytest.mark.parametrize("mark", ["0", "-1", "NULL", "None", "NA", r"\N"])
 def test_a_mark_for_no_parent_is_a_node_until_the_user_says_otherwise(mark):
     text = f"id,parent_id\n1,{mark}\n2,1\n"
-    with pytest.warns(HiersparkWarning, match="--taxonomy-null"):
+    with pytest.warns(HiersparkWarning, match="set `null`"):
         assert edges(read(text)) == {f"{mark}>1", "1>2"}
     assert edges(read(text, null=mark)) == {"1>2"}
     assert edges(read(f"{text}{mark},\n")) == {f"{mark}>1", "1>2"}
@@ -27,7 +27,7 @@ def test_zero_is_the_root_of_a_list_of_edges():
 
 def test_a_mark_for_an_empty_level():
     text = "L1,L2,L3\nMen,Hats,NULL\nMen,Shoes,NULL\nWomen,Shoes,Heels\n"
-    with pytest.warns(HiersparkWarning, match="--taxonomy-null='NULL'"):
+    with pytest.warns(HiersparkWarning, match="`null`='NULL'"):
         read(text)
     assert paths(read(text, null="NULL")) == SHOP
 
@@ -35,7 +35,7 @@ def test_a_mark_for_an_empty_level():
 @pytest.mark.parametrize(
     "text", ["Pet Supplies\nArt Supplies\nBaby Toys\n", "Home Garden\nGarden Tools\nPet Food\n"]
 )
-def test_names_of_two_words_are_no_edges_unasked(text):
+def test_names_of_two_words_are_no_edges_by_default(text):
     with pytest.raises(InputError, match="paths for a flat list"):
         read(text)
     assert sorted(read(text, format="paths").ids[1:]) == sorted(text.splitlines())
@@ -48,10 +48,10 @@ def test_codes_at_fixed_widths(layout):
     for number in range(10, 20):
         titles |= {f"K{number}": f"Ear {number % 8}", f"K{number}0": f"Ear {number}, left"}
         titles |= {f"K{number}01XA": f"Ear {number}, left, first visit"}
-    rows = (layout.format(at, *each) for at, each in enumerate(titles.items(), 1))
-    found = read("\n".join(rows))
-    assert dict(zip(found.ids[1:], found.names[1:], strict=True)) == titles
-    assert found.ids[found.ancestors(found.index("K1201XA"))[1:]].tolist() == [
+    rows = (layout.format(position, *row) for position, row in enumerate(titles.items(), 1))
+    taxonomy = read("\n".join(rows))
+    assert dict(zip(taxonomy.ids[1:], taxonomy.names[1:], strict=True)) == titles
+    assert taxonomy.ids[taxonomy.ancestors(taxonomy.index("K1201XA"))[1:]].tolist() == [
         "K12",
         "K120",
         "K1201XA",
@@ -68,19 +68,19 @@ def test_codes_at_fixed_widths(layout):
 )
 def test_codes_indented_by_columns(text):
     for source in (text, workbook(jobs=[line.split(",") for line in text.splitlines()])):
-        found = read(source)
-        assert edges(found) == {"1>17", "17>40", "1>18"}
-        assert found.names.tolist() == ["Cooks", "Bakers", "Pastry", "Chefs"]
+        taxonomy = read(source)
+        assert edges(taxonomy) == {"1>17", "17>40", "1>18"}
+        assert taxonomy.names.tolist() == ["Cooks", "Bakers", "Pastry", "Chefs"]
 
 
 def test_categories_with_supercategories_among_other_lists():
     named = [("tree", "tree"), ("oar", "boat"), ("sail", "boat")]
     categories = [
-        {"supercategory": above, "id": at, "name": name}
-        for at, (name, above) in enumerate(named, 1)
+        {"supercategory": above, "id": position, "name": name}
+        for position, (name, above) in enumerate(named, 1)
     ]
-    found = read(json.dumps({"images": [{"id": 1, "name": "x.jpg"}], "categories": categories}))
-    assert edges(found) == {"ALL>1", "ALL>boat", "boat>2", "boat>3"}
+    taxonomy = read(json.dumps({"images": [{"id": 1, "name": "x.jpg"}], "categories": categories}))
+    assert edges(taxonomy) == {"ALL>1", "ALL>boat", "boat>2", "boat>3"}
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_categories_with_supercategories_among_other_lists():
     [
         {"meta": {"page": 1}, "results": LINKED},
         {"name": "Our taxonomy", "groups": [{"name": "Ours", "items": LINKED}]},
-        [each | {"fields": [{"id": "colour"}]} for each in LINKED],
+        [record | {"fields": [{"id": "colour"}]} for record in LINKED],
         {"id": ["a", "b"], "parent": [None, "a"]},
         {"id": {"0": "a", "1": "b"}, "parent": {"0": None, "1": "a"}},
         {"id": "a", "synonyms": [{"id": "x"}], "items": [{"id": "b", "children": "no"}]},
@@ -112,8 +112,8 @@ def test_only_the_nodes_of_a_document_are_nodes(document):
     ],
 )
 def test_a_name_may_recur(text):
-    found = read(text)
-    assert (paths(found), found.is_tree) == (SHOP, True)
+    taxonomy = read(text)
+    assert (paths(taxonomy), taxonomy.is_tree) == (SHOP, True)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_nothing_is_lost(text, expected):
         ("- {id: a, parts: [{id: b}]}\n- {id: c, kinds: [{id: d}]}\n", "all read as children"),
     ],
 )
-def test_a_doubt_is_said(text, warning):
+def test_a_doubtful_export_gives_a_warning(text, warning):
     with pytest.warns(HiersparkWarning, match=warning):
         read(text)
 

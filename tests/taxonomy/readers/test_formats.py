@@ -1,4 +1,4 @@
-"""Every kind of taxonomy file, as its edges in words."""
+"""Each format of taxonomy file is read with the expected edges."""
 
 import bz2
 import gzip
@@ -29,9 +29,9 @@ def read(text, **options):
 
 
 def paths(taxonomy):
-    """Of every node below the top."""
-    found = (taxonomy.path(node).replace(" > ", "/") for node in range(len(taxonomy)))
-    return " ".join(sorted(path for path in found if "/" in path))
+    """Return the sorted paths of all nodes below the top, as one string."""
+    all_paths = (taxonomy.path(node).replace(" > ", "/") for node in range(len(taxonomy)))
+    return " ".join(sorted(path for path in all_paths if "/" in path))
 
 
 def edges(taxonomy):
@@ -124,9 +124,12 @@ def test_a_separator_in_a_name_stays_text():
     ],
 )
 def test_codes_nest_by_prefix(codes, expected):
-    rows = "".join(f"{at},{code},Title {at}\n,,\n" for at, code in enumerate(codes.split(), 1))
-    found = edges(read(f"Seq. No.,Our Code,Our Title\n{rows}"))
-    assert {edge for edge in found if not edge.startswith("ALL")} == set(expected.split())
+    rows = "".join(
+        f"{position},{code},Title {position}\n,,\n"
+        for position, code in enumerate(codes.split(), 1)
+    )
+    all_edges = edges(read(f"Seq. No.,Our Code,Our Title\n{rows}"))
+    assert {edge for edge in all_edges if not edge.startswith("ALL")} == set(expected.split())
 
 
 @pytest.mark.parametrize(
@@ -178,7 +181,7 @@ def test_a_workbook_keeps_numbers_as_they_show():
     rows = [["Our codes"], [], ["Code", "Title"], [11, "Farms"], [111.0, "Crops"], ["112", "Stock"]]
     data = workbook(notes=[["Read me"]], codes=rows)
     assert paths(read(data)) == "Farms/Crops Farms/Stock"
-    with pytest.raises(InputError, match="--taxonomy-sheet"):
+    with pytest.raises(InputError, match="Set `sheet`"):
         read(workbook(old=rows, new=rows))
     assert len(read(workbook(old=rows, new=rows[:-1]), sheet="new")) == 2
 
@@ -189,27 +192,27 @@ def test_tables_folders_and_compressed_files(tmp_path):
     with zipfile.ZipFile(zipped, "w") as archive:
         archive.writestr("t.csv", text)
     (tmp_path / "t").mkdir()
-    for at in range(3):
-        frame.iloc[[at], :2].to_parquet(tmp_path / f"t/part-{at}.parquet", index=False)
+    for position in range(3):
+        frame.iloc[[at], :2].to_parquet(tmp_path / f"t/part-{position}.parquet", index=False)
     nodes = pa.table({"node": ["1", "2", "3"], "parents": [[], ["1"], ["2"]]})
     packed = [module.compress(text) for module in (gzip, bz2, lzma)] + [zipped.getvalue()]
     for source in (frame, nodes, tmp_path / "t", *packed):
         assert edges(Taxonomy.read(source)) == {"1>2", "2>3"}
 
 
-def test_a_guess_is_said_and_a_toss_up_is_asked():
+def test_a_guess_gives_a_warning_and_an_ambiguity_an_error():
     with pytest.warns(HiersparkWarning, match="column 1 was taken"):
         read("r a\nr b\na x\n")
     with pytest.raises(InputError, match="parent-child or child-parent"):
         read("a b\nb c\n")
     assert edges(read("a b\nb c\n", format="child-parent")) == {"b>a", "c>b"}
     assert edges(read("x,y,z\na,b,c\nb,c,d\n", id_col="x", parent_col="Y")) == {"b>a", "c>b"}
-    with pytest.raises(InputError, match="--taxonomy-format"):
+    with pytest.raises(InputError, match="Set `format`"):
         read("id,name\n" + "".join(f"{n},thing {chr(96 + n)}\n" for n in range(1, 25)))
 
 
 def test_all_problems_come_at_once():
-    with pytest.raises(InputError) as refusal:
+    with pytest.raises(InputError) as error:
         read("child,parent,name\nr,,R\n,r,\na,b,\nb,a,\nc,d,\nd,c,\ne,r,E,x\nf,typo,F\nf,typo,G\n")
     signs = (
         "line 3",
@@ -219,7 +222,7 @@ def test_all_problems_come_at_once():
         "'typo'",
         "more than one name",
     )
-    assert [sign for sign in signs if sign not in str(refusal.value)] == []
+    assert [sign for sign in signs if sign not in str(error.value)] == []
 
 
 @pytest.mark.parametrize("kind", ["edges", "path", "json", "records", "yaml"])

@@ -50,7 +50,7 @@ def test_outlines_and_levels(text):
     assert paths(read(text)) == SHOP
 
 
-def test_child_and_parent_take_names_from_no_other_column_unasked():
+def test_child_and_parent_take_names_from_no_other_column_by_default():
     text = "child,parent,label\nr,,x\na,r,y\n"
     assert (list(read(text).names), list(read(text, name_col="label").names)) == (
         ["r", "a"],
@@ -59,29 +59,29 @@ def test_child_and_parent_take_names_from_no_other_column_unasked():
 
 
 def test_levels_from_the_bottom_up():
-    found = read("subcategory,category\nBoots,Shoes\nHeels,Shoes\nCaps,Hats\n")
-    assert paths(found) == "Hats/Caps Shoes/Boots Shoes/Heels"
+    taxonomy = read("subcategory,category\nBoots,Shoes\nHeels,Shoes\nCaps,Hats\n")
+    assert paths(taxonomy) == "Hats/Caps Shoes/Boots Shoes/Heels"
 
 
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
         ("department,rack,category\nA,b,c\nA,d,e\n", "without 'rack'"),
-        ("id,name\n1,cat\n12,bird\n15,fish\n130,pig\n", "--taxonomy-format codes"),
+        ("id,name\n1,cat\n12,bird\n15,fish\n130,pig\n", '`format="codes"`'),
         ("id,parent\n1,\n2,1.0\n", "end in .0"),
     ],
 )
-def test_a_doubtful_reading_is_said(text, warning):
+def test_a_doubtful_reading_gives_a_warning(text, warning):
     with pytest.warns(HiersparkWarning) as caught:
         read(text)
-    assert any(warning in str(each.message) for each in caught)
+    assert any(warning in str(record.message) for record in caught)
 
 
 @pytest.mark.parametrize(
-    ("text", "told", "nodes"),
+    ("text", "format_name", "nodes"),
     [("cat\ndog\nbird\n", "paths", 4), ("1 2 4\n1 2 5\n1 3 6\n7 8 9\n", "levels", 10)],
 )
-def test_the_flag_that_an_error_names_works(text, told, nodes):
-    with pytest.raises(InputError, match=f"{told} for"):
+def test_the_format_that_an_error_names_works(text, format_name, nodes):
+    with pytest.raises(InputError, match=f"{format_name} for"):
         read(text)
-    assert len(read(text, format=told)) == nodes
+    assert len(read(text, format=format_name)) == nodes

@@ -71,6 +71,6 @@ def test_arrow_and_python_parse_alike(rows, line_end):
             return str(error)
         return grid.cells.to_pylist(), grid.lines.tolist()
 
-    assert outcome(lambda: Grid.of_text("t", "xy", text, 2, ",")) == outcome(
-        lambda: Grid.of_rows("t", "xy", rows_after(text, 2, ",", "t"))
+    assert outcome(lambda: Grid.from_text("t", "xy", text, 2, ",")) == outcome(
+        lambda: Grid.from_rows("t", "xy", rows_after(text, 2, ",", "t"))
     )

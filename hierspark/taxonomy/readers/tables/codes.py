@@ -1,4 +1,9 @@
-"""Codes that are nested by prefix, as in NAICS, NACE, the ICD and numbered outlines."""
+"""The reader of codes that nest by prefix, as in NAICS, NACE, the ICD and numbered outlines.
+
+The *stem* of a code is the part that its descendants start with: the code without padding zeros, a
+check digit or a final dot. A *range* is a code such as `31-33`, which covers the codes between its
+ends.
+"""
 
 import re
 from collections import defaultdict
@@ -10,60 +15,76 @@ from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables import headers
 from hierspark.taxonomy.readers.tables.grid import Grid
-from hierspark.taxonomy.readers.tables.naming import name_column, with_names
+from hierspark.taxonomy.readers.tables.naming import add_column_names, find_name_column
 
 _RANGE = re.compile(r"(\w+)\s?[-–]\s?(\w+)")
 _PUNCTUATION = re.compile(r"[-._/: ]")
-_CHECKED, _GROUPED = re.compile(r"\d{8}-\d"), re.compile(r"\d\d-\d{4}")  # as in CPV, and SOC
-_LONGEST_CODE = 4_000
+_CPV_CODE = re.compile(r"\d{8}-\d")  # the EU's procurement codes, which end in a check digit
+_SOC_CODE = re.compile(r"\d\d-\d{4}")  # the US occupation codes
+_MAX_CODE_LENGTH = 4_000
 _MAX_RANGES = 5_000
 
 
 def read_codes(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
-    """Each code lies under the longest other that starts it, or the narrowest range around it."""
-    given = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
-    is_certain = options.taxonomy_format == "codes"
-    named = [*headers.codes(grid.header), *headers.ids(grid.header)] or [0, 1][: grid.width]
-    for at in named if given is None else [given]:
-        cells = grid.column(at).to_pylist() if grid.width else []
+    """Read the first column of codes that nest, or return None if there is none.
+
+    A code's parent is the longest other code that starts it, or the narrowest range around it.
+    """
+    given_column = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
+    is_requested = options.taxonomy_format == "codes"
+    candidates = [*headers.codes(grid.header), *headers.ids(grid.header)] or [0, 1][: grid.width]
+    for column in candidates if given_column is None else [given_column]:
+        cells = grid.column(column).to_pylist() if grid.width else []
         codes = list(dict.fromkeys(filter(None, cells)))
-        if not codes or max(map(len, codes)) > _LONGEST_CODE:
+        if not codes or max(map(len, codes)) > _MAX_CODE_LENGTH:
             continue
-        if is_certain or _look_like_codes(codes):
-            parents, rule = _parents(codes)
-            nested = sum(parent is not None for parent in parents)
-            if is_certain or nested >= max(len(codes) / 2, 1):
+        if is_requested or _look_like_codes(codes):
+            parents, rule = _find_parents(codes)
+            n_nested = sum(parent is not None for parent in parents)
+            if is_requested or n_nested >= max(len(codes) / 2, 1):
                 break
     else:
         return None
-    draft = ParsedEdges.of(
-        zip(codes, parents, strict=True), f"codes in {grid.title(at)}, nested {rule}"
+    parsed = ParsedEdges.from_pairs(
+        zip(codes, parents, strict=True), f"codes in {grid.title(column)}, nested {rule}"
     )
-    draft.errors += grid.overflows()
-    if not is_certain and at not in headers.codes(grid.header) and all(map(str.isdigit, codes)):
-        draft.cautions.append(
-            f"No column names the parents, so the numbers in {grid.title(at)} were nested {rule}. "
-            "If that is right, set --taxonomy-format codes; if not, set --taxonomy-parent-col."
+    parsed.errors += grid.overflows()
+    if (
+        not is_requested
+        and column not in headers.codes(grid.header)
+        and all(map(str.isdigit, codes))
+    ):
+        parsed.cautions.append(
+            f"No column names the parents, so the numbers in {grid.title(column)} were nested "
+            f"{rule}. If that is right, set --taxonomy-format codes; "
+            "if not, set --taxonomy-parent-col."
         )
-    name = name_column(grid, options, at)
-    if name is None and (grid.width == 2 or not grid.header):
-        name = _wordiest(grid, at)
-    return with_names(draft, grid, cells, name)
+    name_column = find_name_column(grid, options, column)
+    if name_column is None and (grid.width == 2 or not grid.header):
+        name_column = _column_with_most_letters(grid, column)
+    return add_column_names(parsed, grid, cells, name_column)
 
 
-def _wordiest(grid: Grid, taken: int) -> int | None:
-    """The column with the most letters, if the rows are of one width."""
+def _column_with_most_letters(grid: Grid, code_column: int) -> int | None:
+    """Return the column most likely to hold names, or None if the rows have different widths."""
     if grid.width > 2 and len(pc.unique(grid.cells.value_lengths())) > 1:
         return None
 
-    def letters(at: int) -> int:
-        return sum(map(str.isalpha, "".join(grid.column(at).drop_null()[:1000].to_pylist())))
+    def count_letters(column: int) -> int:
+        return sum(map(str.isalpha, "".join(grid.column(column).drop_null()[:1000].to_pylist())))
 
-    return max((at for at in range(min(grid.width, 50)) if at != taken), key=letters, default=None)
+    return max(
+        (column for column in range(min(grid.width, 50)) if column != code_column),
+        key=count_letters,
+        default=None,
+    )
 
 
 def _look_like_codes(codes: list[str]) -> bool:
-    """Not words, and not the numbers 1 to n, of which 12 would fall under 1."""
+    """Return whether the values are codes, rather than words or the serial numbers 1 to n.
+
+    Nesting serial numbers would put 12 under 1.
+    """
     if sum(any(map(str.isdigit, code)) for code in codes) < len(codes) / 2:
         return False
     number = "[0-9]{1,18}" if _are_padded_numbers(codes) else "[1-9][0-9]{0,17}|0"
@@ -74,72 +95,90 @@ def _look_like_codes(codes: list[str]) -> bool:
 
 
 def _are_padded_numbers(codes: list[str]) -> bool:
+    """Return whether the codes look like serial numbers with leading zeros, such as `00001`."""
     return len(set(map(len, codes))) == 1 and codes[0].startswith("00")
 
 
-def _parents(codes: list[str]) -> tuple[list[str | None], str]:
-    ranges = {code: ends for code in codes if (ends := _ends(code))}
-    if len(ranges) > min(len(codes) / 2, _MAX_RANGES):  # then the dash is a separator
+def _find_parents(codes: list[str]) -> tuple[list[str | None], str]:
+    """Return the parent of each code, or None for a top code, and the nesting rule in words."""
+    ranges = {code: ends for code in codes if (ends := _range_ends(code))}
+    if len(ranges) > min(len(codes) / 2, _MAX_RANGES):  # then the dash is only punctuation
         ranges = {}
     plain = [code for code in codes if code not in ranges]
-    stem, prefixes, rule = _nesting(plain)
+    stem, prefixes, rule = _nesting_rule(plain)
     by_stem = {stem(code): code for code in plain}
-    by_width = defaultdict(list)
-    for code, (low, high) in sorted(ranges.items(), key=lambda each: each[1][1]):
-        by_width[len(low)].append((low, high, code))
+    ranges_by_width = defaultdict(list)
+    for code, (low, high) in sorted(ranges.items(), key=lambda item: item[1][1]):
+        ranges_by_width[len(low)].append((low, high, code))
 
     def parent(code: str) -> str | None:
         low, high = ranges.get(code) or (stem(code),) * 2
-        starts = (each for each in prefixes(low) if each in by_stem and high.startswith(each))
-        above = next(starts, "")
-        around = [
+        stems = (start for start in prefixes(low) if start in by_stem and high.startswith(start))
+        prefix = next(stems, "")
+        # The ranges that enclose the code and are more specific than its longest prefix.
+        enclosing = [
             (width, first, -number, other)
-            for width, listed in by_width.items()
-            for number, (first, last, other) in enumerate(listed if len(above) < width else ())
+            for width, same_width in ranges_by_width.items()
+            for number, (first, last, other) in enumerate(same_width if len(prefix) < width else ())
             if other != code and width <= len(low) and first <= low[:width] and high[:width] <= last
         ]
-        return max(around)[-1] if around else by_stem.get(above) if above else None
+        if enclosing:
+            return max(enclosing)[-1]
+        return by_stem[prefix] if prefix else None
 
-    return _in_sections(codes, list(map(parent, codes)), rule)
+    return _nest_under_letters(codes, list(map(parent, codes)), rule)
 
 
-def _in_sections(
+def _nest_under_letters(
     codes: list[str], parents: list[str | None], rule: str
 ) -> tuple[list[str | None], str]:
-    """In NACE and ISIC a letter heads the numbers that follow it."""
+    """Put each top-level number under the letter that precedes it, as in NACE and ISIC."""
     if not (codes[0].isalpha() and len(codes[0]) == 1) or codes[0] in parents:
         return parents, rule
     section = codes[0]
-    for at, code in enumerate(codes):
+    for position, code in enumerate(codes):
         if code.isalpha():
             section = code
-        elif parents[at] is None and code[0].isdigit():
-            parents[at] = section
+        elif parents[position] is None and code[0].isdigit():
+            parents[position] = section
     return parents, f"{rule}, under the letter before them"
 
 
-def _padding(code: str, unit: int) -> int:
-    """How many trailing zeros, in whole units, leave some of the code."""
+def _padding_length(code: str, unit: int) -> int:
+    """Count a code's trailing zeros in whole groups of `unit`, never its first character."""
     return (len(code) - max(len(code.rstrip("0")), 1)) // unit * unit
 
 
-def _ends(code: str) -> tuple[str, str] | None:
+def _range_ends(code: str) -> tuple[str, str] | None:
+    """Return the two ends of a range, or None if the code is not a range."""
     ends = _RANGE.fullmatch(code)
-    return (
-        (ends[1], ends[2]) if ends and len(ends[1]) == len(ends[2]) and ends[1] < ends[2] else None
-    )
+    if ends and len(ends[1]) == len(ends[2]) and ends[1] < ends[2]:
+        return ends[1], ends[2]
+    return None
 
 
-def _nesting(codes: list[str]) -> tuple[Callable[[str], str], Callable[[str], Iterator[str]], str]:
-    """A code's stem, a stem's prefixes from the longest, and the rule in words."""
+def _nesting_rule(
+    codes: list[str],
+) -> tuple[Callable[[str], str], Callable[[str], Iterator[str]], str]:
+    """Choose how the codes nest.
+
+    Returns
+    -------
+    stem : callable
+        Returns the stem of a code.
+    prefixes : callable
+        Yields the prefixes of a stem that could be its ancestors, longest first.
+    rule : str
+        The rule in words, for messages.
+    """
 
     def by_character(stem: str) -> Iterator[str]:
         return (stem[:end] for end in range(len(stem) - 1, 0, -1))
 
     def by_part(stem: str) -> Iterator[str]:
-        return (stem[: found.start()] for found in reversed(list(_PUNCTUATION.finditer(stem))))
+        return (stem[: match.start()] for match in reversed(list(_PUNCTUATION.finditer(stem))))
 
-    if all(_CHECKED.fullmatch(code) for code in codes) or all(map(_GROUPED.fullmatch, codes)):
+    if all(_CPV_CODE.fullmatch(code) for code in codes) or all(map(_SOC_CODE.fullmatch, codes)):
         return (
             lambda code: code[:2] + code[2:8].lstrip("-").rstrip("0"),
             by_character,
@@ -149,13 +188,13 @@ def _nesting(codes: list[str]) -> tuple[Callable[[str], str], Callable[[str], It
     if len(widths) == 1 and all(code.isdigit() for code in codes):
         zeros = "0" if widths.pop() % 2 else "00"
         return (
-            lambda code: code[: len(code) - _padding(code, len(zeros))],
+            lambda code: code[: len(code) - _padding_length(code, len(zeros))],
             by_character,
             f"by prefix, where a trailing {zeros} is padding",
         )
-    parts = [_PUNCTUATION.split(code.rstrip(".")) for code in codes]
-    heads = {len(each[0]) for each in parts if len(each) > 1}
-    # 1.10 is beside 1.1 in an outline, but 01.11 is below 01.1, and A00.10 below A00.1.
-    if any(len(each) > 2 for each in parts) or len(heads) > 1 or heads == {1}:
+    split_codes = [_PUNCTUATION.split(code.rstrip(".")) for code in codes]
+    head_widths = {len(parts[0]) for parts in split_codes if len(parts) > 1}
+    # In an outline 1.10 is a sibling of 1.1, but 01.11 is a child of 01.1, and A00.10 of A00.1.
+    if any(len(parts) > 2 for parts in split_codes) or len(head_widths) > 1 or head_widths == {1}:
         return lambda code: code.rstrip("."), by_part, "by their punctuation"
     return str, by_character, "by prefix"

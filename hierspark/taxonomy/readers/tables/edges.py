@@ -1,4 +1,9 @@
-"""Tables with a row for each edge, or for each node and its parents or children."""
+"""Readers of tables with a row for each edge, or for each node and its parents or children.
+
+Columns are passed by position: `child` is the column of ids, and `parent` the column of parents.
+Where the headers do not settle which they are, the *parent overlap* does: the fraction of one
+column's values that also occur in the other, as parents do among ids.
+"""
 
 from itertools import permutations
 
@@ -12,14 +17,18 @@ from hierspark.taxonomy.readers.delimited import header_key
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables import cautions, headers
 from hierspark.taxonomy.readers.tables.grid import Grid
-from hierspark.taxonomy.readers.tables.naming import name_column, with_names
+from hierspark.taxonomy.readers.tables.naming import add_column_names, find_name_column
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 _MAX_COLUMNS_TRIED = 12
 
 
 def read_edges(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
-    """By the headers, or else by which column's values recur in which."""
+    """Read a table whose headers, or the user's options, identify a column of parents or children.
+
+    Among several candidate columns, the first pair with a parent overlap of at least half is used.
+    Returns None for another layout.
+    """
     header = grid.header
     child = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
     parent = grid.position(options.taxonomy_parent_col, "--taxonomy-parent-col")
@@ -28,44 +37,53 @@ def read_edges(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
     ids = headers.ids(header) if child is None else [child]
     parents = headers.parents(header) if parent is None else [parent]
     if child is None and ids and header_key(header[ids[0]]) in ("child", "childid"):
-        ids = ids[:1]  # whatever else recurs among the parents
-    if not parents and ids and (lists := headers.children(header)):
-        return _linked(grid, ids[0], lists[0], options)
+        ids = ids[:1]  # a column called "child" wins, even if another fits the parents better
+    if not parents and ids and (child_lists := headers.children(header)):
+        return _read_child_lists(grid, ids[0], child_lists[0], options)
     if not parents:
         return None
     is_certain = parent is not None or header_key(header[parents[0]]) in headers.PARENTS
-    others = [at for at in range(grid.width) if at not in parents][:_MAX_COLUMNS_TRIED]
-    ids = ids or [at for at in others if header and not headers.is_counter(header[at])] or others
-    for pair in ((node, above) for above in parents for node in ids):
-        if _recurring(grid, *pair) >= 0.5:
-            return _edge_table(grid, *pair, options)
+    others = [column for column in range(grid.width) if column not in parents][:_MAX_COLUMNS_TRIED]
+    ids = ids or [column for column in others if _may_hold_ids(grid, column)] or others
+    for pair in ((id_column, parent_column) for parent_column in parents for id_column in ids):
+        if _parent_overlap(grid, *pair) >= 0.5:
+            return _read_edge_columns(grid, *pair, options)
     if child is None and len(ids) > 1 and not headers.ids(header):
         ids = headers.names(header)
     if not ids:
         return None
     pair = ids[0], parents[0]
     if is_certain:
-        return _edge_table(grid, *pair, options, _are_names(grid, *pair, options))
+        return _read_edge_columns(grid, *pair, options, _parents_are_names(grid, *pair, options))
     if header_key(header[parents[0]]) == headers.SUPERCATEGORY and not headers.levels(header):
-        draft = _edge_table(grid, *pair, options, are_names=True)
-        return draft.declare(draft.parents.drop_null())
+        parsed = _read_edge_columns(grid, *pair, options, are_names=True)
+        return parsed.add_nodes(parsed.parents.drop_null())
     return None
 
 
-def read_unlabelled_edges(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
-    """With headers that say nothing, or none."""
-    usable = [at for at in range(min(grid.width, _MAX_COLUMNS_TRIED)) if _may_hold_ids(grid, at)]
+def read_inferred_edges(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
+    """Read a table with no informative header, inferring from the values which column is which.
+
+    Adds a warning about the guess. Raises `InputError` if several guesses fit, and returns None if
+    none does.
+    """
+    columns = range(min(grid.width, _MAX_COLUMNS_TRIED))
+    usable = [column for column in columns if _may_hold_ids(grid, column)]
     if grid.width == 2 and len(usable) == 2:
         first, second = grid.column(0), grid.column(1)
-        if not (_recurring(grid, 0, 1) or _are_grouped(first, second)):
+        if not (_parent_overlap(grid, 0, 1) or _are_grouped(first, second)):
             return None
         pairs = [(1, 0) if has_parents_first(first, second, grid.source) else (0, 1)]
     else:
-        unique = [at for at in usable if not (each := grid.column(at)).null_count + _repeats(each)]
+        unique = [
+            column
+            for column in usable
+            if not (grid.column(column).null_count or _has_repeats(grid.column(column)))
+        ]
         pairs = [
             pair
             for pair in permutations(usable, 2)
-            if pair[0] in unique and _recurring(grid, *pair) >= 0.5
+            if pair[0] in unique and _parent_overlap(grid, *pair) >= 0.5
         ]
     if len(pairs) > 1:
         titles = " or ".join(dict.fromkeys(grid.title(parent) for _, parent in pairs))
@@ -75,100 +93,121 @@ def read_unlabelled_edges(grid: Grid, options: TaxonomyOptions) -> ParsedEdges |
         )
     if not pairs:
         return None
-    draft = _edge_table(grid, *pairs[0], options, _are_names(grid, *pairs[0], options))
-    draft.cautions.append(
+    parsed = _read_edge_columns(
+        grid, *pairs[0], options, _parents_are_names(grid, *pairs[0], options)
+    )
+    parsed.cautions.append(
         f"No header names the parents, so {grid.title(pairs[0][1])} was taken for them. If that is "
         "wrong, set --taxonomy-id-col and --taxonomy-parent-col, by name or number, or "
         "--taxonomy-format."
     )
-    return draft
+    return parsed
 
 
 def has_parents_first(first: pa.Array, second: pa.Array, source: str) -> bool:
-    """Which way some edges point. A taxonomy has few tops, and few nodes with several parents."""
+    """Return whether `first` holds the parents of some edges and `second` the children.
+
+    The parents are the side with more nulls; or else the only side with repeats, since few nodes
+    have several parents; or else the side with far fewer values of its own, since there are fewer
+    top nodes than leaves. Raises `InputError`, naming `source`, if none of these decides.
+    """
     if first.null_count != second.null_count:
         return bool(first.null_count > second.null_count)
-    if _repeats(first) != _repeats(second):
-        return _repeats(first)
-    tops, leaves = (
+    if _has_repeats(first) != _has_repeats(second):
+        return _has_repeats(first)
+    only_first, only_second = (
         pc.is_in(pc.unique(one), other).false_count
         for one, other in ((first, second), (second, first))
     )
-    if max(tops, leaves) > 2 * min(tops, leaves):
-        return bool(tops < leaves)
+    if max(only_first, only_second) > 2 * min(only_first, only_second):
+        return bool(only_first < only_second)
     raise InputError(
         f"{source} does not show which side holds the parents. Set --taxonomy-format to "
         "parent-child or child-parent."
     )
 
 
-def _edge_table(
+def _read_edge_columns(
     grid: Grid, child: int, parent: int, options: TaxonomyOptions, are_names: bool = False
 ) -> ParsedEdges:
-    """If the parents `are_names`, those that name a row stand for its id."""
-    nodes, above = grid.column(child), grid.column(parent, options.taxonomy_null)
-    name = name_column(grid, options, child, parent)
-    if are_names and name is not None:
-        above = _ids_of_names(above, grid.column(name), nodes, grid.source)
-    members, row = _members(above, nodes)
-    children = nodes.take(row)
-    draft = ParsedEdges(
+    """Read the edges in two columns. With `are_names`, a parent may be given by a row's name."""
+    nodes = grid.column(child)
+    parents = grid.column(parent, options.taxonomy_null)
+    name_column = find_name_column(grid, options, child, parent)
+    if are_names and name_column is not None:
+        parents = _ids_of_names(parents, grid.column(name_column), nodes, grid.source)
+    members, rows = _split_lists(parents, nodes)
+    children = nodes.take(rows)
+    parsed = ParsedEdges(
         children.drop_null(),
         members.filter(children.is_valid()),
         f"an edge table, with ids in {grid.title(child)} and parents in {grid.title(parent)}",
     )
-    draft.errors += grid.overflows()
-    draft.errors += [
-        f"{grid.place(at)}: the child is empty. Give every node an id."
-        for at in np.flatnonzero(nodes.is_null().to_numpy(zero_copy_only=False)).tolist()
+    parsed.errors += grid.overflows()
+    parsed.errors += [
+        f"{grid.place(row)}: the child is empty. Give every node an id."
+        for row in np.flatnonzero(nodes.is_null().to_numpy(zero_copy_only=False)).tolist()
     ]
     is_edge_list = headers.are_child_and_parent(grid.header, child, parent) or (
         not grid.header and grid.width == 2
     )
-    draft.cautions += cautions.of_edges(grid, nodes, above, has_root_row=not is_edge_list)
-    return with_names(draft, grid, nodes, name)
+    parsed.cautions += cautions.edge_cautions(grid, nodes, parents, has_root_row=not is_edge_list)
+    return add_column_names(parsed, grid, nodes, name_column)
 
 
-def _are_names(grid: Grid, child: int, parent: int, options: TaxonomyOptions) -> bool:
-    """Whether the parents are found among the names, and never among the ids."""
-    if headers.are_child_and_parent(grid.header, child, parent) or _recurring(grid, child, parent):
+def _parents_are_names(grid: Grid, child: int, parent: int, options: TaxonomyOptions) -> bool:
+    """Return whether the parents occur among the names, and never among the ids."""
+    is_plain = headers.are_child_and_parent(grid.header, child, parent)
+    if is_plain or _parent_overlap(grid, child, parent):
         return False
-    name = name_column(grid, options, child, parent)
-    return name is not None and _recurring(grid, name, parent) >= 0.5
+    name_column = find_name_column(grid, options, child, parent)
+    return name_column is not None and _parent_overlap(grid, name_column, parent) >= 0.5
 
 
-def _linked(grid: Grid, node: int, children: int, options: TaxonomyOptions) -> ParsedEdges:
+def _read_child_lists(
+    grid: Grid, node: int, children: int, options: TaxonomyOptions
+) -> ParsedEdges:
+    """Read a table in which each row has an id and a list of children."""
     nodes = grid.column(node)
-    members, row = _members(grid.column(children), nodes)
+    members, rows = _split_lists(grid.column(children), nodes)
     is_edge = members.is_valid()
-    draft = ParsedEdges(
+    parsed = ParsedEdges(
         members.filter(is_edge),
-        nodes.take(row).filter(is_edge),
+        nodes.take(rows).filter(is_edge),
         f"linked records, with ids in {grid.title(node)} and children in {grid.title(children)}",
-    ).declare(nodes.drop_null())
-    draft.errors += [f"{nodes.null_count:,} record(s) have no id."] * bool(nodes.null_count)
-    return with_names(draft, grid, nodes, name_column(grid, options, node, children))
+    ).add_nodes(nodes.drop_null())
+    if nodes.null_count:
+        parsed.errors.append(f"{nodes.null_count:,} record(s) have no id.")
+    return add_column_names(parsed, grid, nodes, find_name_column(grid, options, node, children))
 
 
-def _members(lists: pa.Array, ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """Each cell's ids, and the row of each. ``a|b`` is two, if it is no id but they both are."""
-    listed = pc.match_substring_regex(lists, f"[|;,{MEMBER_SEPARATOR}]")
-    if not pc.any(listed).as_py():  # `true_count` can crash pyarrow 14
+def _split_lists(lists: pa.Array, ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Split cells that list several ids. Return all the ids, and the row of each.
+
+    `a|b` is split only if it is not itself an id, and both `a` and `b` are.
+    """
+    has_separator = pc.match_substring_regex(lists, f"[|;,{MEMBER_SEPARATOR}]")
+    if not pc.any(has_separator).as_py():  # `true_count` can crash pyarrow 14
         return lists, np.arange(len(lists))
-    known, cells = set(ids.to_pylist()), []
+    known = set(ids.to_pylist())
+    cells = []
     for cell in lists.to_pylist():
         parts = [cell] if cell is None or cell in known else cell.split(MEMBER_SEPARATOR)
-        for separator in "|;," if len(parts) == 1 and cell and cell not in known else "":
-            if known.issuperset(pieces := [each.strip() for each in cell.split(separator)]):
-                parts = pieces
+        if len(parts) == 1 and cell and cell not in known:
+            for separator in "|;,":
+                pieces = [piece.strip() for piece in cell.split(separator)]
+                if known.issuperset(pieces):
+                    parts = pieces
         cells.append([part or None for part in parts])
     split = pa.array(cells, pa.list_(pa.string()))
     return split.flatten(), pc.list_parent_indices(split).to_numpy()
 
 
 def _ids_of_names(parents: pa.Array, names: pa.Array, ids: pa.Array, source: str) -> pa.Array:
+    """Replace each parent that is a node's name with that node's id."""
     counts = pc.value_counts(names.filter(pc.is_in(names, parents.drop_null())))
-    if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
+    repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+    if len(repeated):
         raise InputError(
             f"{source} gives parents by name, and several nodes are called "
             f"{format_values(repeated.to_pylist())}. Give the parents' ids."
@@ -176,24 +215,28 @@ def _ids_of_names(parents: pa.Array, names: pa.Array, ids: pa.Array, source: str
     return pc.coalesce(ids.take(pc.index_in(parents, names, skip_nulls=True)), parents)
 
 
-def _recurring(grid: Grid, child: int, parent: int) -> float:
-    """The share of the distinct parents that are also the child of some row."""
-    nodes, above = grid.column(child), grid.column(parent)
-    distinct = pc.unique(above.filter(pc.not_equal(above, nodes)))
+def _parent_overlap(grid: Grid, child: int, parent: int) -> float:
+    """Compute the fraction of the distinct parents that are also the child in some row."""
+    nodes, parents = grid.column(child), grid.column(parent)
+    distinct = pc.unique(parents.filter(pc.not_equal(parents, nodes)))
     members = pc.unique(pc.split_pattern(distinct, MEMBER_SEPARATOR).flatten())
     return float(len(pc.unique(nodes.filter(pc.is_in(nodes, members)))) / max(len(members), 1))
 
 
 def _are_grouped(first: pa.Array, second: pa.Array) -> bool:
-    """Whether one column puts the other in groups. Titles repeat too, but seldom."""
-    fewer, more = sorted(pc.count_distinct(each).as_py() for each in (first, second))
+    """Return whether one column is unique, and the other repeats often enough to be its groups.
+
+    Titles repeat too, but seldom.
+    """
+    fewer, more = sorted(pc.count_distinct(column).as_py() for column in (first, second))
     is_full = not first.null_count + second.null_count
     return bool(is_full and more == len(first) and fewer <= 0.75 * more)
 
 
-def _repeats(column: pa.Array) -> bool:
+def _has_repeats(column: pa.Array) -> bool:
     return bool(pc.count_distinct(column).as_py() < len(column) - column.null_count)
 
 
-def _may_hold_ids(grid: Grid, at: int) -> bool:
-    return not (grid.header and headers.is_counter(grid.header[at]))
+def _may_hold_ids(grid: Grid, column: int) -> bool:
+    """Return whether a column may hold ids, rather than levels or row numbers."""
+    return not (grid.header and headers.is_counter(grid.header[column]))

@@ -1,4 +1,8 @@
-"""What a table's headers say its columns hold."""
+"""Guessing what the columns of a table hold from their headers.
+
+Most functions take the header row, or the keys of a JSON record, and return the positions of the
+columns that may have one role.
+"""
 
 import re
 from collections.abc import Sequence
@@ -22,12 +26,15 @@ _PARENT_WORDS = {
     "isa",
     SUPERCATEGORY,
 }
+# Headers such as `is_parent`, which mention parents but do not hold them.
 _ABOUT_PARENTS = re.compile(r"^(is|has|n|num) parent|parents? count")
 _ID_WORDS = {"id", "code", "key", "child", "node", "uid", "gid", "uri"}
 _NAME_WORDS = {"name", "title", "label", "description", "desc", "term"}
+_PATH_WORDS = {"path", "breadcrumb", "breadcrumbs", "hierarchy", "lineage"}
 _CHILDREN = {"children", "childids", "childrenids", "narrower", "subcategories", "subclasses"}
 _COUNTER_WORDS = {"level", "depth", "tier", "seq", "order", "sort", "rank", "position", "count"}
 _LEVEL = re.compile(r"(?:^|\s)(?:level|tier|lvl|l|cat|category|class|depth) (\d{1,4})(?:\s|$)")
+# Words that name a level, in no particular order.
 _RANKS = (
     "domain", "kingdom", "phylum", "department", "division", "segment", "sector", "category",
     "subcategory", "subsubcategory", "class", "subclass", "order", "family", "genus", "species",
@@ -36,78 +43,92 @@ _RANKS = (
 
 
 def words(header: str) -> list[str]:
-    """``parentID2`` has the words parent, id and 2."""
+    """Split a header into lower-case words: `parentID2` gives parent, id and 2."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header[:200])
     return re.findall(r"[^\W\d_]+|[0-9]+", spaced.casefold())
 
 
 def parents(header: Sequence[str]) -> list[int]:
-    """The columns that may hold parents, the likeliest first."""
-    found = _ranked(header, PARENTS, _PARENT_WORDS)
-    found = [at for at in found if not _ABOUT_PARENTS.search(" ".join(words(header[at])))]
-    return sorted(found, key=lambda at: bool(_NAME_WORDS & set(words(header[at]))))
+    """Find the columns that may hold parents, the most likely first."""
+    columns = _find_columns(header, PARENTS, _PARENT_WORDS)
+    columns = [
+        column for column in columns if not _ABOUT_PARENTS.search(" ".join(words(header[column])))
+    ]
+    return sorted(columns, key=lambda column: bool(_NAME_WORDS & set(words(header[column]))))
 
 
 def ids(header: Sequence[str]) -> list[int]:
-    """The columns that may hold ids, the likeliest first."""
+    """Find the columns that may hold ids, the most likely first."""
     others = {*parents(header), *children(header)}
-    found = _ranked(header, IDS, _ID_WORDS) + codes(header)
-    return [at for at in dict.fromkeys(found) if at not in others]
+    columns = _find_columns(header, IDS, _ID_WORDS) + codes(header)
+    return [column for column in dict.fromkeys(columns) if column not in others]
 
 
 def codes(header: Sequence[str]) -> list[int]:
-    """The columns called ``code``, ``NAICS Code`` or ``hscode``."""
-    return [at for at, cell in enumerate(header) if re.search("codes?$", header_key(cell))]
+    """Find the columns with headers such as `code`, `NAICS Code` or `hscode`."""
+    return [column for column, cell in enumerate(header) if re.search("codes?$", header_key(cell))]
 
 
 def names(header: Sequence[str], is_exact: bool = False) -> list[int]:
-    """The columns that may hold names, the likeliest first."""
-    found = _ranked(header, NAMES, set() if is_exact else _NAME_WORDS)
-    return [at for at in found if at not in parents(header)]
+    """Find the columns that may hold names, the most likely first.
+
+    With `is_exact`, only the headers in `NAMES` count.
+    """
+    columns = _find_columns(header, NAMES, set() if is_exact else _NAME_WORDS)
+    return [column for column in columns if column not in parents(header)]
 
 
 def are_child_and_parent(header: Sequence[str], *columns: int) -> bool:
-    """Whether two columns have just these headers, which leave nothing to infer."""
-    return bool(header) and [header_key(header[at]) for at in columns] == ["child", "parent"]
+    """Return whether the given columns are headed exactly `child` and `parent`."""
+    keys = [header_key(header[column]) for column in columns] if header else []
+    return keys == ["child", "parent"]
 
 
 def children(header: Sequence[str]) -> list[int]:
-    """The columns that hold lists of children."""
-    return [at for at, cell in enumerate(header) if header_key(cell) in _CHILDREN]
+    """Find the columns that hold lists of children."""
+    return [column for column, cell in enumerate(header) if header_key(cell) in _CHILDREN]
 
 
 def paths(header: Sequence[str]) -> list[int]:
-    """The columns that may hold whole paths."""
-    return _ranked(header, ("path",), {"path", "breadcrumb", "breadcrumbs", "hierarchy", "lineage"})
+    """Find the columns that may hold whole paths."""
+    return _find_columns(header, ("path",), _PATH_WORDS)
 
 
 def levels(header: Sequence[str]) -> list[list[int]]:
-    """The columns of each level from the top: names, or names and codes. Empty if under two."""
-    found: dict[int, list[int]] = {}
-    for at, cell in enumerate(header):
+    """Group the columns by level, or return an empty list if there are fewer than two levels.
+
+    Numbered headers (`Tier 1`) are sorted by number, and ranks (`Family`) keep the table's order.
+    A level has several columns if, for example, it has both a code and a name.
+    """
+    columns: dict[int, list[int]] = {}
+    for column, cell in enumerate(header):
         if number := _LEVEL.search(" ".join(words(cell))):
-            found.setdefault(int(number[1]), []).append(at)
-    if len(found) < 2:
-        found, ranks = {}, list(map(rank, header))
-        for at, each in enumerate(ranks):
-            if each:
-                found.setdefault(ranks.index(each), []).append(at)
-    return [found[level] for level in sorted(found)] if len(found) > 1 else []
+            columns.setdefault(int(number[1]), []).append(column)
+    if len(columns) < 2:
+        columns = {}
+        ranks = list(map(rank, header))
+        for column, name in enumerate(ranks):
+            if name:
+                columns.setdefault(ranks.index(name), []).append(column)
+    return [columns[level] for level in sorted(columns)] if len(columns) > 1 else []
 
 
 def rank(header: str) -> str:
-    """``family`` for ``Family``, ``FamilyCode`` or ``Family Title``; empty for no such word."""
+    """Return the level that a header names, or "": `Family Title` gives `family`."""
     key = re.sub("(id|code|name|title|description)$", "", header_key(header[:200]))
     return key if key in _RANKS else ""
 
 
 def is_counter(header: str) -> bool:
-    """Whether a column numbers rows or levels, so that its values only look like ids."""
+    """Return whether a column numbers rows or levels, so that its values only look like ids."""
     return bool(_COUNTER_WORDS & set(words(header))) and not _ID_WORDS & set(words(header))
 
 
-def _ranked(header: Sequence[str], exact: Sequence[str], any_word: set[str]) -> list[int]:
+def _find_columns(header: Sequence[str], exact: Sequence[str], role_words: set[str]) -> list[int]:
+    """Find the columns with one of the `exact` headers, and then those with one of `role_words`."""
     keys = list(map(header_key, header))
-    found = [keys.index(key) for key in exact if key in keys]
-    found += [at for at, cell in enumerate(header) if any_word & {*words(cell), keys[at]}]
-    return list(dict.fromkeys(found))
+    columns = [keys.index(key) for key in exact if key in keys]
+    columns += [
+        column for column, cell in enumerate(header) if role_words & {*words(cell), keys[column]}
+    ]
+    return list(dict.fromkeys(columns))

@@ -1,4 +1,4 @@
-"""Which column of a table names its nodes."""
+"""Finding the column of a table that holds the names of its nodes."""
 
 import pyarrow.compute as pc
 
@@ -8,26 +8,34 @@ from hierspark.taxonomy.readers.tables import headers
 from hierspark.taxonomy.readers.tables.grid import Grid
 
 
-def name_column(grid: Grid, options: TaxonomyOptions, *taken: int) -> int | None:
-    """Where the names are, if anywhere. Beside ``child,parent`` none is guessed."""
+def find_name_column(grid: Grid, options: TaxonomyOptions, *taken: int) -> int | None:
+    """Return the position of the column of names, other than those already `taken`, or None.
+
+    It is the column that the user gave, or one with a header such as `name`, or else the only
+    column left. Beside `child,parent`, only the headers `name`, `title` and `description` count.
+    """
     if options.taxonomy_name_col:
         return grid.position(options.taxonomy_name_col, "--taxonomy-name-col")
     is_plain = headers.are_child_and_parent(grid.header, *taken)
-    rest = [at for at in range(grid.width) if at not in taken]
-    is_obvious = len(rest) == 1 and not headers.ids(grid.header) and _varies(grid, rest[0])
-    found = [at for at in headers.names(grid.header, is_plain) if at in rest] or rest * is_obvious
-    return found[0] if found else None
+    unused = [column for column in range(grid.width) if column not in taken]
+    is_obvious = (
+        len(unused) == 1 and not headers.ids(grid.header) and _is_mostly_distinct(grid, unused[0])
+    )
+    by_header = (column for column in headers.names(grid.header, is_plain) if column in unused)
+    return next(by_header, unused[0] if is_obvious else None)
 
 
-def with_names(draft: ParsedEdges, grid: Grid, nodes: Texts, name: int | None) -> ParsedEdges:
-    """With the `nodes` of the rows named by the column `name`, if there is one."""
-    if name is None:
-        return draft
-    draft.read_as += f"; names are in {grid.title(name)}"
-    return draft.name(nodes, grid.column(name))
+def add_column_names(
+    parsed: ParsedEdges, grid: Grid, nodes: Texts, column: int | None
+) -> ParsedEdges:
+    """Name `nodes`, which has the id of each row, from a column. Do nothing if `column` is None."""
+    if column is None:
+        return parsed
+    parsed.read_as += f"; names are in {grid.title(column)}"
+    return parsed.add_names(nodes, grid.column(column))
 
 
-def _varies(grid: Grid, at: int) -> bool:
-    """As names do, and a status does not."""
-    sample = grid.column(at).drop_null()[:10_000]
+def _is_mostly_distinct(grid: Grid, column: int) -> bool:
+    """Return whether most values of a column differ, as names do and statuses do not."""
+    sample = grid.column(column).drop_null()[:10_000]
     return bool(2 * pc.count_distinct(sample).as_py() > len(sample))

@@ -1,4 +1,4 @@
-"""Excel workbooks, and zip archives of one file."""
+"""Extracting the rows of Excel workbooks, and the file in a zip archive. Both are zip files."""
 
 import io
 import re
@@ -10,14 +10,14 @@ from typing import Any
 from hierspark.errors import InputError, format_values
 from hierspark.taxonomy.limits import MAX_BYTES, require_within
 from hierspark.taxonomy.readers.delimited import Row
-from hierspark.taxonomy.readers.files import damage_refused
+from hierspark.taxonomy.readers.files import reporting_damage
 from hierspark.taxonomy.spelling import spell
 
 
-def only_member(data: bytes, source: str) -> bytes | None:
-    """The one file in a zip archive, or None if the archive is a workbook."""
-    with damage_refused(source, Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        require_within(sum(each.file_size for each in archive.infolist()), MAX_BYTES, "bytes")
+def extract_single_file(data: bytes, source: str) -> bytes | None:
+    """Return the only file in a zip archive, or None if the archive is a workbook."""
+    with reporting_damage(source, Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        require_within(sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes")
         if "xl/workbook.xml" in archive.namelist():
             return None
         files = [name for name in archive.namelist() if not re.search("/$|^__MACOSX", name)]
@@ -26,32 +26,33 @@ def only_member(data: bytes, source: str) -> bytes | None:
         return archive.read(files[0])
 
 
-def read_sheets(data: bytes, source: str, wanted: str | None) -> dict[str, list[Row]]:
-    """The rows of the `wanted` sheet, or of each that is not empty."""
+def read_sheets(data: bytes, source: str, sheet_name: str | None) -> dict[str, list[Row]]:
+    """Return the rows of each sheet that is not empty, or only of `sheet_name` if that is given."""
     import openpyxl
 
     # openpyxl passes on whatever its XML and zip layers raise.
-    with damage_refused(source, Exception), warnings.catch_warnings():
+    with reporting_damage(source, Exception), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        if wanted is not None and wanted not in book.sheetnames:
+        if sheet_name is not None and sheet_name not in book.sheetnames:
             raise InputError(
-                f"{source} has no sheet {wanted!r}. Set --taxonomy-sheet to one of "
+                f"{source} has no sheet {sheet_name!r}. Set --taxonomy-sheet to one of "
                 f"{format_values(book.sheetnames, 20)}."
             )
-        chosen = [sheet for sheet in book.worksheets if wanted in (None, sheet.title)]
-        return {sheet.title: rows for sheet in chosen if (rows := list(_rows(sheet)))}
+        chosen = [sheet for sheet in book.worksheets if sheet_name in (None, sheet.title)]
+        return {sheet.title: rows for sheet in chosen if (rows := list(_sheet_rows(sheet)))}
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
+    """Yield the row number and the cells of each row that is not blank."""
     sheet.reset_dimensions()  # some writers state them wrongly
     for line, row in enumerate(sheet.iter_rows(), 1):
-        if any(cells := list(map(_text, row))):
+        if any(cells := list(map(_cell_text, row))):
             yield line, cells
 
 
-def _text(cell: Any) -> str:
-    """As the sheet shows it, where a format such as 0000 keeps a number's leading zeros."""
+def _cell_text(cell: Any) -> str:
+    """Return a cell's text as the sheet shows it: a format such as 0000 keeps leading zeros."""
     text = (spell(cell.value) or "").strip()
     is_padded = text.isdigit() and re.fullmatch("0+", cell.number_format or "")
     return text.zfill(len(cell.number_format)) if is_padded else text

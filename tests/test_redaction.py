@@ -79,7 +79,7 @@ def test_the_command_line_prints_no_secret(ending, monkeypatch, capsys, caplog, 
         command_line.main(["taxonomy", "tree.csv", "--config", str(tmp_path / "job.yaml")])
     out, err = capsys.readouterr()
     assert SECRET not in out + err + caplog.text
-    assert [str(each.message) for each in caught] == ["bad token ***"]
+    assert [str(warning.message) for warning in caught] == ["bad token ***"]
     assert "refused ***" in err
     assert ("Traceback" in err) == (ending is RuntimeError)
     assert logging.getLogRecordFactory() is factory

@@ -1,4 +1,8 @@
-"""Files and folders, on the local disk or wherever Arrow can reach."""
+"""Paths of files and folders, with the same operations on every file system.
+
+`Location` is the interface. `ArrowLocation` implements it for the local disk and for whatever
+else pyarrow reaches. The implementations that need Spark are in `hierspark.spark.io`.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +12,12 @@ import os
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.fs
@@ -22,14 +26,60 @@ import pyarrow.parquet as pq
 from hierspark.errors import InputError
 from hierspark.taxonomy.readers.files import arrow_filesystem, is_local, local_path
 
-TABLE = "table:"  # marks a source as a table of the catalog, and not a path
+TABLE = "table:"  # a source with this prefix is a table in Spark's catalog, not a path
+
+_DATABRICKS_VOLUME = re.compile("/Volumes(/[^/]+){3}")  # catalog, schema and volume
+# Prefixes that name the same storage, and the form to which each is normalised.
+_EQUIVALENT_PREFIXES = {
+    "^file:/*": "/",
+    "^s3[an]:": "s3:",
+    "^gcs:": "gs:",
+    r"^(?:abfs|wasb)s?://([^./]*)[^/]*": r"abfs://\1",
+    "^dbfs:/Volumes/": "/Volumes/",
+    "^dbfs:/": "/dbfs/",
+}
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # constants of Linux's renameat2
 
 Self = TypeVar("Self", bound="Location")
 
 
+def is_hidden(name: str) -> bool:
+    """Return whether Spark and Arrow skip this name when they read a folder."""
+    return name.startswith(("_", "."))
+
+
+def is_inside(path: Sequence[str], folder: Sequence[str]) -> bool:
+    """Return whether a path, read literally or as a glob, is a folder or lies inside it.
+
+    Both arguments are paths split at their slashes. In a glob, `{a,b}` counts as `*`.
+    """
+    return len(folder) <= len(path) and all(
+        name == part or fnmatchcase(name, re.sub(r"\{.*\}", "*", part))
+        for name, part in zip(folder, path, strict=False)
+    )
+
+
+def encode_parquet(table: pa.Table) -> pa.Buffer:
+    """Encode a small table as the contents of a Parquet file."""
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink)
+    return sink.getvalue()
+
+
 @dataclass(frozen=True)
 class Location(ABC):
-    """A path on some file system. Spark knows it as ``prefix + path``."""
+    """A file or folder on some file system. It need not exist.
+
+    As with `pathlib.Path`, `folder / name` is a location inside the folder. Operations that fail
+    raise `OSError`.
+
+    Attributes
+    ----------
+    prefix : str
+        The start of the URI, such as `"s3a://"` or `"file:"`. It may be empty.
+    path : str
+        The rest of the URI, in the form that the file system takes.
+    """
 
     prefix: str
     path: str
@@ -42,7 +92,7 @@ class Location(ABC):
 
     @property
     def uri(self) -> str:
-        """The path as Spark takes it."""
+        """The full path, as Spark takes it."""
         return self.prefix + self.path
 
     @property
@@ -52,28 +102,12 @@ class Location(ABC):
 
     @property
     def parent(self: Self) -> Self:
-        """The folder above."""
+        """The folder that contains this location."""
         return replace(self, path=self.path.rpartition("/")[0] or "/")
 
     @property
-    def canonical(self) -> str:
-        """One spelling for a path that has several, such as ``s3a://b/k`` and ``s3://b/k``."""
-        uri = self.uri
-        for pattern, replacement in _SYNONYMS.items():
-            uri = re.sub(pattern, replacement, uri)
-        return uri
-
-    def holds(self, other: Location) -> bool:
-        """Whether `other` is this folder or lies inside it, taken literally or as a glob."""
-        ours, theirs = self.canonical.rstrip("/").split("/"), other.canonical.split("/")
-        return len(ours) <= len(theirs) and all(
-            name == part or fnmatchcase(name, re.sub(r"\{.*\}", "*", part))
-            for name, part in zip(ours, theirs, strict=False)
-        )
-
-    @property
     def is_local(self) -> bool:
-        """Whether this is an ordinary path, which means what a machine has mounted there."""
+        """Whether this is an ordinary path, which on another machine may mean another file."""
         return False
 
     @property
@@ -83,78 +117,98 @@ class Location(ABC):
 
     @property
     def renames_atomically(self) -> bool:
-        """Whether this folder can be renamed in one step. On an object store it is copied."""
+        """Whether this can be renamed in one step. An object store renames by copying."""
         return False
 
+    def contains(self, other: Location) -> bool:
+        """Return whether `other`, which may be a glob, is this folder or lies inside it.
+
+        Only the URIs are compared. Equivalent schemes, such as `s3a:` and `s3:`, count as equal.
+        """
+        folder = _normalise_uri(self.uri).rstrip("/")
+        return is_inside(_normalise_uri(other.uri).split("/"), folder.split("/"))
+
     def for_tasks(self) -> Callable[[], ArrowLocation] | None:
-        """A function that gives this location in a Python task, if Arrow may reach it there."""
+        """Return a picklable function that gives this location inside a Python task.
+
+        The result is None if Arrow has no way to reach this storage.
+        """
         return None
 
     @abstractmethod
-    def exists(self) -> bool: ...
+    def exists(self) -> bool:
+        """Return whether there is a file or folder here."""
 
     @abstractmethod
     def sizes(self) -> dict[str, int | None] | None:
-        """The bytes of each file in the folder, and None for a subfolder; None if not a folder."""
+        """Map each name in this folder to its size in bytes, or to None for a subfolder.
 
-    def shows(self, name: str) -> bool:
-        """Whether the folder has this file. False also if looking is forbidden."""
+        The result is None if this is not a folder.
+        """
+
+    def names(self) -> list[str] | None:
+        """List the names in this folder, sorted. The result is None if this is not a folder."""
+        sizes = self.sizes()
+        return None if sizes is None else sorted(sizes)
+
+    def has_file(self, name: str) -> bool:
+        """Return whether this folder has the file, or False if it is forbidden to look."""
         with suppress(OSError):
             return (self / name).exists()
         return False
 
-    def names(self) -> list[str] | None:
-        """What the folder holds, sorted; None if this is not a folder."""
-        sizes = self.sizes()
-        return None if sizes is None else sorted(sizes)
-
     @abstractmethod
-    def read(self) -> bytes: ...
+    def read(self) -> bytes:
+        """Read the whole file."""
+
+    def open(self) -> pa.NativeFile:
+        """Open the file for reading."""
+        return pa.BufferReader(self.read())
 
     @abstractmethod
     def write(self, data: bytes | pa.Buffer) -> None:
-        """Write a file, making the folders above it."""
-
-    @abstractmethod
-    def delete(self) -> None:
-        """Remove the file or folder, if there is one."""
-
-    @abstractmethod
-    def rename(self, target: Location) -> None:
-        """Move to `target`. Raises OSError if that is a folder with something in it."""
-
-    def exchange(self, other: Location) -> bool:
-        """Swap places with `other` in one step, if the file system can."""
-        return False
-
-    def copy(self, target: Location) -> None:
-        """Copy a file over `target`, on one file system. Neither may be changed afterwards."""
-        target.write(self.read())
+        """Write the file, creating the folders above it."""
 
     def write_table(self, table: pa.Table) -> None:
         """Write a small table as a folder of one Parquet file."""
-        sink = pa.BufferOutputStream()
-        pq.write_table(table, sink)
-        (self / "part-00000.parquet").write(sink.getvalue())
+        (self / "part-00000.parquet").write(encode_parquet(table))
 
-    def open(self) -> pa.NativeFile:
-        """The file, for reading."""
-        return pa.BufferReader(self.read())
+    @abstractmethod
+    def delete(self) -> None:
+        """Delete the file, or the folder with its contents. It need not exist."""
+
+    @abstractmethod
+    def rename(self, target: Location) -> None:
+        """Move this to `target`. Raises `OSError` if `target` is a folder that is not empty."""
+
+    def exchange(self, other: Location) -> bool:
+        """Swap this with `other` in one step, and return whether the file system could."""
+        return False
+
+    def copy(self, target: Location) -> None:
+        """Copy the file over `target`, which must be on the same file system.
+
+        The copy may be a hard link, so neither file may be modified afterwards.
+        """
+        target.write(self.read())
 
 
 @dataclass(frozen=True)
 class ArrowLocation(Location):
-    """A location that needs no JVM, and so can be sent to executors."""
+    """A location on one of pyarrow's file systems.
+
+    It needs no JVM, so it works without Spark and can be sent to executors.
+    """
 
     filesystem: pyarrow.fs.FileSystem
 
     @staticmethod
     def of(source: str | os.PathLike[str]) -> ArrowLocation:
-        """From a local path, or a URI such as ``s3://bucket/key``."""
+        """Create a location from a local path, or from a URI such as `s3://bucket/key`."""
         source = os.fspath(source)
         if is_local(source):
-            local = local_path(source).resolve()
-            return ArrowLocation("file:", local.as_posix(), pyarrow.fs.LocalFileSystem())
+            path = local_path(source).resolve().as_posix()
+            return ArrowLocation("file:", path, pyarrow.fs.LocalFileSystem())
         try:
             prefix, filesystem, path = arrow_filesystem(source)
         except (pa.ArrowException, OSError) as error:
@@ -170,15 +224,15 @@ class ArrowLocation(Location):
     @property
     def is_root(self) -> bool:
         if self.is_local:
-            return os.path.ismount(self.path) or bool(_VOLUME.fullmatch(self.path))
-        return super().is_root or "/" not in self.path
+            return os.path.ismount(self.path) or bool(_DATABRICKS_VOLUME.fullmatch(self.path))
+        return super().is_root or "/" not in self.path  # a path with no slash is a bucket
 
     @property
     def renames_atomically(self) -> bool:
         # Databricks mounts object stores at these paths.
         mounted_store = self.path.startswith(("/Volumes/", "/dbfs/")) and sys.platform == "linux"
-        is_tree = self.filesystem.type_name in ("local", "hdfs")
-        return is_tree and not mounted_store and not self.is_root
+        has_real_folders = self.filesystem.type_name in ("local", "hdfs")
+        return has_real_folders and not mounted_store and not self.is_root
 
     def for_tasks(self) -> Callable[[], ArrowLocation]:
         return partial(ArrowLocation, self.prefix, self.path, self.filesystem)
@@ -187,19 +241,22 @@ class ArrowLocation(Location):
         return bool(self._type() != pyarrow.fs.FileType.NotFound)
 
     def sizes(self) -> dict[str, int | None] | None:
-        if self._type() != pyarrow.fs.FileType.Directory:
+        folder_type = pyarrow.fs.FileType.Directory
+        if self._type() != folder_type:
             return None
-        entries = self.filesystem.get_file_info(pyarrow.fs.FileSelector(self.path, True))
-        folder = pyarrow.fs.FileType.Directory
-        return {each.base_name: None if each.type == folder else each.size or 0 for each in entries}
+        selector = pyarrow.fs.FileSelector(self.path, allow_not_found=True)
+        return {
+            entry.base_name: None if entry.type == folder_type else (entry.size or 0)
+            for entry in self.filesystem.get_file_info(selector)
+        }
 
     def open(self) -> pa.NativeFile:
         return self.filesystem.open_input_file(self.path)
 
     @contextmanager
-    def create(self) -> Iterator[Any]:
-        """The file, for writing. On a mounted file system its folder must exist."""
-        with self._naming_full_disk(), self.filesystem.open_output_stream(self.path, None) as file:
+    def create(self) -> Iterator[pa.NativeFile]:
+        """Open the file for writing. On a mounted file system, its folder must exist."""
+        with self._explain_full_disk(), self.filesystem.open_output_stream(self.path, None) as file:
             yield file
 
     def read(self) -> bytes:
@@ -234,10 +291,10 @@ class ArrowLocation(Location):
         try:
             os.link(self.path, temporary.path)
         except OSError:  # not every mount has hard links
-            with copy._naming_full_disk():
+            with copy._explain_full_disk():
                 self.filesystem.copy_file(self.path, temporary.path)
         temporary.rename(copy)
-        temporary.delete()  # a rename between links to one file leaves both
+        temporary.delete()  # if both were already links to one file, the rename left both
 
     def exchange(self, other: Location) -> bool:
         if not self.is_local or sys.platform != "linux":
@@ -250,12 +307,13 @@ class ArrowLocation(Location):
         return self.filesystem.get_file_info(self.path).type
 
     def _make_parent(self) -> None:
-        if self.filesystem.type_name not in ("s3", "gcs"):  # which have no real folders
-            with self._naming_full_disk():
+        if self.filesystem.type_name not in ("s3", "gcs"):  # these have no real folders
+            with self._explain_full_disk():
                 self.filesystem.create_dir(self.parent.path)
 
     @contextmanager
-    def _naming_full_disk(self) -> Iterator[None]:
+    def _explain_full_disk(self) -> Iterator[None]:
+        """Add this path and a remedy to the error for a full disk or an exceeded quota."""
         try:
             yield
         except OSError as error:
@@ -267,13 +325,8 @@ class ArrowLocation(Location):
             ) from error
 
 
-_VOLUME = re.compile("/Volumes(/[^/]+){3}")  # of Databricks: catalog, schema and volume
-_SYNONYMS = {
-    "^file:/*": "/",
-    "^s3[an]:": "s3:",
-    "^gcs:": "gs:",
-    r"^(?:abfs|wasb)s?://([^./]*)[^/]*": r"abfs://\1",
-    "^dbfs:/Volumes/": "/Volumes/",
-    "^dbfs:/": "/dbfs/",
-}
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+def _normalise_uri(uri: str) -> str:
+    """Rewrite a URI so that equivalent ones, such as `s3a://b/k` and `s3://b/k`, are equal."""
+    for pattern, replacement in _EQUIVALENT_PREFIXES.items():
+        uri = re.sub(pattern, replacement, uri)
+    return uri

@@ -1,4 +1,19 @@
-"""``run.json``: it marks an output as complete, lists its files, and says how it was made."""
+"""Writing and reading `run.json`, the *record* of an output folder.
+
+A job writes the record last, so a folder that has one is complete. Its keys are part of the
+stored format:
+
+| key | value |
+|---|---|
+| `format`, `format_version` | `"hierspark"`, and the version of the stored format |
+| `job`, `finished` | the name of the job, and the time in UTC at which it finished |
+| `files` | the paths of all other files, relative to the folder |
+| `manifest` | the size, row count and checksum of each; outputs of hierspark 0.2 lack this key |
+| `versions` | the versions of hierspark, Python and the main libraries |
+
+Each job adds keys of its own, such as `options` and `rows`. The output of the `run` job has a
+subfolder for each step, which is an output with a record of its own.
+"""
 
 import json
 import platform
@@ -10,8 +25,8 @@ from importlib import metadata
 from typing import Any
 
 import hierspark
-from hierspark.io.location import Location
-from hierspark.io.manifest import Manifest, describe, within
+from hierspark.io.location import Location, is_hidden
+from hierspark.io.manifest import Manifest, compute_entry
 from hierspark.redaction import redact
 
 FORMAT_VERSION = 1
@@ -22,20 +37,30 @@ _LIBRARIES = ("pyspark", "numpy", "scipy", "pandas", "pyarrow", "numba", "scikit
 def write_record(
     folder: Location,
     job: str,
-    facts: Mapping[str, Any],
-    tables: Mapping[str, Manifest] | None = None,
+    details: Mapping[str, Any],
+    table_manifests: Mapping[str, Manifest] | None = None,
 ) -> None:
-    """Mark `folder` as the complete output of `job`.
+    """Write `run.json`, which marks a folder as a complete output.
 
-    `tables` has the manifest of each table that executors wrote. All other files are read.
+    Parameters
+    ----------
+    folder : Location
+        The output, with all its other files in place.
+    job : str
+        The name of the job that wrote it.
+    details : mapping
+        The job's own keys and their values.
+    table_manifests : mapping of str to Manifest, optional
+        The manifest of each subfolder that executors wrote. These are taken on trust, and all
+        other files are read to compute their checksums.
     """
-    manifest = _manifest(folder, tables or {})
+    manifest = _build_manifest(folder, table_manifests or {})
     record = {
         "format": "hierspark",
         "format_version": FORMAT_VERSION,
         "job": job,
         "finished": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        **facts,
+        **details,
         "files": list(manifest),
         "manifest": manifest,
         "versions": versions(),
@@ -43,22 +68,22 @@ def write_record(
     _write(folder, record)
 
 
-def amend_record(folder: Location, **facts: Any) -> None:
-    """Add to the record of an output that is not yet published."""
-    _write(folder, json.loads((folder / RECORD).read()) | facts)
+def amend_record(folder: Location, **details: Any) -> None:
+    """Add keys to the record of an output that is not yet published."""
+    _write(folder, json.loads((folder / RECORD).read()) | details)
 
 
 def find_record(folder: Location) -> dict[str, Any] | None:
-    """The record in `folder`, or None unless hierspark wrote one there."""
+    """Read the record of a folder, or return None if it has no `run.json` from hierspark."""
     try:
-        record = json.loads((folder / RECORD).read()) if folder.shows(RECORD) else None
+        record = json.loads((folder / RECORD).read()) if folder.has_file(RECORD) else None
     except (FileNotFoundError, ValueError):
         return None
     return record if isinstance(record, dict) and record.get("format") == "hierspark" else None
 
 
 def without_secrets(value: Any) -> Any:
-    """An option's value as it may be stored."""
+    """Hide the secrets in the URLs of a value, and of those nested in it, before it is stored."""
     if isinstance(value, Mapping):
         return {key: without_secrets(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -68,12 +93,12 @@ def without_secrets(value: Any) -> Any:
 
 @cache
 def versions() -> dict[str, str]:
-    """Of hierspark, Python, and the libraries that bear on results."""
-    found = {"hierspark": hierspark.__version__, "python": platform.python_version()}
+    """Return the versions of hierspark, Python, and the installed libraries that affect results."""
+    installed = {"hierspark": hierspark.__version__, "python": platform.python_version()}
     for library in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
-            found[library] = metadata.version(library)
-    return found
+            installed[library] = metadata.version(library)
+    return installed
 
 
 def _write(folder: Location, record: Mapping[str, Any]) -> None:
@@ -81,16 +106,18 @@ def _write(folder: Location, record: Mapping[str, Any]) -> None:
     (folder / RECORD).write(f"{text}\n".encode())
 
 
-def _manifest(folder: Location, tables: Mapping[str, Manifest]) -> Manifest:
+def _build_manifest(folder: Location, table_manifests: Mapping[str, Manifest]) -> Manifest:
+    """List the files in and below a folder, except hidden ones."""
     sizes = folder.sizes() or {}
-    if RECORD in sizes and (step := find_record(folder)):
-        return step["manifest"] | {RECORD: describe(folder / RECORD)}
+    if RECORD in sizes and (step_record := find_record(folder)):  # a step has listed its own
+        return step_record["manifest"] | {RECORD: compute_entry(folder / RECORD)}
     manifest: Manifest = {}
     for name, size in sorted(sizes.items()):
-        if name.startswith(("_", ".")):
+        if is_hidden(name):
             continue
         if size is None:
-            manifest |= within(name, tables.get(name) or _manifest(folder / name, {}))
+            inner = table_manifests.get(name) or _build_manifest(folder / name, {})
+            manifest |= {f"{name}/{path}": entry for path, entry in inner.items()}
         else:
-            manifest[name] = describe(folder / name)
+            manifest[name] = compute_entry(folder / name)
     return manifest

@@ -1,4 +1,15 @@
-"""The hidden folders beside an output, in which runs work and failed ones leave what they had."""
+"""Workspaces: the hidden folders in which jobs build their outputs before publishing them.
+
+A job whose *target* (its `--output`) is `runs/out` works in `runs/_out.<12 hex digits>.tmp`.
+Beside `output/` and `scratch/`, empty files there tell other jobs what state it is in:
+
+| file | meaning |
+|---|---|
+| `_lock` | The job holds a file lock on this while it lives, if the file system has locks. |
+| `_started` | The job has taken that lock. Deleting this file stops the job from publishing. |
+| `_claim` | The job is committing its output to the target, or is waiting to. |
+| `_failed` | The job has failed, and left finished steps that a later job can reuse. |
+"""
 
 from __future__ import annotations
 
@@ -11,105 +22,114 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from hierspark.errors import HiersparkError, InputError
-from hierspark.io.location import ArrowLocation, Location
+from hierspark.io.location import Location
 
 # Spark and Arrow skip names that start with an underscore when they list the folder above.
 WORKSPACE_NAME = re.compile(r"_([^/]*)\.[0-9a-f]{12}\.tmp")
 _LOCK, _STARTED, _FAILED, _CLAIM = "_lock", "_started", "_failed", "_claim"
-_MAX_CLAIM_SECONDS = 120  # a claim that stands for longer is taken for that of a killed run
+_MAX_CLAIM_SECONDS = 120  # a claim that stands for longer is assumed to be a killed job's
 _POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """One run's folder."""
+    """The hidden folder of one job, which may be this process or another."""
 
-    home: Location
+    folder: Location
 
     @property
     def output(self) -> Location:
-        """What will be published."""
-        return self.home / "output"
+        """The subfolder that will be published."""
+        return self.folder / "output"
 
     @property
     def scratch(self) -> Location:
-        """What will be dropped."""
-        return self.home / "scratch"
+        """The subfolder for working data, which is never published."""
+        return self.folder / "scratch"
 
     def require_intact(self) -> None:
-        """Refuse to go on if the folder was removed meanwhile, as parts of the output are lost."""
-        if not (self.home / _STARTED).exists():
+        """Raise an error if the workspace was revoked or removed, since files may be lost."""
+        if not (self.folder / _STARTED).exists():
             raise HiersparkError(
-                f"{self.home} was removed while the job ran, as happens when a job that began "
+                f"{self.folder} was removed while the job ran, as happens when a job that began "
                 "later publishes the same output first. Give each job its own --output."
             )
 
-    def abandon(self) -> None:
-        """Leave the output for a later run to draw on, and then to remove."""
+    def mark_failed(self) -> None:
+        """Delete the working data, and leave the output for a later job to reuse and remove."""
         self.scratch.delete()
-        (self.home / _FAILED).write(b"")
+        (self.folder / _FAILED).write(b"")
 
     def has_ended(self) -> bool | None:
-        """Whether the folder's run is over; None where there are no file locks to tell."""
+        """Return whether the job is over, or None if that is unknown, as it is without locks."""
         with suppress(OSError):
-            if (self.home / _FAILED).exists():
+            if (self.folder / _FAILED).exists():
                 return True
-            if (self.home / _STARTED).exists():  # before that, its run may not hold the lock yet
-                with _lock(self.home / _LOCK) as is_free:
-                    return is_free
+            if (self.folder / _STARTED).exists():  # until then, a live job may not hold the lock
+                with _try_lock(self.folder / _LOCK) as acquired:
+                    return acquired
         return None
 
     def has_claim(self) -> bool:
-        """Whether the folder's run may be committing."""
-        return (self.home / _CLAIM).exists() and not self.has_ended()
+        """Return whether the job may be committing its output."""
+        return (self.folder / _CLAIM).exists() and not self.has_ended()
 
     def revoke(self) -> None:
-        """Stop the folder's run, should it still be alive, from publishing."""
-        (self.home / _STARTED).delete()
+        """Stop the job from publishing, in case it is still running."""
+        (self.folder / _STARTED).delete()
 
     def remove(self) -> None:
-        """Delete the folder. What cannot be deleted now is left to a later run."""
+        """Delete the workspace. Whatever cannot be deleted is left for a later job to delete."""
         with suppress(OSError):
             self.revoke()
-            self.home.delete()
+            self.folder.delete()
 
     @contextmanager
     def claim(self, target: Location, expired: Container[Workspace]) -> Iterator[None]:
-        """Keep other runs from committing to `target` during a short block.
+        """Keep other jobs from committing to the target during a short `with` block.
 
-        Object stores have no locks. So a run writes a claim, and goes on only if it then sees no
-        other. Of two that see each other, the one with the later name steps back. Claims of
-        `expired` workspaces are ignored.
+        Object stores have no locks. So a job writes a claim file, and goes on only if it then sees
+        no other job's. If two see each other's, the one whose workspace name sorts later withdraws
+        its claim and tries again.
+
+        Parameters
+        ----------
+        target : Location
+            The folder to be published.
+        expired : container of Workspace
+            The workspaces whose claims are ignored.
         """
-        own, deadline = self.home / _CLAIM, time.monotonic() + _MAX_CLAIM_SECONDS
+        claim_file = self.folder / _CLAIM
+        deadline = time.monotonic() + _MAX_CLAIM_SECONDS
         while True:
-            own.write(b"")
+            claim_file.write(b"")
             rivals = [
-                other.home.name
+                other.folder.name
                 for other in workspaces_of(target)
                 if other != self and other not in expired and other.has_claim()
             ]
             if not rivals or time.monotonic() > deadline:
                 break
-            if min(rivals) < self.home.name:
-                own.delete()
+            if min(rivals) < self.folder.name:
+                claim_file.delete()
             time.sleep(_POLL_SECONDS)
         try:
             yield
         finally:
             with suppress(OSError):
-                own.delete()
+                claim_file.delete()
 
 
 @contextmanager
 def new_workspace(target: Location) -> Iterator[Workspace]:
-    """A folder for a run aimed at `target`, which is marked as alive during the block."""
-    workspace = Workspace(_site(target) / f"_{target.name}.{uuid.uuid4().hex[:12]}.tmp")
+    """Create a workspace for a target, and hold its lock during the `with` block."""
+    name = f"_{target.name}.{uuid.uuid4().hex[:12]}.tmp"
+    workspace = Workspace(_workspace_parent(target) / name)
     with ExitStack() as stack:
         try:
-            (workspace.home / _LOCK).write(b"")
-            stack.enter_context(_lock(workspace.home / _LOCK))
-            (workspace.home / _STARTED).write(b"")
+            (workspace.folder / _LOCK).write(b"")
+            stack.enter_context(_try_lock(workspace.folder / _LOCK))
+            (workspace.folder / _STARTED).write(b"")
         except OSError as error:
             workspace.remove()
             raise InputError(
@@ -119,36 +139,36 @@ def new_workspace(target: Location) -> Iterator[Workspace]:
 
 
 def workspaces_of(target: Location) -> list[Workspace]:
-    """The folders of all runs aimed at `target`, whether they are running or not."""
+    """List the workspaces of all jobs with this target, whether they are running or not."""
     try:
-        site = _site(target)
-        matches = map(WORKSPACE_NAME.fullmatch, site.names() or [])
+        parent = _workspace_parent(target)
+        matches = map(WORKSPACE_NAME.fullmatch, parent.names() or [])
     except OSError:
         return []
-    return [Workspace(site / match[0]) for match in matches if match and match[1] == target.name]
+    return [Workspace(parent / match[0]) for match in matches if match and match[1] == target.name]
 
 
-def _site(target: Location) -> Location:
-    """The folder that holds the workspaces, which must be on the target's file system."""
+def _workspace_parent(target: Location) -> Location:
+    """Return the folder that holds a target's workspaces, which must be on its file system."""
     return target if target.is_root else target.parent
 
 
 @contextmanager
-def _lock(file: Location) -> Iterator[bool | None]:
-    """Whether this process now holds the lock, which the system frees if it is killed.
+def _try_lock(file: Location) -> Iterator[bool | None]:
+    """Try to lock a file for a `with` block. The system frees the lock if the process is killed.
 
-    None if the file system has no locks.
+    Yields whether the lock was acquired, or None if the file system has no locks.
     """
-    can_lock = isinstance(file, ArrowLocation) and file.is_local and file.renames_atomically
+    can_lock = file.is_local and file.renames_atomically
     if not can_lock or sys.platform == "win32":
         yield None
         return
     import fcntl
 
     with open(file.path, "r+b") as stream:
-        is_held: bool | None = True
+        acquired: bool | None = True
         try:
             fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
-            is_held = False if isinstance(error, BlockingIOError) else None
-        yield is_held
+            acquired = False if isinstance(error, BlockingIOError) else None
+        yield acquired

@@ -1,4 +1,10 @@
-"""The history of evaluations: an append-only table with a row for each metric of each attempt."""
+"""The history of evaluations: an append-only table of their metrics.
+
+Each evaluation has a *run id*, and appends one *attempt*: a row for each classifier and metric.
+Nothing is ever changed, so a rerun adds another attempt under the same run id, and readers keep the
+latest attempt whose rows have all arrived. A history in a folder has one Parquet file for each
+attempt. The functions that take Arrow tables also serve a history kept in a catalog table.
+"""
 
 import uuid
 from contextlib import suppress
@@ -9,13 +15,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hierspark.errors import InputError, describe
-from hierspark.io.location import ArrowLocation, Location
+from hierspark.io.location import Location, encode_parquet, is_hidden
 from hierspark.io.record import FORMAT_VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OF_METRIC = {
+# The names and types of the columns are part of the stored format. These differ from row to row:
+_METRIC_COLUMNS = {
     "classifier": pa.string(),
     "metric": pa.string(),
     "value": pa.float64(),
@@ -23,7 +30,8 @@ _OF_METRIC = {
     "high": pa.float64(),
     "rows": pa.int64(),
 }
-_OF_ATTEMPT = {
+# These are the same in all rows of an attempt:
+_ATTEMPT_COLUMNS = {
     "run_id": pa.string(),
     "time": pa.timestamp("us", "UTC"),
     "passed": pa.bool_(),
@@ -31,78 +39,116 @@ _OF_ATTEMPT = {
     "marginals_fingerprint": pa.string(),
     "taxonomy_fingerprint": pa.string(),
     "attempt": pa.string(),
-    "attempt_rows": pa.int64(),
+    "attempt_rows": pa.int64(),  # lets a reader tell whether all rows have arrived
     "format_version": pa.int32(),
 }
 
 
-def new_attempt(metrics: pa.Table, **facts: object) -> pa.Table:
-    """`metrics` as rows of the history. `attempt_rows` lets a reader tell that all have arrived."""
-    facts |= {
+def new_attempt(metrics: pa.Table, **details: object) -> pa.Table:
+    """Turn the metrics of one evaluation into rows of the history.
+
+    Parameters
+    ----------
+    metrics : pyarrow.Table
+        The columns `classifier`, `metric`, `value`, `low`, `high` and `rows`.
+    **details
+        The values of `run_id`, `passed`, `estimator`, `marginals_fingerprint` and
+        `taxonomy_fingerprint`. Other keywords are ignored.
+
+    Returns
+    -------
+    pyarrow.Table
+        The metrics with those values, the current time and a new attempt id in every row.
+    """
+    details |= {
         "time": datetime.now(timezone.utc),
         "attempt": uuid.uuid4().hex,
         "attempt_rows": metrics.num_rows,
         "format_version": FORMAT_VERSION,
     }
-    for name, kind in _OF_ATTEMPT.items():
-        metrics = metrics.append_column(name, pa.array([facts[name]] * metrics.num_rows, kind))
+    for name, dtype in _ATTEMPT_COLUMNS.items():
+        metrics = metrics.append_column(name, pa.array([details[name]] * metrics.num_rows, dtype))
     return metrics
 
 
 def no_attempts() -> pa.Table:
-    """A history with all its columns and no rows."""
-    return pa.schema(_OF_METRIC | _OF_ATTEMPT).empty_table()
+    """Create an empty history, with all its columns."""
+    return pa.schema(_METRIC_COLUMNS | _ATTEMPT_COLUMNS).empty_table()
 
 
 def latest_attempts(rows: pa.Table, source: object) -> "pd.DataFrame":
-    """The latest complete attempt of each run id, in order of each id's first attempt."""
+    """Select the latest complete attempt of each run id.
+
+    Parameters
+    ----------
+    rows : pyarrow.Table
+        All rows of a history. Repeated rows count once.
+    source : object
+        The name of the history, for error messages.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The selected rows, without the columns `attempt`, `attempt_rows` and `format_version`. The
+        runs are in the order of their first complete attempts.
+    """
     if column := _missing_column(rows):
         raise InputError(f"{source} is not a history: it has no column {column!r}. Choose another.")
     table = rows.to_pandas()
-    if (table.format_version > FORMAT_VERSION).any():
+    if (table["format_version"] > FORMAT_VERSION).any():
         raise InputError(f"{source} was written by a later hierspark. Upgrade hierspark.")
     table = table.drop_duplicates(["attempt", "classifier", "metric"])
-    table = table[table.groupby("attempt").attempt.transform("size") == table.attempt_rows]
+    table = table[table.groupby("attempt")["attempt"].transform("size") == table["attempt_rows"]]
     runs = table.sort_values(["time", "attempt"], kind="stable").groupby("run_id")
-    table = table.assign(first=runs.time.transform("first"), last=runs.attempt.transform("last"))
-    table = table[table.attempt == table["last"]].sort_values(
-        "first", kind="stable", ignore_index=True
+    table = table.assign(
+        first_time=runs["time"].transform("first"), last_attempt=runs["attempt"].transform("last")
     )
-    return table.drop(columns=["first", "last", "attempt", "attempt_rows", "format_version"])
+    table = table[table["attempt"] == table["last_attempt"]]
+    table = table.sort_values("first_time", kind="stable", ignore_index=True)
+    return table.drop(
+        columns=["first_time", "last_attempt", "attempt", "attempt_rows", "format_version"]
+    )
 
 
 def read_folder(folder: Location) -> pa.Table | None:
-    """All rows of a history kept as files; None if it has none yet."""
+    """Read all rows of a history in a folder, or return None if it has none yet."""
     names = folder.names()
     if names is None and folder.exists():
         raise InputError(f"--history {folder} is a file. Name a folder.")
     tables: list[pa.Table] = []
-    for file in (folder / name for name in names or [] if not name.startswith(("_", "."))):
-        if (table := _read_file(file, tables[0].schema if tables else None)) is not None:
+    for file in (folder / name for name in names or [] if not is_hidden(name)):
+        table = _read_file(file, tables[0].schema if tables else None)
+        if table is not None:
             tables.append(table)
     return pa.concat_tables(tables, promote_options="permissive") if tables else None
 
 
 def append_to_folder(folder: Location, attempt: pa.Table) -> None:
-    """Add one file, which appears whole. Concurrent runs never touch each other's."""
-    sink = pa.BufferOutputStream()
-    pq.write_table(attempt, sink)
+    """Add an attempt to a history in a folder, as a file that no concurrent job touches."""
     name = f"{attempt['time'][0].as_py():%Y%m%dT%H%M%S}-{attempt['attempt'][0]}.parquet"
-    _write_whole(folder / name, sink.getvalue())
+    _write_atomically(folder / name, encode_parquet(attempt))
 
 
 def probe_folder(folder: Location) -> None:
-    """Write and remove a file that readers ignore. Raises what `append_to_folder` would."""
-    while isinstance(folder, ArrowLocation) and folder.is_local and not folder.exists():
-        folder = folder.parent  # so that a job that is then refused has made no folder
+    """Check that a history folder is writable, by writing and deleting a hidden file.
+
+    Raises whatever `append_to_folder` would raise.
+    """
+    # Use the nearest existing folder, so that a job that is refused later has created none.
+    while folder.is_local and not folder.exists():
+        folder = folder.parent
     probe = folder / f"_probe-{uuid.uuid4().hex}"
-    _write_whole(probe, b"probe")
+    _write_atomically(probe, b"probe")
     with suppress(OSError):  # appending needs no right to delete
         probe.delete()
 
 
-def _write_whole(file: Location, data: bytes | pa.Buffer) -> None:
-    """Under a hidden name first, except on an object store, which shows only finished uploads."""
+def _write_atomically(file: Location, data: bytes | pa.Buffer) -> None:
+    """Write a file so that readers never see a part of it.
+
+    It is written under a hidden name and then renamed, except on an object store, which shows only
+    finished uploads.
+    """
     written = file.parent / f"_{file.name}" if file.renames_atomically else file
     try:
         written.write(data)
@@ -114,15 +160,18 @@ def _write_whole(file: Location, data: bytes | pa.Buffer) -> None:
         raise
 
 
-def _read_file(file: Location, others: pa.Schema | None) -> pa.Table | None:
-    """None for the empty object that some stores show until an upload has finished."""
+def _read_file(file: Location, schema: pa.Schema | None) -> pa.Table | None:
+    """Read one attempt, and check that it fits the `schema` of the other files.
+
+    Returns None for the empty object that some stores show until an upload has finished.
+    """
     try:
         with file.open() as stream:
             if not stream.size() and not file.renames_atomically:
                 return None
             table = pq.ParquetFile(stream).read()
-        if others is not None:
-            pa.unify_schemas([others, table.schema], promote_options="permissive")
+        if schema is not None:
+            pa.unify_schemas([schema, table.schema], promote_options="permissive")
     except (pa.ArrowException, OSError) as error:
         raise InputError(
             f"{file} is damaged, or is not a history file ({describe(error)}). Restore it, or "
@@ -137,5 +186,6 @@ def _read_file(file: Location, others: pa.Schema | None) -> pa.Table | None:
 
 
 def _missing_column(rows: pa.Table) -> str | None:
-    needed = {*_OF_ATTEMPT, "classifier", "metric"}
+    """Return the name of a column that readers need and `rows` lacks, if there is one."""
+    needed = {*_ATTEMPT_COLUMNS, "classifier", "metric"}
     return min(needed - set(rows.column_names), default=None)

@@ -1,4 +1,4 @@
-"""Local paths that are not what they seem."""
+"""Locations with unusual characters, mount points, and several forms of one URI."""
 
 import os
 from types import SimpleNamespace
@@ -30,13 +30,13 @@ def test_a_mount_point_is_filled_and_never_replaced(tmp_path, monkeypatch):
     assert (volume.stat().st_ino, sorted(os.listdir(volume))) == (inode, ["a.txt", "run.json"])
 
 
-def test_spark_gets_the_same_uri_where_arrow_spells_the_path_otherwise(tmp_path, monkeypatch):
-    found = pyarrow.fs.LocalFileSystem(), f"{tmp_path}/container"
-    monkeypatch.setattr(pyarrow.fs, "FileSystem", SimpleNamespace(from_uri=lambda uri: found))
+def test_spark_gets_the_same_uri_where_arrow_has_another_form_of_the_path(tmp_path, monkeypatch):
+    resolved = pyarrow.fs.LocalFileSystem(), f"{tmp_path}/container"
+    monkeypatch.setattr(pyarrow.fs, "FileSystem", SimpleNamespace(from_uri=lambda uri: resolved))
     file = ArrowLocation.of("abfss://container@account/runs/1") / "a.txt"
     file.write(b"x")
     assert file.uri == "abfss://container@account/runs/1/a.txt"
-    assert (file.parent.names(), os.listdir(f"{found[1]}/runs/1")) == (["a.txt"], ["a.txt"])
+    assert (file.parent.names(), os.listdir(f"{resolved[1]}/runs/1")) == (["a.txt"], ["a.txt"])
 
 
 @pytest.mark.parametrize(
@@ -63,9 +63,9 @@ def test_a_key_is_taken_literally(uri, asked, path, monkeypatch):
         ("/Volumes/c/s/v/run", "dbfs:/Volumes/c/s/v/run"),
     ],
 )
-def test_a_folder_holds_what_is_spelled_with_another_scheme(folder, inside):
+def test_a_folder_contains_a_path_with_an_equivalent_scheme(folder, inside):
     def at(uri):
         return ArrowLocation("", uri, pyarrow.fs.LocalFileSystem())
 
-    assert at(folder).holds(at(inside))
-    assert not at(f"{folder}2").holds(at(inside))
+    assert at(folder).contains(at(inside))
+    assert not at(f"{folder}2").contains(at(inside))

@@ -70,17 +70,17 @@ def publish(target, version, overwrite=True):
 
 def version_read(target):
     """The one version that hierspark's readers find in all of the output, or None."""
-    found = set()
+    versions = set()
     for folder in (target, target / "step"):
         if not (output := StoredOutput.find(folder)):
-            found.add(None)
+            versions.add(None)
             continue
-        found |= {output.record["version"], output.read("model.json").decode()}
-        found |= set(output.read_table("nodes")["version"].to_pylist())
+        versions |= {output.record["version"], output.read("model.json").decode()}
+        versions |= set(output.read_table("nodes")["version"].to_pylist())
         files = output.files("rows").values()
         assert len(files) == 2
-        found |= {pq.read_table(file.path)["version"][0].as_py() for file in files}
-    (version,) = found
+        versions |= {pq.read_table(file.path)["version"][0].as_py() for file in files}
+    (version,) = versions
     return version
 
 
@@ -99,7 +99,7 @@ def killed_at(step, work):
     """Whether `work` was killed, just before its change number `step` to the file system."""
     steps = count()
 
-    def mortal(name, change):
+    def killable(name, change):
         def attempt(location, *arguments):
             if (number := next(steps)) < step:
                 return change(location, *arguments)
@@ -111,7 +111,7 @@ def killed_at(step, work):
 
     with pytest.MonkeyPatch.context() as patch:
         for name in ("write", "delete", "rename", "copy", "exchange"):
-            patch.setattr(ArrowLocation, name, mortal(name, getattr(ArrowLocation, name)))
+            patch.setattr(ArrowLocation, name, killable(name, getattr(ArrowLocation, name)))
         try:
             work()
         except Killed:

@@ -1,3 +1,5 @@
+"""The history keeps the latest complete attempt of each run, and names a bad file."""
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -6,18 +8,18 @@ from hierspark import InputError, read_history
 from hierspark.io.location import ArrowLocation
 from hierspark.storage.history import append_to_folder, latest_attempts, new_attempt
 
-FACTS = dict.fromkeys(["estimator", "marginals_fingerprint", "taxonomy_fingerprint"], "x")
+DETAILS = dict.fromkeys(["estimator", "marginals_fingerprint", "taxonomy_fingerprint"], "x")
 
 
 def attempt(run_id, value):
     metrics = pa.table({"classifier": ["a", "b"], "metric": ["accuracy"] * 2, "value": [value] * 2})
-    return new_attempt(metrics, run_id=run_id, passed=True, **FACTS)
+    return new_attempt(metrics, run_id=run_id, passed=True, **DETAILS)
 
 
 def test_readers_see_the_latest_complete_attempt_of_each_run(tmp_path):
     attempts = [attempt("z", 1), attempt("y", 2), attempt("z", 3)]
-    for each in (*attempts, attempt("y", 4)[:1], attempt("x", 5)[:1]):
-        append_to_folder(ArrowLocation.of(tmp_path), each)
+    for rows in (*attempts, attempt("y", 4)[:1], attempt("x", 5)[:1]):
+        append_to_folder(ArrowLocation.of(tmp_path), rows)
     (tmp_path / "_half-written.parquet").write_bytes(b"PAR")
     history = read_history(tmp_path)
     assert history[["run_id", "value"]].to_numpy().tolist() == [["z", 3]] * 2 + [["y", 2]] * 2

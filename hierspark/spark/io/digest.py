@@ -1,4 +1,4 @@
-"""A fingerprint of a table's contents, whatever the order of its rows and wherever they lie."""
+"""Fingerprinting a DataFrame, so that a job can tell whether its input has changed."""
 
 import re
 
@@ -8,21 +8,33 @@ from pyspark.sql import types as T
 
 from hierspark.spark.runtime import arrow, columns
 
-_UNHASHABLE = re.compile(r"\b(map<|variant\b)")
+_UNHASHABLE_TYPE = re.compile(r"\b(map<|variant\b)")
 
 
-def digest(rows: DataFrame, where: str | None = None) -> str:
-    """The schema, and the count and summed hashes of the rows that meet `where`. One pass."""
-    chosen = columns.where(rows, where)
-    plain = chosen.toDF(*(f"_{at}" for at in range(len(rows.columns))))
-    row_hash = F.xxhash64(*(part for field in plain.schema for part in _parts(field)))
-    totals = plain.select(F.count("*"), F.sum(row_hash.cast("decimal(20,0)")).cast("string"))
-    return f"{rows.schema.simpleString()} {[each[0].as_py() for each in arrow.collect(totals)]}"
+def digest(df: DataFrame, where: str | None = None) -> str:
+    """Compute a fingerprint that does not depend on the order or partitioning of the rows.
+
+    Parameters
+    ----------
+    df : DataFrame
+        The rows, which are read once.
+    where : str, optional
+        A SQL condition. Only the rows that meet it count.
+
+    Returns
+    -------
+    str
+        The schema, the number of rows and the sum of their hashes.
+    """
+    renamed = columns.where(df, where).toDF(*(f"_{i}" for i in range(len(df.columns))))
+    row_hash = F.xxhash64(*(column for field in renamed.schema for column in _hash_inputs(field)))
+    totals = renamed.select(F.count("*"), F.sum(row_hash.cast("decimal(20,0)")).cast("string"))
+    return f"{df.schema.simpleString()} {[total[0].as_py() for total in arrow.collect(totals)]}"
 
 
-def _parts(field: T.StructField) -> list[Column]:
-    """The hash skips nulls, so it is told where they are."""
+def _hash_inputs(field: T.StructField) -> list[Column]:
+    """Return a column in hashable form, and whether it is null, since Spark's hash skips nulls."""
     value = F.col(field.name)
-    if _UNHASHABLE.search(field.dataType.simpleString()):
+    if _UNHASHABLE_TYPE.search(field.dataType.simpleString()):
         value = F.to_json(F.struct(value))
     return [value, value.isNull()]

@@ -1,9 +1,12 @@
-"""Paths that a Spark Connect server reaches, and its client does not."""
+"""Locations that a Spark Connect server reaches and its client does not.
+
+Connect offers no file operations, so each one is carried out by a small Spark job.
+"""
 
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn
@@ -19,15 +22,16 @@ from hierspark.io.location import ArrowLocation, Location
 from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.columns import escape_glob
 
-_PIECE_BYTES = 8 << 20  # Connect refuses large messages
+_PIECE_BYTES = 8 << 20  # Connect refuses large messages, so bytes travel in pieces
+_PIECES = arrow.schema_of(start=T.LongType(), piece=T.BinaryType())
 
 
 @dataclass(frozen=True)
 class ExecutorLocation(Location):
-    """Storage that the executors' Python can use, such as a volume. Each call is a small job.
+    """A location that Python reaches on the executors, such as a Databricks volume.
 
-    Spark repeats a task whose worker dies, so every call must be safe to repeat. Exchanging two
-    folders is not, and is left out.
+    Each operation runs on an `ArrowLocation` in a task. Spark repeats a task whose worker dies, so
+    every operation must be safe to repeat. `exchange` is not, and so is never available.
     """
 
     spark: SparkSession = field(compare=False)
@@ -62,30 +66,36 @@ class ExecutorLocation(Location):
         try:
             self._call("rename", target)
         except OSError:
-            if self.exists() or not target.exists():  # else an earlier attempt did it
+            if self.exists() or not target.exists():  # otherwise an earlier attempt moved it
                 raise
 
     def copy(self, target: Location) -> None:
         self._call("copy", target)
 
     def _call(self, member: str, *others: Location, data: bytes | None = None) -> Any:
-        """What a member of `ArrowLocation` gives, or raises, in a task."""
-        uris, has_data = [each.uri for each in (self, *others)], data is not None
+        """Read a property or call a method of `ArrowLocation` in a task, and return the result.
+
+        A method gets `data` as its argument if that is given, and otherwise the `others`.
+        """
+        uris = [location.uri for location in (self, *others)]
+        has_data = data is not None  # the task must not capture `data`, which travels in pieces
 
         def task(batches: Iterator[arrow.Columns]) -> Iterator[arrow.Columns]:
-            given = _joined(pa.record_batch(list(batch), _PIECES.names) for batch in batches)
+            received = _join_pieces(
+                pa.record_batch(list(batch), _PIECES.names) for batch in batches
+            )
             try:
                 location, *arguments = map(ArrowLocation.of, uris)
                 result = getattr(location, member)
                 if callable(result):
-                    result = result(given) if has_data else result(*arguments)
+                    result = result(received) if has_data else result(*arguments)
             except (OSError, InputError) as error:
                 result = OSError(str(error))
-            yield from (batch.columns for batch in _pieces(pickle.dumps(result)).to_batches(1))
+            yield from (batch.columns for batch in _to_pieces(pickle.dumps(result)).to_batches(1))
 
-        source = arrow.to_frame(self.spark, _pieces(data or b"")).repartition(1)
-        answer = arrow.collect(arrow.TaskTable(source, task, _PIECES).frame())
-        result = pickle.loads(_joined(answer.to_batches()))
+        source = arrow.to_frame(self.spark, _to_pieces(data or b"")).repartition(1)
+        reply = arrow.collect(arrow.TaskTable(source, task, _PIECES).frame())
+        result = pickle.loads(_join_pieces(reply.to_batches()))
         if isinstance(result, OSError):
             raise result
         return result
@@ -93,19 +103,20 @@ class ExecutorLocation(Location):
 
 @dataclass(frozen=True)
 class ReadOnlyLocation(Location):
-    """Storage that only Spark's own connectors reach. Connect lets a client read, but no more."""
+    """A location that only Spark's own connectors reach, through which a client can only read."""
 
     spark: SparkSession = field(compare=False)
 
     def exists(self) -> bool:
-        return bool(self._lengths())
+        return bool(self._file_sizes())
 
     def sizes(self) -> dict[str, int | None] | None:
         sizes = {}
-        for uri, length in self._lengths().items():
-            name, slash, _ = unquote(uri).partition(f"{self.path.rstrip('/')}/")[2].partition("/")
+        for uri, size in self._file_sizes().items():
+            relative_path = unquote(uri).partition(f"{self.path.rstrip('/')}/")[2]
+            name, slash, _ = relative_path.partition("/")
             if name:
-                sizes[name] = None if slash else length
+                sizes[name] = None if slash else size
         return sizes or None
 
     def read(self) -> bytes:
@@ -131,10 +142,12 @@ class ReadOnlyLocation(Location):
         )
 
     def _files(self) -> DataFrame:
+        """Return a row for each file at or below this location."""
         reader = self.spark.read.format("binaryFile").option("recursiveFileLookup", True)
         return reader.load(escape_glob(self.uri))
 
-    def _lengths(self) -> dict[str, int]:
+    def _file_sizes(self) -> dict[str, int]:
+        """Map the URI of each file at or below this location to its size."""
         try:
             return dict(self._files().select("path", "length").collect())
         except AnalysisException:
@@ -143,13 +156,13 @@ class ReadOnlyLocation(Location):
             raise OSError(f"{self}: {describe(error)}") from error
 
 
-_PIECES = arrow.schema_of(start=T.LongType(), piece=T.BinaryType())
-
-
-def _pieces(data: bytes) -> pa.Table:
+def _to_pieces(data: bytes) -> pa.Table:
+    """Cut bytes into a table of pieces, which has a row even if there are no bytes."""
     starts = range(0, max(len(data), 1), _PIECE_BYTES)
-    return pa.table({"start": starts, "piece": [data[at : at + _PIECE_BYTES] for at in starts]})
+    pieces = [data[start : start + _PIECE_BYTES] for start in starts]
+    return pa.table({"start": starts, "piece": pieces})
 
 
-def _joined(batches: Any) -> bytes:
+def _join_pieces(batches: Iterable[pa.RecordBatch]) -> bytes:
+    """Put together the pieces from `_to_pieces`, which may arrive in any order."""
     return b"".join(pa.Table.from_batches(list(batches)).sort_by("start")["piece"].to_pylist())

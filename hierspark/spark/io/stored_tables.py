@@ -1,4 +1,8 @@
-"""Reading a table of an output with Spark: exactly the files that its ``run.json`` lists."""
+"""Reading a table of one of hierspark's outputs with Spark, such as `OUTPUT/predictions`.
+
+Spark alone would read whatever files are in the folder. These functions read exactly those that
+the output's `run.json` lists, and check them against the sizes and checksums stored there.
+"""
 
 import warnings
 from collections import defaultdict
@@ -10,7 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from hierspark.errors import HiersparkWarning, InputError, format_values
-from hierspark.io.location import Location
+from hierspark.io.location import Location, is_hidden
 from hierspark.io.manifest import checksum
 from hierspark.io.stored_output import StoredOutput
 from hierspark.spark.io.locations import locate
@@ -19,25 +23,31 @@ from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.columns import escape_glob
 
-_TABLES = ("costs", "nodes", "predictions", "rejected")  # those that can be an input
-_MAX_DRIVER_BYTES = 64 << 20
+_TABLES = ("costs", "nodes", "predictions", "rejected")  # those that a job can take as input
+_MAX_DRIVER_BYTES = 64 << 20  # the driver checks the checksums of a table up to this size
 
 
 def find_stored_table(spark: SparkSession, folder: Location) -> DataFrame | None:
-    """The rows in `folder` if it is a table of an output, such as ``OUTPUT/predictions``."""
+    """Read a folder if it is a table of an output, and otherwise return None."""
     output = _output_of(folder)
     return read_stored_table(spark, output, folder.name) if output else None
 
 
-def require_listed(spark: SparkSession, frame: DataFrame) -> None:
-    """Refuse a glob's `frame` if it has files of an output that the manifest does not vouch for."""
+def require_listed(spark: SparkSession, df: DataFrame) -> None:
+    """Check the files that a glob matched, where they belong to a table of an output.
+
+    Raises `InputError` if one is damaged or is not listed in `run.json`, or if the output is being
+    replaced.
+    """
     matched = defaultdict(set)
-    for uri in frame.inputFiles():
+    for uri in df.inputFiles():
         parent, _, name = unquote(uri).rpartition("/")
         if parent.rpartition("/")[2] in _TABLES:
             matched[parent].add(name)
     for parent, names in matched.items():
-        if not (output := _output_of(folder := locate(spark, parent))):
+        folder = locate(spark, parent)
+        output = _output_of(folder)
+        if not output:
             continue
         files = output.files(folder.name)
         unlisted = names - {file.name for file in files.values()}
@@ -51,20 +61,22 @@ def require_listed(spark: SparkSession, frame: DataFrame) -> None:
 
 
 def _output_of(table: Location) -> StoredOutput | None:
+    """Return the output that a folder is a table of, if any."""
     output = StoredOutput.find(table.parent) if table.name in _TABLES else None
     return output if output and output.paths(table.name) else None
 
 
 def read_stored_table(spark: SparkSession, output: StoredOutput, table: str) -> DataFrame:
-    """The rows of `table`, whose files are checked against the manifest."""
-    folder, files = output.folder / table, output.files(table)
+    """Read the listed files of an output's table, after checking them. Warn of any other file."""
+    folder = output.folder / table
+    files = output.files(table)
     _check_checksums(spark, output, files)
-    names = {name for name in folder.names() or [] if not name.startswith(("_", "."))}
+    names = {name for name in folder.names() or [] if not is_hidden(name)}
     unlisted = names - {file.name for file in files.values()}
     if unlisted and not output.staged:
         warnings.warn(
-            f"{folder} holds {format_values(sorted(unlisted))}, which its job did not write. Only the "
-            "files that run.json lists are read.",
+            f"{folder} holds {format_values(sorted(unlisted))}, which its job did not write. "
+            "Only the files that run.json lists are read.",
             HiersparkWarning,
             stacklevel=2,
         )
@@ -72,7 +84,7 @@ def read_stored_table(spark: SparkSession, output: StoredOutput, table: str) -> 
 
 
 def check_files(spark: SparkSession, output: StoredOutput) -> None:
-    """Refuse an output with a lost or damaged file in any of its tables."""
+    """Raise `InputError` if any file of an output is lost or damaged."""
     for table in {path.rpartition("/")[0] for path in output.record["files"]} - {""}:
         _check_checksums(spark, output, output.files(table))
     for path in output.paths(""):
@@ -80,9 +92,10 @@ def check_files(spark: SparkSession, output: StoredOutput) -> None:
 
 
 def _check_checksums(spark: SparkSession, output: StoredOutput, files: dict[str, Location]) -> None:
-    """On the driver for a small table, and on the executors for a large one on a mounted disk.
+    """Raise `InputError` if one of a table's files does not have its stored checksum.
 
-    HDFS and object stores keep checksums of their own, so a large table there is not read twice.
+    The driver checks a small table, and the executors a large one on a mounted disk. HDFS and
+    object stores keep checksums of their own, so a large table there is not read a second time.
     """
     sizes = {path: entry["bytes"] for path in files if (entry := output.entry(path))}
     if sum(sizes.values()) <= _MAX_DRIVER_BYTES:
@@ -94,19 +107,19 @@ def _check_checksums(spark: SparkSession, output: StoredOutput, files: dict[str,
     local_paths = [files[path].path for path in sizes]
 
     def task(batches: Iterator[Columns]) -> Iterator[Columns]:
-        for (numbers,) in batches:
-            yield [numbers, pa.array(_checksum(local_paths[at]) for at in numbers.to_pylist())]
+        for (indices,) in batches:
+            yield [indices, pa.array(_try_checksum(local_paths[i]) for i in indices.to_pylist())]
 
-    numbers = spark.range(len(sizes), numPartitions=min(len(sizes), 4 * Cluster(spark).cores))
-    schema = arrow.schema_of(number=T.LongType(), crc32=T.LongType())
-    found = arrow.collect(TaskTable(numbers, task, schema).frame()).sort_by("number")
-    for path, crc32 in zip(sizes, found["crc32"].to_pylist(), strict=True):
+    indices = spark.range(len(sizes), numPartitions=min(len(sizes), 4 * Cluster(spark).cores))
+    schema = arrow.schema_of(index=T.LongType(), crc32=T.LongType())
+    checksums = arrow.collect(TaskTable(indices, task, schema).frame()).sort_by("index")
+    for path, crc32 in zip(sizes, checksums["crc32"].to_pylist(), strict=True):
         if crc32 >= 0:
             output.require_checksum(path, crc32)
 
 
-def _checksum(path: str) -> int:
-    """−1 where Python cannot open the file. Spark's reader then has the last word."""
+def _try_checksum(path: str) -> int:
+    """Compute a file's CRC-32, or return −1 if Python cannot open it, as Spark still may."""
     try:
         with pa.OSFile(path) as stream:
             return checksum(stream)

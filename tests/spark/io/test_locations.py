@@ -39,7 +39,7 @@ def test_files_pass_through_the_jvm_whole(spark, tmp_path):
         assert folder.sizes() == {"file": len(data)}
 
 
-def test_a_volume_has_one_spelling_on_databricks(spark, monkeypatch):
+def test_a_volume_has_one_uri_on_databricks(spark, monkeypatch):
     monkeypatch.setenv("DATABRICKS_RUNTIME_VERSION", "16.4")
     for source in ("/Volumes/main/shop/files/out", "dbfs:/Volumes/main/shop/files/out"):
         volume = locate(spark, source)

@@ -65,12 +65,12 @@ def test_partition_values_keep_their_types_and_characters(spark, tmp_path):
     table = pa.table({"id": [1, 2, 3], **columns})
     write_deltalake(tmp_path / "t", table, partition_by=list(columns))
     root = (tmp_path / "t").rename(tmp_path / "my table [1] 100%")
-    frame = read_sources(spark, [str(root)])
-    assert frame.schema.simpleString() == (
+    df = read_sources(spark, [str(root)])
+    assert df.schema.simpleString() == (
         "struct<id:bigint,the.text:string,day:date,number:int,price:decimal(3,2),flag:boolean,"
         "local:timestamp_ntz,moment:timestamp>"
     )
-    read = frame.withColumn("moment", F.unix_micros("moment")).orderBy("id").collect()
+    read = df.withColumn("moment", F.unix_micros("moment")).orderBy("id").collect()
     expected = table.set_column(7, "moment", table["moment"].cast(pa.int64()))
     assert [row.asDict() for row in read] == expected.to_pylist()
 

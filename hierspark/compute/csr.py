@@ -5,12 +5,27 @@ from scipy import sparse
 
 
 def runs(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The ranges ``offsets[k]:offsets[k + 1]`` for each k of `chosen`, joined, and their bounds."""
+    """Concatenate the index ranges of some rows.
+
+    Parameters
+    ----------
+    offsets : ndarray of shape (n_rows + 1,)
+        Row k occupies ``offsets[k]:offsets[k + 1]``.
+    chosen : ndarray of shape (n_chosen,)
+        The rows to take.
+
+    Returns
+    -------
+    indices : ndarray
+        The ranges of the chosen rows, one after another.
+    bounds : ndarray of shape (n_chosen + 1,)
+        The offsets of those ranges within `indices`.
+    """
     sizes = offsets[chosen + 1] - offsets[chosen]
     bounds = np.concatenate([[0], np.cumsum(sizes)])
     return np.arange(bounds[-1]) + np.repeat(offsets[chosen] - bounds[:-1], sizes), bounds
 
 
 def entry_rows(matrix: sparse.csr_matrix) -> np.ndarray:
-    """The row of each stored entry. Unlike ``nonzero``, it keeps the entries that are 0."""
+    """Return the row of each stored entry. Unlike ``nonzero``, this includes stored zeros."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

@@ -1,12 +1,14 @@
 """Compilation with numba.
 
-Importing numba takes about a second and some executors lack it, so only modules named
-``*_kernel`` use `kernel`, and they are imported at their first use. numba's cache does not see
-changes in other files, so a kernel calls only kernels of its own module.
+A kernel is a function that numba compiles. Importing numba takes about a second, and some
+executors lack it. So kernels live only in modules named ``*_kernel``, which are imported at their
+first use. numba's cache does not see changes in other files, so a kernel calls only kernels of
+its own module.
 """
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -21,7 +23,7 @@ NEEDS_NUMBA = (
 
 @cache
 def has_numba() -> bool:
-    """Whether this Python can compile kernels."""
+    """Return whether numba can be imported."""
     try:
         import numba  # noqa: F401
     except ImportError:
@@ -30,15 +32,14 @@ def has_numba() -> bool:
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` at its first call, and keep the result on disk where that is possible."""
+    """Compile a function at its first call, and cache the machine code on disk if possible."""
     if not has_numba():
         raise HiersparkError(NEEDS_NUMBA)
     from numba import njit
 
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-    if os.path.isfile(function.__code__.co_filename):  # a zip or a wheel has no place for a cache
-        try:
+    # There is nowhere to cache if the module is in a zip or wheel, or the folder is read-only.
+    if os.path.isfile(function.__code__.co_filename):
+        with suppress(RuntimeError, OSError):
             return cast(Function, njit(cache=True, **options)(function))
-        except (RuntimeError, OSError):  # nor has a read-only installation
-            pass
     return cast(Function, njit(**options)(function))

@@ -1,8 +1,12 @@
-"""`Lanes`: sixteen float32 numbers that numba computes with as one.
+"""A SIMD vector type for numba: `Lanes` holds sixteen float32 numbers, one in operand lane.
 
-Siblings train on the same rows, so a solver that holds a sibling in each lane reads a feature's
-sixteen weights as one cache line and updates them with one instruction. numba does not find this
-by itself; LLVM splits the vectors to suit any processor. For use inside kernels only.
+Sibling nodes train on the same rows. A solver that keeps one sibling in operand lane reads a
+feature's sixteen weights as one cache line, and updates them with one instruction. numba does not
+vectorise such code by itself. LLVM splits the vectors to suit any processor.
+
+Everything here works only inside compiled code. Lanes support ``+ - * /``, `maximum`, `minimum`
+and `flip`; either operand may be a number, which then applies to all lanes. Each ``@intrinsic``
+returns its signature and a function that emits its LLVM instructions.
 """
 
 import operator
@@ -22,6 +26,7 @@ except ImportError as error:
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_ZEROS = _VECTOR(None)
 intrinsic: Callable[[Any], Any] = extending.intrinsic  # callers omit the first parameter
 Lanes = Any  # for annotations: the type exists only in compiled code
 
@@ -40,6 +45,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _as_vector(context: Any, builder: Any, numba_type: Any, value: Any) -> Any:
+    """Return lanes unchanged, or repeat a number in every lane."""
     if numba_type == _LANES:
         return value
     scalar = context.cast(builder, value, numba_type, types.float32)
@@ -48,7 +54,7 @@ def _as_vector(context: Any, builder: Any, numba_type: Any, value: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Of row ``arguments[1]`` in the contiguous float32 array ``arguments[0]``, WIDTH wide."""
+    """Point index row ``arguments[1]`` of ``arguments[0]``, a contiguous float32 array WIDTH wide."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     row = context.cast(builder, arguments[1], signature.args[1], types.intp)
     return builder.bitcast(
@@ -58,7 +64,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, row: Any) -> Any:
-    """``array[row]``."""
+    """Read ``array[row]`` as lanes. The array is contiguous float32, of shape (n, WIDTH)."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4)
@@ -68,7 +74,7 @@ def load(_: Any, array: Any, row: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, row: Any, value: Any) -> Any:
-    """``array[row] = value``."""
+    """Write lanes to ``array[row]``. The array is contiguous float32, of shape (n, WIDTH)."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
@@ -82,63 +88,60 @@ def prefetch(_: Any, array: Any, row: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         fields = context.make_array(signature.args[0])(context, builder, arguments[0])
-        at = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        index = context.cast(builder, arguments[1], signature.args[1], types.intp)
         start = builder.bitcast(fields.data, cgutils.voidptr_t)
-        address = builder.gep(start, [builder.mul(at, builder.extract_value(fields.strides, 0))])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        to_read_as_data = map(cgutils.int32_t, (0, 3, 1))
-        builder.call(function, [address, *to_read_as_data])
+        address = builder.gep(start, [builder.mul(index, builder.extract_value(fields.strides, 0))])
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        hints = map(cgutils.int32_t, (0, 3, 1))  # for reading, keep in all caches, data
+        builder.call(function, [address, *hints])
 
     return types.void(array, row), emit
 
 
 @intrinsic
 def any_positive(_: Any, value: Any) -> Any:
-    """Whether some lane is above zero."""
+    """Return whether any lane is above zero."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        positive = builder.fcmp_ordered(">", arguments[0], _VECTOR(None))
+        positive = builder.fcmp_ordered(">", arguments[0], _ZEROS)
         return cgutils.is_not_null(builder, builder.bitcast(positive, ir.IntType(WIDTH)))
 
     return types.boolean(value), emit
 
 
-def _define(function: Any, operation: Callable[[Any, Any, Any], Any]) -> None:
-    """Give `function` a meaning for two operands, each lanes or one number for all lanes."""
+def _define(operation: Callable[[Any, Any, Any], Any], *functions: Any) -> None:
+    """Implement binary `functions` for lanes, given the LLVM `operation` on two vectors."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         operands = zip(signature.args, arguments, strict=True)
-        return operation(builder, *(_as_vector(context, builder, *each) for each in operands))
+        return operation(builder, *(_as_vector(context, builder, *operand) for operand in operands))
 
-    type_callable(function)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
-    for pair in ((_LANES, _LANES), (_LANES, types.Number), (types.Number, _LANES)):
-        lower_builtin(function, *pair)(emit)
+    def result_type(a: Any, b: Any) -> Any:
+        return _LANES if _LANES in (a, b) else None
+
+    for function in functions:
+        type_callable(function)(lambda _: result_type)
+        for pair in ((_LANES, _LANES), (_LANES, types.Number), (types.Number, _LANES)):
+            lower_builtin(function, *pair)(emit)
 
 
 def maximum(a: Lanes, b: Lanes) -> Lanes:
-    """The larger in each lane."""
+    """Return the larger value in operand lane."""
 
 
 def minimum(a: Lanes, b: Lanes) -> Lanes:
-    """The smaller in each lane."""
+    """Return the smaller value in operand lane."""
 
 
 def flip(a: Lanes, b: Lanes) -> Lanes:
-    """−a in the lanes where b is negative, and a in the others."""
+    """Return −a in the lanes where b is negative, and a in the others."""
 
 
-for _symbols, _operation in (
-    ((operator.add, operator.iadd), ir.IRBuilder.fadd),
-    ((operator.sub, operator.isub), ir.IRBuilder.fsub),
-    ((operator.mul, operator.imul), ir.IRBuilder.fmul),
-    ((operator.truediv,), ir.IRBuilder.fdiv),
-    ((maximum,), lambda ops, a, b: ops.select(ops.fcmp_ordered(">", a, b), a, b)),
-    ((minimum,), lambda ops, a, b: ops.select(ops.fcmp_ordered("<", a, b), a, b)),
-    (
-        (flip,),
-        lambda ops, a, b: ops.select(ops.fcmp_ordered("<", b, _VECTOR(None)), ops.fneg(a), a),
-    ),
-):
-    for _symbol in _symbols:
-        _define(_symbol, _operation)
+_define(ir.IRBuilder.fadd, operator.add, operator.iadd)
+_define(ir.IRBuilder.fsub, operator.sub, operator.isub)
+_define(ir.IRBuilder.fmul, operator.mul, operator.imul)
+_define(ir.IRBuilder.fdiv, operator.truediv)
+_define(lambda ops, a, b: ops.select(ops.fcmp_ordered(">", a, b), a, b), maximum)
+_define(lambda ops, a, b: ops.select(ops.fcmp_ordered("<", a, b), a, b), minimum)
+_define(lambda ops, a, b: ops.select(ops.fcmp_ordered("<", b, _ZEROS), ops.fneg(a), a), flip)

@@ -1,4 +1,9 @@
-"""Computing over a table that may be in one piece on the driver, or in many on executors."""
+"""Map and reduce over the parts of an Arrow table.
+
+A table may be in one piece on the driver, or in many on executors. Code that takes a `Reduce`
+works with either: it gives a function of one part, and gets the sum of that function's results.
+This module has the reducers for a table in memory, and `merge`, which defines the sum.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass, replace
@@ -12,23 +17,28 @@ T = TypeVar("T")
 
 
 class Reduce(Protocol):
-    """Applies a function to every part of the table, and `merge`s the results.
+    """A table in parts. Calling it applies a function to every part and merges the results.
 
-    All the rows of one spelling of a label are in the same part.
+    All rows with the same value in the ``label`` column are in the same part.
     """
 
     def __call__(self, function: Callable[[pa.Table], T]) -> T: ...
 
 
 def in_one_piece(table: pa.Table) -> Reduce:
-    """For a table that is on the driver."""
+    """Return a `Reduce` that passes the whole table as a single part."""
     return lambda function: function(table)
 
 
 def in_parts(table: pa.Table, part_rows: int) -> Reduce:
-    """For a table whose rows need more memory while a function reads them than as they are.
+    """Return a `Reduce` that passes a table in parts, to bound the memory that a function uses.
 
-    A part has about `part_rows` rows, or more where a single label has more.
+    Parameters
+    ----------
+    table : pyarrow.Table
+        A table with a ``label`` column.
+    part_rows : int
+        The approximate size of a part. A part is larger if a single label has more rows.
     """
     if table.num_rows <= part_rows:
         return in_one_piece(table)
@@ -43,21 +53,26 @@ def in_parts(table: pa.Table, part_rows: int) -> Reduce:
 
 
 def merge(first: Any, second: Any) -> Any:
-    """Add two results of the same shape. An object with its own ``merged`` decides for itself."""
+    """Add two results of the same structure.
+
+    An object with a ``merged`` method is merged by it. Other dataclasses are merged field by
+    field, lists item by item, and everything else with ``+``.
+    """
     if hasattr(first, "merged"):
         return first.merged(second)
     if is_dataclass(first) and not isinstance(first, type):
-        pairs = ((f.name, getattr(first, f.name), getattr(second, f.name)) for f in fields(first))
-        return replace(first, **{name: merge(a, b) for name, a, b in pairs})
+        names = [field.name for field in fields(first)]
+        sums = {name: merge(getattr(first, name), getattr(second, name)) for name in names}
+        return replace(first, **sums)
     if isinstance(first, list):
         return [merge(a, b) for a, b in zip(first, second, strict=True)]
     return first + second
 
 
 def merge_all(results: Iterable[Any]) -> Any:
-    """The `merge` of them all, or None if there are none."""
+    """Merge results one at a time. Return None if there are none."""
     total = None
     for result in results:
         total = result if total is None else merge(total, result)
-        del result  # it may be large, and the next is made before the name is bound again
+        del result  # free it before the next one is computed, as both may be large
     return total

@@ -1,4 +1,4 @@
-"""What a table's labels say of their taxonomy's splits."""
+"""Measuring how evenly the rows of each node divide among its children."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,17 @@ from hierspark.labels.marginals import Marginals
 
 @dataclass(frozen=True)
 class Audit:
-    """For each node, the split into its children.
+    """Statistics of each node's split into its children.
 
     Attributes
     ----------
-    information : the nats that a row of the node gains, on average, from its children; on a tree
-        with labels at the leaves, the entropy of the split
-    largest, largest_share : the child with the most rows, and its share of the node's rows
+    information : ndarray of shape (n_nodes,)
+        The mean information, in nats, that the children add for a row of the node. On a tree
+        with labels at the leaves, it is the entropy of the split.
+    largest : ndarray of shape (n_nodes,)
+        The child with the most rows. For a leaf, the node itself.
+    largest_share : ndarray of shape (n_nodes,)
+        The fraction of the node's rows that this child has.
     """
 
     information: np.ndarray
@@ -24,11 +28,12 @@ class Audit:
 
     @staticmethod
     def of(marginals: Marginals) -> "Audit":
-        """A node without rows or children has NaN for both numbers."""
+        """Compute the statistics. The numbers are NaN for a node without rows or children."""
         taxonomy, count = marginals.taxonomy, marginals.count
         rows = np.where((count > 0) & ~taxonomy.is_leaf, count, np.nan)
         gained = taxonomy.child_edges @ (count * marginals.edge_weight)
         child, parent = taxonomy.edges.nonzero()
-        order, largest = np.argsort(count[child], kind="stable"), np.arange(len(taxonomy))
-        largest[parent[order]] = child[order]
+        order = np.argsort(count[child], kind="stable")
+        largest = np.arange(len(taxonomy))
+        largest[parent[order]] = child[order]  # the last assignment to a parent wins
         return Audit(gained / rows, largest, count[largest] / rows)

@@ -1,88 +1,57 @@
-"""The census of a table's labels: each distinct spelling is matched to its node once.
+"""Counting the labels of a table, and reporting those that match no node.
 
-Labels arrive as text. The members of a set are joined by `MEMBER_SEPARATOR`, so that Spark can
-group by a set as fast as by a single label.
+The input is a *grouped table*, with the columns ``label``, ``rows`` (how many rows have that
+label) and optionally ``weight`` (their total weight). A label is *raw*: it is the input's own
+text, in which the members of a set are joined by `MEMBER_SEPARATOR`.
+
+Counting takes four steps. Steps 1 and 3 may run on parts of the table, whose results are merged.
+
+1. `count_raw_labels` finds the distinct raw labels.
+2. `match_labels` finds the node of each, once.
+3. `count_nodes` counts the rows of every node.
+4. `check_counts` refuses or reports the labels without a node, and gives the `LabelCounts`.
 """
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 from hierspark.compute.reduction import Reduce
 from hierspark.errors import HiersparkWarning, InputError, format_values
-from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
+from hierspark.labels.raw_labels import LabelCodes, dictionary_encode, match_in_bulk, split_members
+from hierspark.labels.raw_labels import read_predictions as read_predictions
 from hierspark.taxonomy import Taxonomy
-from hierspark.taxonomy.matching import NO_NODE, LabelMatcher, Matches
+from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
-_MAX_SPELLINGS = 5_000_000
-_NODES_IN_ONE_LOOK_UP = 30  # matching one label in Python takes as long as Arrow does for so many
-
-
-def read_labels(
-    taxonomy: Taxonomy, labels: pa.Array, match: Callable[[pa.Array], np.ndarray]
-) -> LabelSets:
-    """`match` gives the node of each member, or `NO_NODE`, which makes its whole set invalid."""
-    spellings, code = _distinct(labels)
-    members, owner = _members(spellings)
-    nodes = match(members)
-    if len(members) == len(spellings):
-        sets = LabelSets.of(taxonomy, nodes)
-    else:
-        valid = ~np.isin(owner, owner[nodes == NO_NODE])
-        cells = np.ones(valid.sum(), bool), (owner[valid], nodes[valid])
-        sets = LabelSets.of(taxonomy, sparse.csr_matrix(cells, (len(spellings), len(taxonomy))))
-    return LabelSets(taxonomy, sets.distinct, sets.code[code])
-
-
-def read_predictions(matcher: LabelMatcher, predictions: pa.Array) -> LabelSets:
-    """Labels that no census has seen."""
-
-    def match(members: pa.Array) -> np.ndarray:
-        spellings, code = _distinct(members)
-        return _match(matcher, spellings).nodes[code]
-
-    return read_labels(matcher.taxonomy, predictions, match)
-
-
-@dataclass(frozen=True)
-class LabelCodes:
-    """The node of each spelling of a single label that occurs and has one."""
-
-    taxonomy: Taxonomy
-    spellings: pa.Array
-    nodes: np.ndarray
-
-    def read(self, labels: pa.Array) -> LabelSets:
-        """Labels, of which some may be invalid."""
-        return read_labels(self.taxonomy, labels, self._match)
-
-    def encode(self, labels: pa.Array) -> LabelSets:
-        """Labels that the census found valid."""
-        sets = self.read(labels)
-        if sets.invalid.any():
-            raise InputError(
-                "The input changed while it was being read. Save it as a table first, or wait "
-                "until it is complete."
-            )
-        return sets
-
-    def _match(self, members: pa.Array) -> np.ndarray:
-        distinct, code = _distinct(members)
-        return np.append(self.nodes, NO_NODE)[_positions(distinct, self.spellings)[code]]
+_MAX_RAW_LABELS = 5_000_000
+_MAX_LABELS_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class LabelCounts:
-    """A table's labels. `mass` is their marginals under row weights, where it has any."""
+    """The counted labels of a table.
+
+    Attributes
+    ----------
+    codes : LabelCodes
+        The node of each raw label that has one.
+    marginals : Marginals
+        The number of usable rows at each node.
+    mass : Marginals
+        The weight of those rows. It equals `marginals` if the table has no weights.
+    unmatched : pyarrow.Table
+        The raw ``label`` and the ``reason`` of each label that matches no node.
+    rejected_rows : int
+        The number of rows that have such a label.
+    """
 
     codes: LabelCodes
     marginals: Marginals
@@ -92,27 +61,135 @@ class LabelCounts:
 
     @property
     def rows(self) -> dict[str, int]:
-        """The rows read, used and rejected."""
+        """The numbers of rows that were ``read``, ``used`` and ``rejected``."""
         used = int(self.marginals.rows)
         return {"read": used + self.rejected_rows, "used": used, "rejected": self.rejected_rows}
 
 
-def sum_label_counts(reduce: Reduce, taxonomy: Taxonomy, on_invalid: str) -> LabelCounts:
-    """From a table of ``label``, the ``rows`` that have it, and perhaps their ``weight``."""
-    spellings, rows = reduce(_RawLabelCounts.of_members).commonest_first()
-    if not rows.sum():
-        raise InputError("The input has no rows. Check --input and --where.")
-    matcher = LabelMatcher(taxonomy)
-    matches = _match(matcher, spellings)
-    known = matches.nodes != NO_NODE
-    codes = LabelCodes(taxonomy, spellings.filter(pa.array(known)), matches.nodes[known])
-    counts, weights, stray = reduce(lambda table: _count(codes, table))
-    marginals, mass = Marginals(taxonomy, *counts), Marginals(taxonomy, *weights)
-    unmatched, unmatched_rows = stray.commonest_first()
+@dataclass(frozen=True)
+class RawLabelCounts:
+    """Distinct raw `labels`, and the number of `rows` that have each."""
 
-    if len(unmatched):
-        members = spellings.filter(pa.array(~known)).to_pylist()
-        problem = _describe(matcher, unmatched_rows.sum(), members, rows[~known])
+    labels: pa.Array
+    rows: np.ndarray
+
+    @staticmethod
+    def of(labels: pa.Array, rows: np.ndarray) -> RawLabelCounts:
+        """Sum the rows of equal labels."""
+        distinct, code = dictionary_encode(labels)
+        if len(distinct) > _MAX_RAW_LABELS:
+            raise InputError(
+                f"The labels have over {_MAX_RAW_LABELS:,} distinct values. Check --label-col."
+            )
+        return RawLabelCounts(distinct, np.bincount(code, rows, len(distinct)).astype(np.int64))
+
+    def merged(self, other: RawLabelCounts) -> RawLabelCounts:
+        """Add the counts of another part of the table."""
+        labels = pa.concat_arrays([self.labels, other.labels])
+        return RawLabelCounts.of(labels, np.append(self.rows, other.rows))
+
+    def filter(self, mask: np.ndarray) -> RawLabelCounts:
+        """Keep the labels for which `mask` is true."""
+        return RawLabelCounts(self.labels.filter(pa.array(mask)), self.rows[mask])
+
+    def commonest_first(self) -> RawLabelCounts:
+        """Sort by descending count, and then by label."""
+        order = np.lexsort((pc.rank(self.labels).to_numpy(), -self.rows))
+        return RawLabelCounts(self.labels.take(order), self.rows[order])
+
+
+@dataclass(frozen=True)
+class MatchedLabels:
+    """The result of matching raw labels to nodes.
+
+    Attributes
+    ----------
+    matcher : LabelMatcher
+        The matcher that was used, which can tell why a label has no node.
+    codes : LabelCodes
+        The labels that match a node.
+    unknown, corrected : RawLabelCounts
+        The labels that match none, and those that match only loosely, commonest first.
+    """
+
+    matcher: LabelMatcher
+    codes: LabelCodes
+    unknown: RawLabelCounts
+    corrected: RawLabelCounts
+
+
+@dataclass(frozen=True)
+class NodeCounts:
+    """The counts of one part of a table, without the taxonomy, which would slow their transfer.
+
+    Attributes
+    ----------
+    rows, weights : list of ndarray of shape (n_nodes,)
+        The three arrays of `Marginals`, for the number of rows and for their weight.
+    rejected : RawLabelCounts
+        The labels with a member that matches no node. Their rows are not counted.
+    """
+
+    rows: list[np.ndarray]
+    weights: list[np.ndarray]
+    rejected: RawLabelCounts
+
+
+def count_raw_labels(table: pa.Table) -> RawLabelCounts:
+    """Count the rows of each raw label in a grouped table, splitting sets into their members."""
+    counts = RawLabelCounts.of(table["label"], table["rows"].to_numpy())
+    members, label_of_member = split_members(counts.labels)
+    return RawLabelCounts.of(members, counts.rows[label_of_member])
+
+
+def match_labels(taxonomy: Taxonomy, raw_counts: RawLabelCounts) -> MatchedLabels:
+    """Find the node of each distinct raw label. Raise `InputError` if there are no rows."""
+    if not raw_counts.rows.sum():
+        raise InputError("The input has no rows. Check --input and --where.")
+    raw_counts = raw_counts.commonest_first()
+    matcher = LabelMatcher(taxonomy)
+    matches = match_in_bulk(matcher, raw_counts.labels)
+    is_known = matches.nodes != NO_NODE
+    return MatchedLabels(
+        matcher,
+        LabelCodes(taxonomy, raw_counts.filter(is_known).labels, matches.nodes[is_known]),
+        unknown=raw_counts.filter(~is_known),
+        corrected=raw_counts.filter(matches.corrected),
+    )
+
+
+def count_nodes(codes: LabelCodes, table: pa.Table) -> NodeCounts:
+    """Count the rows of each node in a grouped table."""
+    sets = codes.read(table["label"])
+    is_rejected = sets.invalid[sets.code]
+    rows = table["rows"].to_numpy()
+    weights = table["weight"].to_numpy() if "weight" in table.column_names else rows
+
+    def sum_by_node(amounts: np.ndarray) -> list[np.ndarray]:
+        marginals = Marginals.from_sets(sets, amounts * ~is_rejected)
+        return [marginals.direct_count, marginals.count, marginals.parents_count]
+
+    rejected = RawLabelCounts.of(table["label"].filter(pa.array(is_rejected)), rows[is_rejected])
+    return NodeCounts(sum_by_node(rows), sum_by_node(weights), rejected)
+
+
+def check_counts(matched: MatchedLabels, counts: NodeCounts, on_invalid: str) -> LabelCounts:
+    """Report the labels that match no node or match only loosely, and assemble the result.
+
+    Parameters
+    ----------
+    matched, counts
+        The results of `match_labels` and `count_nodes` for the whole table.
+    on_invalid : {"error", "skip"}
+        Whether a label without a node raises `InputError` or only warns. It always raises if no
+        usable row is left.
+    """
+    taxonomy = matched.codes.taxonomy
+    marginals, mass = Marginals(taxonomy, *counts.rows), Marginals(taxonomy, *counts.weights)
+    rejected = counts.rejected.commonest_first()
+    rejected_rows = int(rejected.rows.sum())
+    if len(rejected.labels):
+        problem = _describe_unknown(matched, rejected_rows)
         if not marginals.rows:
             raise InputError(f"{problem}\nThat is every row. Check --label-col and --taxonomy.")
         if on_invalid == "error":
@@ -120,108 +197,43 @@ def sum_label_counts(reduce: Reduce, taxonomy: Taxonomy, on_invalid: str) -> Lab
                 f"{problem}\nCorrect them, or pass --on-invalid skip to set those rows aside."
             )
         warnings.warn(f"{problem}\nThey were skipped.", HiersparkWarning, stacklevel=2)
-    if matches.corrected.any():
+    if len(matched.corrected.labels):
         warnings.warn(
-            f"{rows[matches.corrected].sum():,} row(s) have a label that matches a node only apart "
+            f"{matched.corrected.rows.sum():,} row(s) have a label that matches a node only apart "
             "from case, spaces, Unicode form or leading zeros, and were given that node: "
-            f"{format_values(spellings.filter(pa.array(matches.corrected)).to_pylist())}.",
+            f"{format_values(matched.corrected.labels.to_pylist())}.",
             HiersparkWarning,
             stacklevel=2,
         )
-    reasons = pa.array([_reason(matcher, label) for label in unmatched.to_pylist()], pa.string())
-    rejected = pa.table({"label": unmatched, "reason": reasons})
-    return LabelCounts(codes, marginals, mass, rejected, int(unmatched_rows.sum()))
+    reasons = [_rejection_reason(matched.matcher, label) for label in rejected.labels.to_pylist()]
+    unmatched = pa.table({"label": rejected.labels, "reason": pa.array(reasons, pa.string())})
+    return LabelCounts(matched.codes, marginals, mass, unmatched, rejected_rows)
 
 
-@dataclass(frozen=True)
-class _RawLabelCounts:
-    """Distinct texts, and the rows with each."""
-
-    texts: pa.Array
-    rows: np.ndarray
-
-    @staticmethod
-    def of(texts: pa.Array, rows: np.ndarray) -> _RawLabelCounts:
-        distinct, code = _distinct(texts)
-        if len(distinct) > _MAX_SPELLINGS:
-            raise InputError(
-                f"The labels have over {_MAX_SPELLINGS:,} distinct values. Check --label-col."
-            )
-        return _RawLabelCounts(distinct, np.bincount(code, rows, len(distinct)).astype(np.int64))
-
-    @staticmethod
-    def of_members(table: pa.Table) -> _RawLabelCounts:
-        labels = _RawLabelCounts.of(table["label"], table["rows"].to_numpy())
-        members, owner = _members(labels.texts)
-        return _RawLabelCounts.of(members, labels.rows[owner])
-
-    def merged(self, other: _RawLabelCounts) -> _RawLabelCounts:
-        return _RawLabelCounts.of(
-            pa.concat_arrays([self.texts, other.texts]), np.append(self.rows, other.rows)
-        )
-
-    def commonest_first(self) -> tuple[pa.Array, np.ndarray]:
-        order = np.lexsort((pc.rank(self.texts).to_numpy(), -self.rows))
-        return self.texts.take(order), self.rows[order]
+def sum_label_counts(reduce: Reduce, taxonomy: Taxonomy, on_invalid: str) -> LabelCounts:
+    """Run the four steps on a grouped table whose parts `reduce` maps over and sums."""
+    matched = match_labels(taxonomy, reduce(count_raw_labels))
+    return check_counts(matched, reduce(partial(count_nodes, matched.codes)), on_invalid)
 
 
-def _count(codes: LabelCodes, table: pa.Table) -> list:
-    """Bare arrays, since marginals would take the taxonomy along from every task."""
-    sets, rows = codes.read(table["label"]), table["rows"].to_numpy()
-    stray = sets.invalid[sets.code]
-    weights = table["weight"].to_numpy() if "weight" in table.column_names else rows
-    marginals = (Marginals.from_sets(sets, each * ~stray) for each in (rows, weights))
-    counts = [[each.direct_count, each.count, each.parents_count] for each in marginals]
-    return [*counts, _RawLabelCounts.of(table["label"].filter(pa.array(stray)), rows[stray])]
-
-
-def _match(matcher: LabelMatcher, spellings: pa.Array) -> Matches:
-    """As ``matcher.match``, but where the spellings are many, plain ids are found all at once."""
-    taxonomy, nodes = matcher.taxonomy, np.full(len(spellings), NO_NODE, np.int32)
-    if len(spellings) * _NODES_IN_ONE_LOOK_UP > len(taxonomy):
-        nodes[:] = _positions(spellings, pa.array(taxonomy.ids, pa.string()))
-        is_alias = pc.is_in(spellings, value_set=pa.array(list(taxonomy.aliases), pa.string()))
-        nodes[np.asarray(pc.or_(is_alias, pc.utf8_is_space(spellings)).fill_null(True))] = NO_NODE
-    rest, corrected = np.flatnonzero(nodes == NO_NODE), np.zeros(len(nodes), bool)
-    slow = matcher.match(spellings.take(rest).to_pylist())
-    nodes[rest], corrected[rest] = slow.nodes, slow.corrected
-    return Matches(nodes, corrected)
-
-
-def _positions(wanted: pa.Array, known: pa.Array) -> np.ndarray:
-    """Where each text is among the `known`, or −1. Neither array repeats a text."""
-    if len(known) <= len(wanted):
-        return pc.index_in(wanted, value_set=known).fill_null(-1).to_numpy()
-    # Building a hash table takes far longer than probing one, so it is built of the fewer.
-    positions = np.full(len(wanted) + 1, -1, np.int32)
-    positions[_positions(known, wanted)] = np.arange(len(known))
-    return positions[:-1]
-
-
-def _distinct(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
-    encoded = pc.dictionary_encode(texts.cast(pa.string()), null_encoding="encode")
-    return encoded.dictionary, encoded.indices.to_numpy()
-
-
-def _members(spellings: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """All members, and the spelling that each came from. A null has one, which is empty."""
-    lists = pc.split_pattern(spellings.fill_null(""), MEMBER_SEPARATOR)
-    return lists.flatten(), pc.list_parent_indices(lists).to_numpy()
-
-
-def _reason(matcher: LabelMatcher, label: str | None) -> str:
+def _rejection_reason(matcher: LabelMatcher, label: str | None) -> str:
+    """Say why a label was rejected. For a set, name its first member without a node."""
     members = (label or "").split(MEMBER_SEPARATOR)
-    stray = members[int(np.argmax(matcher.match(members).nodes == NO_NODE))]
-    return f"the label {repr(stray) + ' ' if len(members) > 1 else ''}is {matcher.reason(stray)}"
+    unknown = members[int(np.argmax(matcher.match(members).nodes == NO_NODE))]
+    subject = f"the label {unknown!r}" if len(members) > 1 else "the label"
+    return f"{subject} is {matcher.reason(unknown)}"
 
 
-def _describe(matcher: LabelMatcher, total: int, stray: list[str], rows: np.ndarray) -> str:
-    lines = [f"{total:,} row(s) have a label that is not a node of the taxonomy:"]
-    for label, count in zip(stray[:5], rows, strict=False):
-        shown, nearest = (repr(label[:80]), matcher.nearest(label)) if label else ("null", [])
+def _describe_unknown(matched: MatchedLabels, rejected_rows: int) -> str:
+    """List the commonest labels without a node, and the nodes that look most like them."""
+    matcher, unknown = matched.matcher, matched.unknown
+    lines = [f"{rejected_rows:,} row(s) have a label that is not a node of the taxonomy:"]
+    labels = unknown.labels[:_MAX_LABELS_SHOWN].to_pylist()
+    for label, rows in zip(labels, unknown.rows, strict=False):
+        shown = repr(label[:80]) if label else "null"
+        nearest = matcher.nearest(label) if label else []
         hint = f"; nearest: {format_values(nearest)}" if nearest else ""
-        lines.append(f"  {shown} in {count:,} row(s): {matcher.reason(label)}{hint}")
-    if len(stray) > 5:
-        lines.append(f"  and {len(stray) - 5:,} more labels")
+        lines.append(f"  {shown} in {rows:,} row(s): {matcher.reason(label)}{hint}")
+    if len(unknown.labels) > len(labels):
+        lines.append(f"  and {len(unknown.labels) - len(labels):,} more labels")
     return "\n".join(lines)

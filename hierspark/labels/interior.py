@@ -1,4 +1,8 @@
-"""The paper's device for interior labels: their rows move to a leaf added below."""
+"""Moving rows whose label is an interior node to a leaf that is added below it.
+
+Dekel (2009) assumes that every label is a leaf, and meets that assumption in this way.
+``--interior-labels leaf`` asks for it. By default, such rows stay at their node.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,19 @@ from hierspark.taxonomy import Taxonomy
 
 @dataclass(frozen=True)
 class Relabelling:
-    """A taxonomy that may have added leaves, and where the given one's nodes and rows went."""
+    """A mapping from a taxonomy to a copy that may have added leaves.
+
+    Attributes
+    ----------
+    given : Taxonomy
+        The original taxonomy.
+    taxonomy : Taxonomy
+        The taxonomy with the added leaves. It is `given` itself if there are none.
+    node : ndarray of shape (n_given_nodes,)
+        The index in `taxonomy` of each given node.
+    label : ndarray of shape (n_given_nodes,)
+        The index in `taxonomy` to which each given node's own rows move.
+    """
 
     given: Taxonomy
     taxonomy: Taxonomy
@@ -23,13 +39,13 @@ class Relabelling:
 
     @staticmethod
     def identity(taxonomy: Taxonomy) -> Relabelling:
-        """Every row stays at its node."""
+        """Return the relabelling that adds no leaf and moves no row."""
         nodes = np.arange(len(taxonomy), dtype=np.int32)
         return Relabelling(taxonomy, taxonomy, nodes, nodes)
 
     @staticmethod
     def to_leaves(given: Taxonomy, is_label: np.ndarray) -> Relabelling:
-        """Add a leaf ``ID/*`` below each interior node that `is_label`."""
+        """Add a leaf ``ID/*`` below each interior node for which the mask `is_label` is true."""
         interior = np.flatnonzero(is_label & ~given.is_leaf)
         if not len(interior):
             return Relabelling.identity(given)
@@ -54,18 +70,21 @@ class Relabelling:
 
     @property
     def is_added(self) -> np.ndarray:
-        """Whether each node is an added leaf."""
+        """The boolean mask of the added leaves, over the nodes of `taxonomy`."""
         return ~np.isin(np.arange(len(self.taxonomy)), self.node)
 
     def marginals(self, given: Marginals) -> Marginals:
-        """Marginals over the given taxonomy, with their rows moved."""
+        """Convert marginals over the given taxonomy to marginals over the extended one."""
         if self.taxonomy is self.given:
             return given
-        counts = np.zeros((3, len(self.taxonomy)), given.count.dtype)
-        counts[:, self.label] = given.direct_count, given.direct_count, given.count
-        counts[1:, self.node] = given.count, given.parents_count
-        return Marginals(self.taxonomy, *counts)
+        direct_count, count, parents_count = np.zeros((3, len(self.taxonomy)), given.count.dtype)
+        # Treat every label as an added leaf, then overwrite the nodes that were there before.
+        direct_count[self.label] = count[self.label] = given.direct_count
+        parents_count[self.label] = given.count
+        count[self.node] = given.count
+        parents_count[self.node] = given.parents_count
+        return Marginals(self.taxonomy, direct_count, count, parents_count)
 
     def labels(self, given: LabelSets) -> LabelSets:
-        """True labels in the given taxonomy, moved."""
+        """Convert true labels in the given taxonomy to labels in the extended one."""
         return given.moved(self.taxonomy, self.label)

@@ -1,4 +1,10 @@
-"""A column of labels. A single label is a set of one, so all code serves both."""
+"""A column of labels, each a set of nodes.
+
+A single label is a set of one, so the same code serves single-label and multi-label data. A set
+is *closed* when it includes all ancestors of its members. Its *most specific* members are those
+with no child in the closed set. Sets are stored as the rows of boolean CSR matrices with a column
+for each node. Node 0 is the root.
+"""
 
 from __future__ import annotations
 
@@ -13,14 +19,22 @@ from scipy import sparse
 from hierspark.taxonomy import Taxonomy
 
 SHOWN_SEPARATOR = " | "
-_DENSE_SPAN = 16
+_MAX_SPAN_PER_VALUE = 16  # for a look-up table in `factorise`
 
 
 @dataclass(frozen=True)
 class LabelSets:
-    """The `distinct` sets, as rows of most specific labels, and each row's `code` among them.
+    """A dictionary-encoded column of label sets.
 
-    An empty set marks a label that is invalid. Closed, it is the root alone.
+    Attributes
+    ----------
+    taxonomy : Taxonomy
+        The taxonomy whose nodes the sets hold.
+    distinct : csr_matrix of shape (n_sets, n_nodes)
+        The most specific members of each distinct set. An empty set marks an invalid label;
+        closed, it is the root alone.
+    code : ndarray of shape (n_rows,)
+        The position of each row's set in `distinct`.
     """
 
     taxonomy: Taxonomy
@@ -29,7 +43,16 @@ class LabelSets:
 
     @staticmethod
     def of(taxonomy: Taxonomy, labels: np.ndarray | sparse.csr_matrix) -> LabelSets:
-        """From a node for each row, negative if invalid, or a boolean matrix of any members."""
+        """Encode a column of labels.
+
+        Parameters
+        ----------
+        taxonomy : Taxonomy
+            The taxonomy whose nodes the labels are.
+        labels : ndarray of shape (n_rows,) or csr_matrix of shape (n_rows, n_nodes)
+            One node for each row, negative if the label is invalid. Or a boolean matrix of each
+            row's members, which need be neither closed nor most specific.
+        """
         if not isinstance(labels, np.ndarray):
             return LabelSets._of_members(taxonomy, labels)
         nodes, code = factorise(labels)
@@ -53,22 +76,23 @@ class LabelSets:
         return len(self.code)
 
     def take(self, rows: np.ndarray | slice) -> LabelSets:
-        """The given rows, with only the sets that they use."""
+        """Select rows, and drop the sets that they do not use."""
         used, code = factorise(self.code[rows])
         return LabelSets(self.taxonomy, self.distinct[used], code)
 
     def moved(self, taxonomy: Taxonomy, node_of: np.ndarray) -> LabelSets:
-        """In another `taxonomy`, where each node has the index ``node_of[node]``."""
+        """Return the same sets in another taxonomy, where node u has the index ``node_of[u]``."""
         parts = self.distinct.data, node_of[self.distinct.indices], self.distinct.indptr
         distinct = sparse.csr_matrix(parts, (self.distinct.shape[0], len(taxonomy)))
         return LabelSets(taxonomy, distinct.sorted_indices(), self.code)
 
     @cached_property
     def closed(self) -> sparse.csr_matrix:
-        """The distinct sets with all their ancestors."""
+        """The distinct sets with all their ancestors, of shape (n_sets, n_nodes)."""
         if not self.has_sets:
-            return self.taxonomy.closure(self._firsts)
-        return self.taxonomy.close(self.distinct + self.taxonomy.closure(0 * self._firsts))
+            return self.taxonomy.closure(self._first_members)
+        roots = self.taxonomy.closure(np.zeros_like(self._first_members))
+        return self.taxonomy.close(self.distinct + roots)
 
     @property
     def has_sets(self) -> bool:
@@ -77,17 +101,17 @@ class LabelSets:
 
     @property
     def invalid(self) -> np.ndarray:
-        """Whether each distinct set is."""
+        """The boolean mask of the invalid sets, of shape (n_sets,)."""
         return self.distinct.getnnz(axis=1) == 0
 
     @property
     def nodes(self) -> np.ndarray:
-        """Each row's one label, or the first of several; the root if invalid."""
-        return self._firsts[self.code]
+        """The node of each row: the first if it has several, and the root if it is invalid."""
+        return self._first_members[self.code]
 
     @cached_property
     def text(self) -> np.ndarray:
-        """The ids of each distinct set, as one string; None if it is invalid."""
+        """The node ids of each distinct set joined into one string, or None if it is invalid."""
         ids = pa.array(self.taxonomy.ids[self.distinct.indices], pa.string())
         joined = pc.binary_join(
             pa.ListArray.from_arrays(self.distinct.indptr, ids), SHOWN_SEPARATOR
@@ -98,30 +122,42 @@ class LabelSets:
 
     @property
     def texts(self) -> np.ndarray:
-        """Each row's `text`."""
+        """The `text` of each row, of shape (n_rows,)."""
         return self.text[self.code]
 
     @cached_property
-    def _firsts(self) -> np.ndarray:
+    def _first_members(self) -> np.ndarray:
+        """The first member of each distinct set, or the root if it is empty."""
         members = np.append(self.distinct.indices, 0)
         return np.where(self.invalid, 0, members[self.distinct.indptr[:-1]]).astype(np.int32)
 
 
 def most_specific(taxonomy: Taxonomy, closed: sparse.csr_matrix) -> sparse.csr_matrix:
-    """The members of each closed set that have no child in it."""
+    """Keep the members of each closed set that have no child in that set."""
     specific = closed > closed @ taxonomy.edges
     specific.sort_indices()
     return specific
 
 
 def factorise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct integers and each value's position among them, without sorting."""
-    if len(values) and (span := np.ptp(values) + 1) <= _DENSE_SPAN * len(values):
-        # A look-up table is several times faster than hashing a million distinct keys.
-        offsets, is_present = values - values.min(), np.zeros(span, bool)
-        is_present[offsets] = True
-        distinct, position = np.flatnonzero(is_present), np.empty(span, np.int32)
-        position[distinct] = np.arange(len(distinct))
-        return distinct + values.min(), position[offsets]
-    encoded = pc.dictionary_encode(pa.array(values))
-    return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
+    """Dictionary-encode integers, without the sort that ``np.unique`` needs.
+
+    Returns
+    -------
+    distinct : ndarray of shape (n_distinct,)
+        The distinct values, in no guaranteed order.
+    code : ndarray of shape (n_values,)
+        The position of each value in `distinct`.
+    """
+    span = np.ptp(values) + 1 if len(values) else 0
+    if not 0 < span <= _MAX_SPAN_PER_VALUE * len(values):
+        encoded = pc.dictionary_encode(pa.array(values))
+        return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
+    # A look-up table is several times faster than hashing a million distinct keys.
+    offsets = values - values.min()
+    is_present = np.zeros(span, bool)
+    is_present[offsets] = True
+    distinct = np.flatnonzero(is_present)
+    position = np.empty(span, np.int32)
+    position[distinct] = np.arange(len(distinct))
+    return distinct + values.min(), position[offsets]

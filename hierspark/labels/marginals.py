@@ -1,4 +1,10 @@
-"""Label counts, closed under ancestors, and the information that they give each node and edge."""
+"""The number of rows at each node, and the information that follows from those counts.
+
+A row *holds* a node if one of its labels is that node or lies below it. The nodes that a row
+holds are its *closed* set. Of m rows, n_u hold the node u, so its marginal probability is
+p(u) = n_u / m. Information is in nats. It is estimated with harmonic numbers h(n) in place of
+logarithms, which keeps it finite for a node without rows.
+"""
 
 from __future__ import annotations
 
@@ -17,17 +23,30 @@ from hierspark.taxonomy import Taxonomy
 
 
 def harmonic(n: ArrayLike) -> np.ndarray:
-    """h(n) = 1 + 1/2 + ... + 1/n with h(0) = 0, extended to fractions as ψ(n + 1) − ψ(1)."""
+    """Compute h(n) = 1 + 1/2 + ... + 1/n, with h(0) = 0. For fractions it is ψ(n + 1) − ψ(1)."""
     return digamma(np.asarray(n, np.float64) + 1) - digamma(1.0)
 
 
 def holds_all_parents(taxonomy: Taxonomy, closed: sparse.csr_matrix) -> sparse.csr_matrix:
-    """For each closed set, the nodes but the root whose parents are all in it."""
+    """Mark, for each closed set, the nodes whose parents are all in it. The root is not marked."""
     return holds_all(closed, taxonomy.edges)
 
 
 def holds_all(sets: sparse.csr_matrix, groups: sparse.csr_matrix) -> sparse.csr_matrix:
-    """For each of `sets`, the `groups` that are not empty and lie wholly in it."""
+    """Mark the groups of nodes that lie wholly within each set.
+
+    Parameters
+    ----------
+    sets : csr_matrix of shape (n_sets, n_nodes)
+        Boolean sets of nodes.
+    groups : csr_matrix of shape (n_groups, n_nodes)
+        Boolean groups of nodes. An empty group is never marked.
+
+    Returns
+    -------
+    csr_matrix of shape (n_sets, n_groups)
+        Boolean, with sorted indices.
+    """
     held = sets.astype(np.int32) @ groups.T.astype(np.int32)
     held.data = held.data == np.diff(groups.indptr)[held.indices]
     held.eliminate_zeros()
@@ -37,13 +56,18 @@ def holds_all(sets: sparse.csr_matrix, groups: sparse.csr_matrix) -> sparse.csr_
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
-    """How many rows hold each node.
+    """The number of rows that hold each node. Weights or smoothing make the counts fractional.
 
     Attributes
     ----------
-    direct_count : rows that have the node as a most specific label
-    count : rows that hold the node, that is, whose label is the node or lies below it
-    parents_count : rows that hold all of the node's parents; for the root, all rows
+    taxonomy : Taxonomy
+        The taxonomy whose nodes are counted.
+    direct_count : ndarray of shape (n_nodes,)
+        The rows that have the node as a most specific label.
+    count : ndarray of shape (n_nodes,)
+        The rows that hold the node, n_u.
+    parents_count : ndarray of shape (n_nodes,)
+        The rows that hold all of the node's parents. For the root, all rows.
     """
 
     taxonomy: Taxonomy
@@ -53,13 +77,21 @@ class Marginals:
 
     @staticmethod
     def from_counts(taxonomy: Taxonomy, direct_count: np.ndarray) -> Marginals:
-        """From the number of rows that have each node as their one label."""
+        """Build the marginals of single labels from the number of rows labelled with each node."""
         labels = np.flatnonzero(direct_count)
         return Marginals.from_sets(LabelSets.of(taxonomy, labels), direct_count[labels])
 
     @staticmethod
     def from_sets(labels: LabelSets, rows: np.ndarray) -> Marginals:
-        """From `labels` that stand for `rows` rows each. A row counts once for a node."""
+        """Count label sets. A row counts once for a node, however many of its labels lie below.
+
+        Parameters
+        ----------
+        labels : LabelSets
+            A column of n labels.
+        rows : ndarray of shape (n,)
+            The number or weight of the rows that each label stands for. The counts get its dtype.
+        """
         taxonomy, closed = labels.taxonomy, labels.closed
         rows = np.bincount(labels.code, rows, closed.shape[0]).astype(rows.dtype)
         count = closed.T @ rows
@@ -69,7 +101,7 @@ class Marginals:
         return Marginals(taxonomy, labels.distinct.T @ rows, count, parents_count)
 
     def merged(self, other: Marginals, sign: int = 1) -> Marginals:
-        """With the rows of `other` added, or for a `sign` of −1 taken away."""
+        """Add the counts of `other`, or subtract them if `sign` is −1."""
         return Marginals(
             self.taxonomy,
             self.direct_count + sign * other.direct_count,
@@ -84,34 +116,33 @@ class Marginals:
 
     @property
     def rows(self) -> float:
-        """The number of rows, pseudo-counts included."""
+        """The number of rows m, including any pseudo-counts."""
         return self.count[0].item()
 
     @property
     def p(self) -> np.ndarray:
-        """p(u), the share of rows that hold u."""
+        """The fraction of rows that hold each node, p(u)."""
         return self.count / self.rows
 
     @property
     def information(self) -> np.ndarray:
-        """h(m) − h(n_u): the estimate of −log p(u), finite even for a node without rows."""
+        """The estimate h(m) − h(n_u) of each node's −log p(u)."""
         return harmonic(self.rows) - harmonic(self.count)
 
     @property
     def edge_weight(self) -> np.ndarray:
-        """h(n_parents) − h(n_u): the estimate of −log p(u | its parents)."""
+        """The estimate h(n_parents) − h(n_u) of each node's −log p(u | its parents)."""
         return harmonic(self.parents_count) - harmonic(self.count)
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of the taxonomy and the counts: equal marginals give equal losses."""
+        """A digest of the taxonomy and the counts. Equal fingerprints mean equal losses."""
         counts = np.concatenate([self.count, self.parents_count]).astype("<f8")
-        return hashlib.sha256(self.taxonomy.fingerprint.encode() + counts.tobytes()).hexdigest()[
-            :32
-        ]
+        digest = hashlib.sha256(self.taxonomy.fingerprint.encode() + counts.tobytes())
+        return digest.hexdigest()[:32]
 
     def smoothed(self, pseudo_count: float) -> Marginals:
-        """With `pseudo_count` more rows at every leaf."""
+        """Add `pseudo_count` rows at every leaf."""
         if not pseudo_count:
             return self
         extra = Marginals.from_counts(self.taxonomy, self.taxonomy.is_leaf * float(pseudo_count))
@@ -119,11 +150,12 @@ class Marginals:
 
 
 def require_single_path(marginals: Marginals, what: str, alternative: str) -> None:
-    """Refuse label sets and DAGs, for `what` has no meaning there."""
-    if not marginals.is_single_path:
-        found = (
-            "some rows have several labels"
-            if marginals.taxonomy.is_tree
-            else "the taxonomy is a DAG"
-        )
-        raise InputError(f"{what} needs single labels on a tree, but {found}. Use {alternative}.")
+    """Raise `InputError` for label sets or a DAG.
+
+    The message names `what` needs single labels on a tree, and the `alternative` to use.
+    """
+    if marginals.is_single_path:
+        return
+    is_tree = marginals.taxonomy.is_tree
+    reason = "some rows have several labels" if is_tree else "the taxonomy is a DAG"
+    raise InputError(f"{what} needs single labels on a tree, but {reason}. Use {alternative}.")

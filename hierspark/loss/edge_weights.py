@@ -1,7 +1,12 @@
 """The calibrated loss in closed form, as a sum of edge weights.
 
-A truth and a prediction are sets of nodes, closed under ancestors. The loss is the weight of the
-nodes in exactly one of them. This form serves trees and DAGs, single labels and label sets alike.
+A truth and a prediction are *closed* sets of nodes: they include all ancestors of their members.
+A row *holds* the nodes of its truth. Each node v has a weight w_v, the estimate in nats of
+−log p(v | its parents). The loss is the weight of the nodes that are in exactly one of the two
+sets. This form serves trees and DAGs, single labels and label sets alike.
+
+Sets are the rows of boolean CSR matrices with a column for each node. h(n) is the n-th harmonic
+number.
 """
 
 from __future__ import annotations
@@ -16,8 +21,9 @@ from hierspark.labels.marginals import Marginals, harmonic
 from hierspark.options.steps import CostKind
 from hierspark.taxonomy import Taxonomy
 
-# What each kind of cost adds to the wrong information, as multiples of (shared, missed). On a
-# tree, with g(u) estimating −log p(u): shared = g(λ), missed = g(y) − g(λ), wrong = g(u) − g(λ).
+# Each kind of cost is wrong + a × shared + b × missed, with these factors (a, b). On a tree, let y
+# be the truth, u the prediction, λ their lowest common ancestor, and g(u) the estimate of
+# −log p(u). Then shared = g(λ), missed = g(y) − g(λ) and wrong = g(u) − g(λ).
 COST_TERMS: dict[CostKind, tuple[int, int]] = {
     "calibrated": (0, 1),
     "augmented": (-1, 0),
@@ -26,7 +32,13 @@ COST_TERMS: dict[CostKind, tuple[int, int]] = {
 
 
 class Difference:
-    """Row by row, the nodes in both closed sets, in the truth only, and in the prediction only."""
+    """The row-by-row overlap of true and predicted closed sets.
+
+    Attributes
+    ----------
+    shared, missed, wrong : csr_matrix of shape (n_rows, n_nodes)
+        The nodes in both sets, in the truth only, and in the prediction only.
+    """
 
     def __init__(self, truth: sparse.csr_matrix, predicted: sparse.csr_matrix) -> None:
         self.shared = truth.multiply(predicted)
@@ -36,25 +48,43 @@ class Difference:
 
 @dataclass(frozen=True)
 class Information:
-    """The nats of the truth that a prediction `shared` or `missed`, and its own `wrong` ones."""
+    """The total weight, in nats, of each part of a comparison.
+
+    Attributes
+    ----------
+    shared, missed, wrong : ndarray
+        The weight of the nodes in both the truth and the prediction, in the truth only, and in the
+        prediction only. All three have the same shape.
+    """
 
     shared: np.ndarray
     missed: np.ndarray
     wrong: np.ndarray
 
     def cost(self, kind: CostKind = "calibrated") -> np.ndarray:
-        """The cost of the given kind."""
+        """Combine the three parts into a cost of the given kind."""
         of_shared, of_missed = COST_TERMS[kind]
         return self.wrong + (of_shared * self.shared + of_missed * self.missed)
 
 
 @dataclass(frozen=True)
 class EdgeWeights:
-    """w_v = h(k_parents) − h(k_v), where k counts the rows other than the one being scored.
+    """The weight w_v = h(k_parents) − h(k_v) of each node v.
 
-    Leaving a row out of its own table's counts is what makes the loss unbiased. It gives an edge
-    three weights: for a row that holds the node (`held`), that holds only all of its parents
-    (`beside`), or neither (`away`). With counts from another table the three are equal.
+    k_v counts the rows that hold v, and k_parents those that hold all of its parents. Both leave
+    out the row being scored, which is what makes the loss unbiased. So a node has three weights,
+    depending on that row. With counts from another table, the three are equal.
+
+    Attributes
+    ----------
+    taxonomy : Taxonomy
+        The taxonomy whose nodes are weighed.
+    held : ndarray of shape (n_nodes,)
+        The weight for a row that holds the node.
+    beside : ndarray of shape (n_nodes,)
+        The weight for a row that holds all of the node's parents, but not the node.
+    away : ndarray of shape (n_nodes,)
+        The weight for any other row.
     """
 
     taxonomy: Taxonomy
@@ -64,7 +94,7 @@ class EdgeWeights:
 
     @staticmethod
     def of(marginals: Marginals, *, leave_one_out: bool) -> EdgeWeights:
-        """From the scored table's own marginals (`leave_one_out`), or from a reference's."""
+        """Compute the weights. Set `leave_one_out` if `marginals` count the rows to be scored."""
         away = marginals.edge_weight
         if not leave_one_out:
             return EdgeWeights(marginals.taxonomy, away, away, away)
@@ -75,22 +105,25 @@ class EdgeWeights:
 
     @staticmethod
     def plug_in(marginals: Marginals) -> EdgeWeights:
-        """The logarithms of the observed shares, with half a row for an unseen node. Biased."""
+        """Compute biased weights from log frequencies, counting half a row for an unseen node."""
         count, parents_count = np.maximum([marginals.count, marginals.parents_count], 0.5)
         weight = np.log(parents_count / count)
         return EdgeWeights(marginals.taxonomy, weight, weight, weight)
 
     def compare(self, truth: sparse.csr_matrix, predicted: sparse.csr_matrix) -> Information:
-        """Row i of `predicted` against row i of `truth`; both are closed boolean matrices."""
+        """Compare row i of `predicted` with row i of `truth`, both closed sets, for every i."""
         return self.choose_weighting(Difference(truth, predicted))
 
     def choose_weighting(self, difference: Difference) -> Information:
-        """The weight of each part of a `difference`."""
+        """Sum the weights of each row's shared, missed and wrong nodes."""
         wrong = self.of_wrong(difference.wrong) @ np.ones(len(self.held))
         return Information(difference.shared @ self.held, difference.missed @ self.held, wrong)
 
     def of_wrong(self, wrong: sparse.csr_matrix) -> sparse.csr_matrix:
-        """`wrong` with its weights. A node is beside the truth if no parent of it is wrong too."""
+        """Replace each entry of the boolean matrix of wrongly predicted nodes with its weight.
+
+        A node gets its `away` weight if one of its parents is wrong too, and else `beside`.
+        """
         weights = self.away[wrong.indices]
         if self.beside is not self.away and wrong.nnz:
             rows = entry_rows(wrong)
@@ -102,11 +135,24 @@ class EdgeWeights:
         return sparse.csr_matrix((weights, wrong.indices, wrong.indptr), wrong.shape)
 
     def compare_nodes(self, labels: np.ndarray, predictions: np.ndarray) -> Information:
-        """``predictions[i]`` against ``labels[i]``, for single nodes."""
+        """Compare the node ``predictions[i]`` with the node ``labels[i]``, for every i."""
         return self.compare(self.taxonomy.closure(labels), self.taxonomy.closure(predictions))
 
     def compare_all(self, truth: sparse.csr_matrix, closure: sparse.csr_matrix) -> Information:
-        """Every row of `truth` against every row of `closure`, as dense matrices."""
+        """Compare every truth with every prediction.
+
+        Parameters
+        ----------
+        truth : csr_matrix of shape (n_truths, n_nodes)
+            Closed true sets.
+        closure : csr_matrix of shape (n_predictions, n_nodes)
+            Closed predicted sets.
+
+        Returns
+        -------
+        Information
+            With dense arrays of shape (n_truths, n_predictions).
+        """
         held = truth.toarray()
         has_wrong_parent = (self.taxonomy.edges @ ~held.T).T
         weights = np.where(held, 0.0, np.where(has_wrong_parent, self.away, self.beside))

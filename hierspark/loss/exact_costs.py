@@ -1,4 +1,10 @@
-"""Rows of the cost matrix in closed form, whole or on the path layout's cells."""
+"""Rows of the cost matrix in closed form.
+
+The entry M(i, u) is the loss of predicting the node u, with its ancestors, for row i. It is the
+mean of the paper's randomised estimate over all permutations of the other rows, and depends only
+on the row's label. The *dense* layout has an entry for every node. The *path* layout has only the
+entries that one-vs-rest training reads.
+"""
 
 from functools import cached_property
 
@@ -11,50 +17,67 @@ from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.options.steps import CostKind
 from hierspark.taxonomy import Taxonomy
 
-_CELLS_AT_ONCE = 2**20
-_CACHED_CELLS = 2**25
+_ENTRIES_AT_ONCE = 2**20
+_MAX_CACHED_ENTRIES = 2**25
 
 
 def path_cells(taxonomy: Taxonomy, closed: sparse.csr_matrix) -> sparse.csr_matrix:
-    """The cells that one-vs-rest reads: each row's own nodes and their children."""
-    cells = closed + holds_all_parents(taxonomy, closed).astype(bool)
-    cells.sort_indices()
-    return cells
+    """Mark the entries of the path layout: the nodes of each closed set, and their children.
+
+    On a DAG, a child is included if all of its parents are in the set. Both `closed` and the
+    result are boolean, of shape (n_rows, n_nodes).
+    """
+    entries = closed + holds_all_parents(taxonomy, closed).astype(bool)
+    entries.sort_indices()
+    return entries
 
 
 class ExactCosts:
-    """M(i, u), the loss of predicting u with its ancestors, averaged over all permutations."""
+    """A calculator of cost matrix rows, which caches the dense row of each distinct label.
+
+    Its methods take labels as `LabelSets`, or as an array with one node for each row.
+
+    Parameters
+    ----------
+    weights : EdgeWeights
+        The weight of each node.
+    kind : {"calibrated", "augmented", "figure2"}
+        The kind of cost.
+    """
 
     def __init__(self, weights: EdgeWeights, kind: CostKind) -> None:
-        self.weights, self.kind, self.taxonomy = weights, kind, weights.taxonomy
-        self._rows: dict[str, np.ndarray] = {}
+        self.weights = weights
+        self.kind = kind
+        self.taxonomy = weights.taxonomy
+        self._cached_rows: dict[str, np.ndarray] = {}
 
     def dense(self, labels: np.ndarray | LabelSets) -> np.ndarray:
-        """One float32 row of all nodes for each row's label or set."""
+        """Compute the cost of every node, as a float32 array of shape (n_rows, n_nodes)."""
         sets = self._as_sets(labels)
-        if len(self._rows) * len(self.taxonomy) > _CACHED_CELLS:
-            self._rows.clear()
-        if new := [at for at, text in enumerate(sets.text) if text not in self._rows]:
+        if len(self._cached_rows) * len(self.taxonomy) > _MAX_CACHED_ENTRIES:
+            self._cached_rows.clear()
+        if new := [index for index, text in enumerate(sets.text) if text not in self._cached_rows]:
             information = self.weights.compare_all(sets.closed[new], self._closure)
             costs = information.cost(self.kind).astype(np.float32, order="C")
-            self._rows.update(zip(sets.text[new], costs, strict=True))
-        return np.stack([self._rows[text] for text in sets.text])[sets.code]
+            self._cached_rows.update(zip(sets.text[new], costs, strict=True))
+        return np.stack([self._cached_rows[text] for text in sets.text])[sets.code]
 
     def path(self, labels: np.ndarray | LabelSets) -> sparse.csr_matrix:
-        """The `path_cells` of each row, with zero costs stored like any other."""
+        """Compute the path layout, of shape (n_rows, n_nodes). Costs of zero are stored too."""
         sets = self._as_sets(labels)
-        cells = path_cells(self.taxonomy, sets.closed)
-        rows, nodes = cells.nonzero()
-        costs = np.empty(cells.nnz, np.float32)
-        for start in range(0, cells.nnz, _CELLS_AT_ONCE):
-            part = slice(start, start + _CELLS_AT_ONCE)
+        entries = path_cells(self.taxonomy, sets.closed)
+        rows, nodes = entries.nonzero()
+        costs = np.empty(entries.nnz, np.float32)
+        for start in range(0, entries.nnz, _ENTRIES_AT_ONCE):
+            part = slice(start, start + _ENTRIES_AT_ONCE)
             truth, predicted = sets.closed[rows[part]], self.taxonomy.closure(nodes[part])
             costs[part] = self.weights.compare(truth, predicted).cost(self.kind)
-        return sparse.csr_matrix((costs, cells.indices, cells.indptr), cells.shape)[sets.code]
+        return sparse.csr_matrix((costs, entries.indices, entries.indptr), entries.shape)[sets.code]
 
     def _as_sets(self, labels: np.ndarray | LabelSets) -> LabelSets:
         return labels if isinstance(labels, LabelSets) else LabelSets.of(self.taxonomy, labels)
 
     @cached_property
     def _closure(self) -> sparse.csr_matrix:
+        """The closed set of every node, of shape (n_nodes, n_nodes)."""
         return self.taxonomy.closure(np.arange(len(self.taxonomy))).astype(np.float64)

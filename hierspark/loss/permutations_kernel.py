@@ -1,6 +1,6 @@
-"""The compiled loop of `rings.first_positions`, which draws a binomial for every rare label.
+"""A compiled chain of binomial draws, for `hierspark.loss.permutations.first_positions`.
 
-Each draw depends on the one before, so NumPy cannot vectorise them. The sampler here is that of
+Each draw depends on the one before, so NumPy cannot vectorise them. The sampler is that of
 Kachitvichyanukul and Schmeiser (1988), in their notation. Given the same bit generator it returns
 what ``RandomState.binomial`` returns, so costs are the same with and without numba.
 """
@@ -16,29 +16,41 @@ _MAX_MEAN_BY_INVERSION = 30.0
 
 @kernel
 def passing_rows(
-    chances: np.ndarray, counts: np.ndarray, pending: int, uniform: np.random.Generator
+    probabilities: np.ndarray, counts: np.ndarray, pending: int, uniform: np.random.Generator
 ) -> np.ndarray:
-    """How many pending rows pass before each label's first row, after which its others wait too."""
+    """Draw how many pending rows pass before the first row of each label.
+
+    Parameters
+    ----------
+    probabilities : ndarray of shape (n_labels,)
+        The probability that a pending row passes between the previous label and this one.
+    counts : ndarray of shape (n_labels,)
+        The rows of each label. After the first has passed, the others are pending.
+    pending : int
+        The number of rows that are pending at the start.
+    uniform : Generator
+        The source of uniform numbers.
+    """
     passing = np.empty(len(counts), np.int64)
-    for at in range(len(counts)):
-        p = min(chances[at], 1.0 - chances[at])
+    for i in range(len(counts)):
+        p = min(probabilities[i], 1.0 - probabilities[i])
         if p * pending <= _MAX_MEAN_BY_INVERSION:
             drawn = _by_inversion(pending, p, uniform)
         else:
             drawn = _by_rejection(pending, p, uniform)
-        passing[at] = drawn if chances[at] <= 0.5 else pending - drawn
-        pending += counts[at] - 1 - passing[at]
+        passing[i] = drawn if probabilities[i] <= 0.5 else pending - drawn
+        pending += counts[i] - 1 - passing[i]
     return passing
 
 
 @kernel
 def _by_inversion(n: int, p: float, uniform: np.random.Generator) -> int:
-    """Walk up the distribution function, and start again if rounding leads far into the tail."""
+    """Draw by walking up the distribution function. Restart if rounding leads far into the tail."""
     q = 1.0 - p
-    of_zero = math.exp(n * math.log(q))
+    mass_at_zero = math.exp(n * math.log(q))
     bound = int(min(n, n * p + 10.0 * math.sqrt(n * p * q + 1)))
     while True:
-        u, mass = uniform.random(), of_zero
+        u, mass = uniform.random(), mass_at_zero
         for y in range(bound + 1):
             if u <= mass:
                 return y
@@ -48,7 +60,7 @@ def _by_inversion(n: int, p: float, uniform: np.random.Generator) -> int:
 
 @kernel
 def _by_rejection(n: int, p: float, uniform: np.random.Generator) -> int:
-    """BTPE: propose from a triangle, two parallelograms and two exponential tails."""
+    """Draw by BTPE, which proposes from a triangle, two parallelograms and two exponential tails."""
     q, peak = 1.0 - p, n * p + p
     mode = math.floor(peak)
     p1 = math.floor(2.195 * math.sqrt(n * p * q) - 4.6 * q) + 0.5
@@ -84,7 +96,7 @@ def _by_rejection(n: int, p: float, uniform: np.random.Generator) -> int:
 
 @kernel
 def _is_accepted(n: int, p: float, mode: int, y: int, v: float) -> bool:
-    """Whether `v` is at most P(y) / P(mode)."""
+    """Return whether `v` is at most P(y) / P(mode)."""
     q, k = 1.0 - p, abs(y - mode)
     variance = n * p * q
     if k <= 20 or k >= variance / 2.0 - 1:

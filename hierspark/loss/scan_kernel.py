@@ -1,7 +1,12 @@
-"""The compiled sweep of a block's rings.
+"""The compiled first-hit scan of one block of rows.
 
-t is a row of the block and also the place where it starts reading, r a round, u a node, y the
-row's label and g(u) the mean over rounds of h(labels read before the first hit of u).
+In each round r the block's labels are in a shuffled order. Row t reads that order backwards from
+position t, cyclically, and skips itself. A label in the subtree of a node u is a *hit* of u, and
+g(u) is the mean over the rounds of h(labels read before the first hit), with h the harmonic
+number. y is the row's label, and node 0 is the root.
+
+The *sweep* visits the positions in increasing order, and records each node's latest hit. That is
+the first hit for the row that starts there, unless it is the row itself: then the previous one is.
 """
 
 from typing import NamedTuple
@@ -12,24 +17,37 @@ from hierspark.compute.jit import kernel
 from hierspark.loss.permutations import Permutations
 from hierspark.taxonomy import Taxonomy
 
-_TILE_ROWS, _TILE_NODES = 128, 64
-_PADDING = 16  # rows of a power of two would collide in the cache
+_TILE_ROWS = 128
+_TILE_NODES = 64
+_PADDING = 16  # rows whose length is a power of two would collide in the cache
 
 
 class Sweep(NamedTuple):
-    """The tree, the `Permutations`, and the places of each node's `latest` and `previous` hits.
+    """The state of a sweep, as plain arrays that numba can read.
 
-    A node's places in all rounds lie side by side, so that it costs one miss of the cache.
+    Attributes
+    ----------
+    parent, subtree_end : ndarray of shape (n_nodes,)
+        The tree in preorder: the subtree of u is ``range(u, subtree_end[u])``.
+    labels, shuffled, position, subtree_rows, harmonic, g_outside : ndarray
+        The fields of the block's `Permutations`.
+    latest, previous : ndarray of shape (n_nodes, n_rounds)
+        The positions of each node's last two hits. A node's rounds lie side by side, so that
+        reading them costs one cache miss.
+    max_depth : int
+        The depth of the deepest node.
+    of_shared, of_missed : float32
+        The factors of the shared and the missed information in a cost.
     """
 
     parent: np.ndarray
     subtree_end: np.ndarray
     labels: np.ndarray
-    ring: np.ndarray
-    place: np.ndarray
-    held: np.ndarray
+    shuffled: np.ndarray
+    position: np.ndarray
+    subtree_rows: np.ndarray
     harmonic: np.ndarray
-    beyond: np.ndarray
+    g_outside: np.ndarray
     latest: np.ndarray
     previous: np.ndarray
     max_depth: int
@@ -37,29 +55,29 @@ class Sweep(NamedTuple):
     of_missed: np.float32
 
 
-def start_sweep(taxonomy: Taxonomy, rings: Permutations, terms: tuple[int, int]) -> Sweep:
-    """A sweep that has gone round once, and so stands just before row 0."""
-    never = np.full((len(taxonomy), len(rings.ring)), -2 * len(rings.labels), np.int32)
+def start_sweep(taxonomy: Taxonomy, permutations: Permutations, terms: tuple[int, int]) -> Sweep:
+    """Start a sweep, with `terms` as its two factors, and run one lap to stand before row 0."""
+    never = np.full((len(taxonomy), len(permutations.shuffled)), -2 * len(permutations.labels), np.int32)
     sweep = Sweep(
         parent=taxonomy.parent.astype(np.int32),
         subtree_end=taxonomy.subtree_end.astype(np.int32),
-        **vars(rings),
+        **vars(permutations),
         latest=never,
         previous=never.copy(),
         max_depth=int(taxonomy.depth.max()),
         of_shared=np.float32(terms[0]),
         of_missed=np.float32(terms[1]),
     )
-    _pass_places(sweep, -len(rings.labels), 0)
+    _record_hits(sweep, -len(permutations.labels), 0)
     return sweep
 
 
 @kernel
-def _pass_places(sweep: Sweep, start: int, stop: int) -> None:
-    """Record the hits at these places; negative ones belong to the lap before."""
-    for r in range(len(sweep.ring)):
+def _record_hits(sweep: Sweep, start: int, stop: int) -> None:
+    """Record the hits at positions `start` to `stop`. Negative ones belong to the lap before."""
+    for r in range(len(sweep.shuffled)):
         for t in range(start, stop):
-            u = sweep.ring[r, t]
+            u = sweep.shuffled[r, t]
             while u > 0:
                 sweep.previous[u, r] = sweep.latest[u, r]
                 sweep.latest[u, r] = t
@@ -68,19 +86,21 @@ def _pass_places(sweep: Sweep, start: int, stop: int) -> None:
 
 @kernel
 def _information(sweep: Sweep, t: int, nodes: np.ndarray, g: np.ndarray) -> None:
-    """Set g(u) for `nodes`, which may include the row's own ancestors."""
-    latest, previous, harmonic, held = sweep.latest, sweep.previous, sweep.harmonic, sweep.held
-    y, owns = sweep.labels[t], np.empty(len(sweep.ring), np.int32)
-    for r in range(len(owns)):  # where row t meets itself, reading backwards
-        place = sweep.place[r, t]
-        owns[r] = place if place <= t else place - len(sweep.labels)
+    """Set ``g[u]`` of row t for each u in `nodes`, which may include the row's own ancestors."""
+    latest, previous = sweep.latest, sweep.previous
+    harmonic, subtree_rows = sweep.harmonic, sweep.subtree_rows
+    y = sweep.labels[t]
+    own_positions = np.empty(len(sweep.shuffled), np.int32)
+    for r in range(len(own_positions)):  # where row t meets itself, reading backwards
+        position = sweep.position[r, t]
+        own_positions[r] = position if position <= t else position - len(sweep.labels)
     for u in nodes:
         total = np.float32(0)
-        if u and held[u] <= 1 and held[u] == (u <= y < sweep.subtree_end[u]):
-            total = sweep.beyond[u]
+        if u and subtree_rows[u] <= 1 and subtree_rows[u] == (u <= y < sweep.subtree_end[u]):
+            total = sweep.g_outside[u]  # no other row of the block is in the subtree
         elif u:
-            for r in range(len(owns)):
-                own = owns[r]
+            for r in range(len(own_positions)):
+                own = own_positions[r]
                 hit = previous[u, r] if latest[u, r] == own else latest[u, r]
                 total += harmonic[np.uint64(t - hit - (own > hit))]
         g[u] = total
@@ -88,7 +108,7 @@ def _information(sweep: Sweep, t: int, nodes: np.ndarray, g: np.ndarray) -> None
 
 @kernel
 def dense_costs(sweep: Sweep, start: int, costs: np.ndarray) -> None:
-    """Fill `costs` with all nodes' costs for the rows from `start` on.
+    """Fill `costs`, of shape (rows, n_nodes), for the rows from `start` on.
 
     Between two hits of a node, successive rows read successive harmonic numbers. So a tile of rows
     is summed node by node, in vector instructions, and then transposed.
@@ -101,11 +121,11 @@ def dense_costs(sweep: Sweep, start: int, costs: np.ndarray) -> None:
     for first in range(0, len(costs), height):
         rows = min(height, len(costs) - first)
         for u in range(nodes):
-            absent = sweep.beyond[u] if sweep.held[u] == 0 else np.float32(0)
+            absent = sweep.g_outside[u] if sweep.subtree_rows[u] == 0 else np.float32(0)
             for row in range(rows):
                 g[u, row] = absent
         on_path.fill(0)
-        for r in range(len(sweep.ring)):
+        for r in range(len(sweep.shuffled)):
             _add_round(sweep, r, start + first, own[:rows], g, on_path)
         for left in range(0, nodes, _TILE_NODES):
             for row in range(np.uint64(rows)):
@@ -120,17 +140,19 @@ def dense_costs(sweep: Sweep, start: int, costs: np.ndarray) -> None:
 def _add_round(
     sweep: Sweep, r: int, start: int, own: np.ndarray, g: np.ndarray, on_path: np.ndarray
 ) -> None:
-    """Pass a tile's places in round r, and add the round's term to g(u) for each row.
+    """Sweep the positions of one tile in round r, and add that round's terms to ``g[u, row]``.
 
-    Only at its own ancestors can a row's first hit be itself, so those are summed `on_path`, from
-    the label upwards.
+    A row's first hit can be the row itself only at its own ancestors. Their terms go to
+    ``on_path[row, level]`` instead, with level 0 at the label. `own` is working space for the
+    position at which each row meets itself.
     """
     latest, previous, harmonic = sweep.latest[:, r], sweep.previous[:, r], sweep.harmonic
-    ring, labels, parent, held = sweep.ring[r], sweep.labels, sweep.parent, sweep.held
-    places, stop = sweep.place[r], start + len(own)
+    shuffled, positions = sweep.shuffled[r], sweep.position[r]
+    labels, parent, subtree_rows = sweep.labels, sweep.parent, sweep.subtree_rows
+    stop = start + len(own)
 
     def add_since_hit(u: int, end: int) -> None:
-        """For the rows after the latest hit of u, where h(0) is 0, and before `end`."""
+        """Add the terms of the rows between the latest hit of u, whose term is 0, and `end`."""
         hit = latest[u]
         first = max(hit + 1, start)
         # Unsigned indices and no branch, so that the compiler vectorises the loop.
@@ -140,33 +162,35 @@ def _add_round(
             g[node, row + k] += over_own if own[row + k] > hit else plain
 
     for t in range(start, stop):
-        own[t - start] = place = places[t] if places[t] <= t else places[t] - len(labels)
-        u = ring[t]
+        position = positions[t] if positions[t] <= t else positions[t] - len(labels)
+        own[t - start] = position
+        u = shuffled[t]
         while u > 0:
             add_since_hit(u, t)
             previous[u], latest[u] = latest[u], t
             u = parent[u]
         u, level = labels[t], 0
         while u > 0:
-            hit = previous[u] if latest[u] == place else latest[u]
-            if held[u] > 1:
-                on_path[t - start, level] += harmonic[t - hit - (place > hit)]
+            hit = previous[u] if latest[u] == position else latest[u]
+            if subtree_rows[u] > 1:
+                on_path[t - start, level] += harmonic[t - hit - (position > hit)]
             u, level = parent[u], level + 1
     for u in range(1, len(latest)):
-        if held[u]:
+        if subtree_rows[u]:
             add_since_hit(u, stop)
 
 
 @kernel
 def _to_costs(sweep: Sweep, y: int, on_path: np.ndarray, row: np.ndarray) -> None:
-    """Turn a `row` of g(u) into the costs for the label y."""
+    """Convert a `row` of g(u) in place to the costs for the label y."""
     u, level = y, 0
     while u > 0:
-        row[u] = on_path[level] if sweep.held[u] > 1 else sweep.beyond[u]
+        row[u] = on_path[level] if sweep.subtree_rows[u] > 1 else sweep.g_outside[u]
         u, level = sweep.parent[u], level + 1
     row[0] = 0
 
-    # In preorder, the nodes that meet y at `common` are a run on either side of those done.
+    # Walk up from y. In preorder, the nodes whose lowest common ancestor with y is `common` form
+    # one run on either side of the nodes that are already done.
     truth, common = row[y], np.int64(y)
     done_from = done_to = common
     while True:
@@ -182,28 +206,32 @@ def _to_costs(sweep: Sweep, y: int, on_path: np.ndarray, row: np.ndarray) -> Non
 
 @kernel
 def path_costs(
-    sweep: Sweep, start: int, offsets: np.ndarray, cells: np.ndarray, costs: np.ndarray
+    sweep: Sweep, start: int, offsets: np.ndarray, nodes: np.ndarray, costs: np.ndarray
 ) -> None:
-    """Fill `costs` for the path cells of the rows from `start` on."""
+    """Fill `costs` with the path layout of the rows from `start` on.
+
+    `offsets`, `nodes` and `costs` are the ``indptr``, ``indices`` and ``data`` of a CSR matrix. A
+    row's nodes are those on the path to its label, and their children.
+    """
     g = np.empty(len(sweep.parent), np.float32)
     for row in range(len(offsets) - 1):
         t = start + row
-        _pass_places(sweep, t, t + 1)
-        _information(sweep, t, cells[offsets[row] : offsets[row + 1]], g)
+        _record_hits(sweep, t, t + 1)
+        _information(sweep, t, nodes[offsets[row] : offsets[row + 1]], g)
         y = sweep.labels[t]
-        for cell in range(offsets[row], offsets[row + 1]):
-            u = cells[cell]
+        for entry in range(offsets[row], offsets[row + 1]):
+            u = nodes[entry]
             shared = g[u] if u <= y < sweep.subtree_end[u] else g[sweep.parent[u]]
             rest = sweep.of_shared * shared + sweep.of_missed * (g[y] - shared)
-            costs[cell] = (g[u] - shared) + rest
+            costs[entry] = (g[u] - shared) + rest
 
 
 @kernel
 def information_at(sweep: Sweep, start: int, nodes: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` with g at a few `nodes` for each row from `start` on."""
+    """Set ``out[i, k]`` to g at ``nodes[i, k]`` for the row ``start + i``."""
     g = np.empty(len(sweep.parent), np.float32)
     for row in range(len(nodes)):
-        _pass_places(sweep, start + row, start + row + 1)
+        _record_hits(sweep, start + row, start + row + 1)
         _information(sweep, start + row, nodes[row], g)
         for k, u in enumerate(nodes[row]):
             out[row, k] = g[u]

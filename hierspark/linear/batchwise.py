@@ -1,4 +1,15 @@
-"""Fitting a base from sums over batches of rows, which need never be in one place."""
+"""Fitting linear classifiers from sums over batches of rows, which need never be in one place.
+
+The caller supplies a function that applies any statistic to every batch and adds up the results,
+for example with a Spark job. Naive Bayes needs one such pass. Logistic regression and the SVM need
+one pass for a starting point, and one more for each step of L-BFGS.
+
+A *problem* is one binary classifier. In a batch's `signed_costs`, of shape (n_rows, n_problems),
+the sign is the class and the size is the row's weight. Dense weights have the shape
+(n_features + 1, n_problems), with the bias in the last row.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,67 +25,94 @@ from hierspark.linear.naive_bayes import NaiveBayes, class_sums
 from hierspark.linear.primal import preconditioner
 from hierspark.linear.pruning import Pruning
 
-# A function of a batch's features and signed costs, and one that merges its results.
+# A function from a batch's features and signed costs to terms that add up over batches.
 Part = Callable[[sparse.csr_matrix, np.ndarray], tuple[Any, ...]]
-Total = Callable[[Part], tuple[Any, ...]]
+
+
+def fit_from_sums(
+    solver: LinearSolver | NaiveBayes, sum_batches: Callable[[Part], tuple[Any, ...]], seed: int
+) -> LinearFit:
+    """Fit what `solver` would fit if it held all the rows.
+
+    L-BFGS starts from the mean of rough fits to the single batches.
+
+    Parameters
+    ----------
+    solver : LinearSolver or NaiveBayes
+        The model to fit, with its settings.
+    sum_batches : callable
+        Applies its argument to the features and signed costs of every batch, and adds up the
+        results term by term, as `hierspark.compute.reduction.merge` does.
+    seed : int
+        Seed for the order in which the rough fits visit their rows.
+
+    Returns
+    -------
+    LinearFit
+        One classifier for each problem.
+    """
+    if isinstance(solver, NaiveBayes):
+        return solver.from_sums(*sum_batches(class_sums))
+    # Tasks get a copy without the pruning budget, which is meant for the final weights.
+    rough_solver = replace(solver, tolerance=0.2, pruning=Pruning(solver.pruning.threshold))
+
+    def objective(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        loss, gradient = sum_batches(partial(_loss_and_gradient, rough_solver, weights))
+        return solver.primal.add_regulariser(weights, loss, gradient.densify())
+
+    n_rows, weight_sums, hessian_diagonal = sum_batches(partial(_rough_fit, rough_solver, seed))
+    start = weight_sums.densify() / np.float32(n_rows)
+    curvature = preconditioner(hessian_diagonal.densify())
+    del weight_sums, hessian_diagonal  # each is as large as the model
+    weights, converged = lbfgs.minimise(objective, start, curvature)
+    return solver.prune(weights, converged, n_rows)
 
 
 @dataclass
 class _FeatureSums:
-    """Some rows, those `at`, of an array of `size` rows that is otherwise zero.
+    """An array of `size` rows, which holds `values` in the rows `indices` and zeros elsewhere.
 
     A batch uses few of the features, and a dense array for each batch would take longer to fill
-    and add than the batch does to read. `at` is None once the array is dense.
+    and add than the batch does to read. `indices` is None once `values` is the whole array.
     """
 
     size: int
-    at: np.ndarray | None
+    indices: np.ndarray | None
     values: np.ndarray
 
-    def dense(self) -> np.ndarray:
-        if self.at is not None:
-            values = np.zeros((self.size, self.values.shape[1]), self.values.dtype)
-            values[self.at] = self.values
-            self.at, self.values = None, values
+    def densify(self) -> np.ndarray:
+        """Switch to dense storage, and return the whole array."""
+        if self.indices is not None:
+            dense = np.zeros((self.size, self.values.shape[1]), self.values.dtype)
+            dense[self.indices] = self.values
+            self.indices, self.values = None, dense
         return self.values
 
-    def merged(self, other: "_FeatureSums") -> "_FeatureSums":
-        """Add `other` in place."""
-        self.dense()[slice(None) if other.at is None else other.at] += other.values
+    def merged(self, other: _FeatureSums) -> _FeatureSums:
+        """Add `other` in place, and return the sum."""
+        self.densify()[slice(None) if other.indices is None else other.indices] += other.values
         return self
-
-
-def fit_from_sums(base: LinearSolver | NaiveBayes, total: Total, seed: int) -> LinearFit:
-    """What `base` would fit if it held all the rows. L-BFGS starts from the batches' mean."""
-    if isinstance(base, NaiveBayes):
-        return base.from_sums(*total(class_sums))
-    rough = replace(base, tolerance=0.2, pruning=Pruning(base.pruning.least))
-
-    def objective(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        loss, gradient = total(partial(_loss_and_gradient, rough, weights))
-        return base.primal.regularised(weights, loss, gradient.dense())
-
-    rows, guesses, curvature = total(partial(_survey, rough, seed))
-    start, diagonal = guesses.dense() / np.float32(rows), preconditioner(curvature.dense())
-    del guesses, curvature
-    return base.pruned(*lbfgs.minimise(objective, start, diagonal), rows)
 
 
 def _loss_and_gradient(
     solver: LinearSolver, weights: np.ndarray, rows: sparse.csr_matrix, signed_costs: np.ndarray
 ) -> tuple[np.ndarray, _FeatureSums]:
-    compact, used = solver.compacted(rows)
-    at = np.append(used, solver.features)  # the bias comes last
-    loss, gradient = solver.primal.of_rows(weights.take(at, axis=0), compact, signed_costs)
-    return loss, _FeatureSums(len(weights), at, gradient)
+    """Compute one batch's terms of the loss and of its gradient."""
+    compact_rows, used_features = solver.compact(rows)
+    indices = np.append(used_features, solver.n_features)  # the bias comes last
+    used_weights = weights.take(indices, axis=0)
+    loss, gradient = solver.primal.loss_and_gradient(used_weights, compact_rows, signed_costs)
+    return loss, _FeatureSums(len(weights), indices, gradient)
 
 
-def _survey(
+def _rough_fit(
     solver: LinearSolver, seed: int, rows: sparse.csr_matrix, signed_costs: np.ndarray
 ) -> tuple[int, _FeatureSums, _FeatureSums]:
-    fit, count = solver.fit(rows, signed_costs, seed), len(signed_costs)
-    compact, used = solver.compacted(rows)
-    weights = np.vstack([fit.weights[:, used].T.toarray(), fit.bias])
-    curvature = solver.primal.curvature(weights, compact, signed_costs)
-    sums = partial(_FeatureSums, solver.features + 1, np.append(used, solver.features))
-    return count, sums(weights * np.float32(count)), sums(curvature)
+    """Fit one batch alone; return its row count, count × weights, and its Hessian's diagonal."""
+    compact_rows, used_features = solver.compact(rows)
+    fit = solver.fit_compact(compact_rows, used_features, signed_costs, seed)
+    weights = np.vstack([fit.weights[:, used_features].T.toarray(), fit.bias])
+    hessian_diagonal = solver.primal.hessian_diagonal(weights, compact_rows, signed_costs)
+    sums = partial(_FeatureSums, solver.n_features + 1, np.append(used_features, solver.n_features))
+    n_rows = len(signed_costs)
+    return n_rows, sums(weights * np.float32(n_rows)), sums(hessian_diagonal)

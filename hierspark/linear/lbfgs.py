@@ -1,7 +1,10 @@
-"""L-BFGS for several independent problems at once, one in each column.
+"""L-BFGS for a batch of independent convex problems, one in each column.
 
-SciPy's would give all problems one step length, and keeps its history in float64. Here one
-evaluation, which is a pass over the whole table, serves every problem's own line search.
+`scipy.optimize.minimize` cannot replace this module, because it solves one problem at a time. An
+evaluation here is a pass over the whole table, so calling SciPy for each problem would multiply the
+passes, and joining the problems into one would give them all the same step length. Here one
+evaluation serves every problem's own line search. SciPy also keeps its history in float64, which
+takes twice the memory.
 """
 
 from collections import deque
@@ -10,70 +13,91 @@ from collections.abc import Callable
 import numpy as np
 
 Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+# For each recent step: the move, the change in the gradient, and 1 / (move · change).
+_History = deque[tuple[np.ndarray, np.ndarray, np.ndarray]]
 
-_HISTORY_BYTES, _MAX_HISTORY = 600e6, 10
-_PATIENCE = 3
+_MAX_HISTORY_BYTES = 600e6
+_MAX_HISTORY_STEPS = 10
+_MAX_STEPS = 200
+_PATIENCE = 3  # the number of steps over which progress is measured
 
 
 def minimise(
-    objective: Objective,
-    point: np.ndarray,
-    curvature: np.ndarray,
-    tolerance: float = 2e-3,
-    most_passes: int = 200,
+    objective: Objective, point: np.ndarray, curvature: np.ndarray, tolerance: float = 2e-3
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The minimisers, and whether each converged. `curvature` is a diagonal preconditioner.
+    """Minimise each problem, with one evaluation of `objective` for each step.
 
-    A problem has converged when `_PATIENCE` steps together gain under `tolerance` of its value.
+    Parameters
+    ----------
+    objective : callable
+        Maps a point to the values, of shape (n_problems,) and not negative, and their gradient.
+    point : ndarray of shape (n_parameters, n_problems)
+        Where to start.
+    curvature : ndarray of shape (n_parameters, n_problems)
+        A diagonal preconditioner, which divides the gradient.
+    tolerance : float
+        A problem has converged when three steps together gain less than this fraction of its value.
+
+    Returns
+    -------
+    point : ndarray of shape (n_parameters, n_problems)
+    converged : ndarray of bool, of shape (n_problems,)
     """
-    length = int(np.clip(_HISTORY_BYTES // (2 * point.nbytes), 3, _MAX_HISTORY))
-    history: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque(maxlen=length)
+    history_steps = int(np.clip(_MAX_HISTORY_BYTES // (2 * point.nbytes), 3, _MAX_HISTORY_STEPS))
+    history: _History = deque(maxlen=history_steps)
     value, gradient = objective(point)
+    recent_values = deque([value], maxlen=_PATIENCE + 1)
+    converged = np.zeros(len(value), bool)
     # Until some curvature has been seen, aim to gain a tenth of the value.
-    scale = _ratio(0.1 * value, _dot(gradient, gradient / curvature))
-    step, values, converged = np.ones_like(scale), deque([value], _PATIENCE + 1), value < 0
-    for _ in range(most_passes):
-        move = -step * _direction(gradient, history, scale / curvature)
+    scale = _safe_divide(0.1 * value, _dot(gradient, gradient / curvature))
+    step_length = np.ones_like(scale)
+    for _ in range(_MAX_STEPS):
+        move = -step_length * _inverse_hessian_product(gradient, history, scale / curvature)
         new_value, new_gradient = objective(point + move)
         slope = _dot(gradient, move)
-        accepted = new_value <= value + 1e-4 * slope
+        accepted = new_value <= value + 1e-4 * slope  # Armijo's condition
 
-        # The objective is convex, so even a step that is refused teaches its curvature.
+        # The objective is convex, so even a rejected step gives a valid measure of its curvature.
         change = new_gradient - gradient
-        bend = _dot(move, change)
-        history.append((move, change, _ratio(1, bend)))
-        scale = np.where(bend > 0, _ratio(bend, _dot(change, change / curvature)), scale)
-        step = np.where(accepted, 1, step / 2).astype(np.float32)
-        point, gradient = point + move * accepted, np.where(accepted, new_gradient, gradient)
+        slope_change = _dot(move, change)
+        history.append((move, change, _safe_divide(1, slope_change)))
+        new_scale = _safe_divide(slope_change, _dot(change, change / curvature))
+        scale = np.where(slope_change > 0, new_scale, scale)
+
+        step_length = np.where(accepted, 1, step_length / 2).astype(np.float32)
+        point = point + move * accepted
+        gradient = np.where(accepted, new_gradient, gradient)
         value = np.where(accepted, new_value, value)
 
-        values.append(value)
-        if len(values) > _PATIENCE:
-            converged = (values[0] - value <= tolerance * value) & (-slope <= tolerance * value)
+        recent_values.append(value)
+        if len(recent_values) > _PATIENCE:
+            recent_gain = recent_values[0] - value
+            converged = (recent_gain <= tolerance * value) & (-slope <= tolerance * value)
             if converged.all():
                 break
     return point, converged
 
 
-def _direction(
-    gradient: np.ndarray,
-    history: deque[tuple[np.ndarray, np.ndarray, np.ndarray]],
-    initial: np.ndarray,
+def _inverse_hessian_product(
+    gradient: np.ndarray, history: _History, initial_diagonal: np.ndarray
 ) -> np.ndarray:
-    """The inverse Hessian's estimate times the gradient, by the two-loop recursion."""
-    direction, amounts = gradient.copy(), []
-    for move, change, inverse_bend in reversed(history):
-        amounts.append(inverse_bend * _dot(move, direction))
-        direction -= amounts[-1] * change
-    direction *= initial
-    for (move, change, inverse_bend), amount in zip(history, reversed(amounts), strict=True):
-        direction += (amount - inverse_bend * _dot(change, direction)) * move
-    return direction
+    """Multiply the gradient by the estimated inverse Hessian, with the two-loop recursion."""
+    product = gradient.copy()
+    coefficients = []
+    for move, change, reciprocal in reversed(history):
+        coefficients.append(reciprocal * _dot(move, product))
+        product -= coefficients[-1] * change
+    product *= initial_diagonal
+    for move, change, reciprocal in history:
+        product += (coefficients.pop() - reciprocal * _dot(change, product)) * move
+    return product
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Compute the dot product of each pair of columns."""
     return np.einsum("ij,ij->j", first, second)
 
 
-def _ratio(numerator: np.ndarray | float, denominator: np.ndarray) -> np.ndarray:
+def _safe_divide(numerator: np.ndarray | float, denominator: np.ndarray) -> np.ndarray:
+    """Divide, giving float32, with 0 where the denominator is not clearly positive."""
     return (numerator / np.where(denominator > 1e-30, denominator, np.inf)).astype(np.float32)

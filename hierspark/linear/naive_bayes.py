@@ -1,4 +1,9 @@
-"""Multinomial naive Bayes, which for two classes is a linear classifier."""
+"""Multinomial naive Bayes, which for two classes is a linear classifier.
+
+A *problem* is one binary classifier. In `signed_costs`, of shape (n_rows, n_problems), the sign is
+the class and the size is the row's weight. Fitting has two halves so that it can be distributed:
+`class_sums` runs on each batch of rows, and `NaiveBayes.from_sums` takes the totals.
+"""
 
 from dataclasses import dataclass
 
@@ -11,45 +16,58 @@ from hierspark.linear.dual import LinearFit
 
 @dataclass(frozen=True)
 class NaiveBayes:
-    """With `alpha` added to the count of every feature that the rows use.
+    """A solver that fits multinomial naive Bayes to each problem. Its margins are log odds.
 
-    If `multiclass`, the problems are the classes of one model, and each gets the log likelihood of
-    its positive rows in place of log odds.
+    Attributes
+    ----------
+    alpha : float
+        The pseudo-count that is added to every feature that the rows use.
+    multiclass : bool
+        Whether the problems are the classes of one model. A problem's margin is then the joint log
+        likelihood of its positive class, and its negative rows are ignored.
     """
 
     alpha: float
     multiclass: bool = False
 
     def fit(self, rows: sparse.csr_matrix, signed_costs: np.ndarray, seed: int = 0) -> LinearFit:
-        """The log odds for each column of `signed_costs`, whose sizes weigh the rows."""
+        """Fit one classifier for each column of `signed_costs`. `seed` has no effect."""
         return self.from_sums(*class_sums(rows, signed_costs))
 
-    def from_sums(self, counts: sparse.csr_matrix, totals: np.ndarray) -> LinearFit:
-        """From `class_sums`, which may have been added up over partitions."""
-        used, problems = np.unique(counts.indices), len(totals) // 2
-        smoothed = counts[:, used].toarray() + self.alpha
-        log_p = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
-        log_totals = np.log(totals + 1e-3, dtype=np.float32)
+    def from_sums(self, feature_counts: sparse.csr_matrix, class_counts: np.ndarray) -> LinearFit:
+        """Fit from the results of `class_sums`, which may have been added up over batches."""
+        n_problems = len(class_counts) // 2
+        used_features = np.unique(feature_counts.indices)
+        smoothed = feature_counts[:, used_features].toarray() + self.alpha
+        log_probs = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
+        log_priors = np.log(class_counts + 1e-3, dtype=np.float32)
         if self.multiclass:
-            log_p[problems:], log_totals[problems:] = 0, 0
-        odds = sparse.csr_matrix(log_p[:problems] - log_p[problems:], dtype=np.float32)
+            log_probs[n_problems:] = 0
+            log_priors[n_problems:] = 0
+        ratios = sparse.csr_matrix(log_probs[:n_problems] - log_probs[n_problems:], dtype=np.float32)
         weights = sparse.csr_matrix(
-            (odds.data, used[odds.indices], odds.indptr), (problems, counts.shape[1])
+            (ratios.data, used_features[ratios.indices], ratios.indptr),
+            (n_problems, feature_counts.shape[1]),
         )
-        return LinearFit(
-            weights, log_totals[:problems] - log_totals[problems:], np.ones(problems, bool)
-        )
+        bias = log_priors[:n_problems] - log_priors[n_problems:]
+        return LinearFit(weights, bias, converged=np.ones(n_problems, bool))
 
 
 def class_sums(
     rows: sparse.csr_matrix, signed_costs: np.ndarray
 ) -> tuple[sparse.csr_matrix, np.ndarray]:
-    """Weighted sums of the features and of the rows: all positive classes, then all negative."""
+    """Add up the weighted features and the weights of each class of each problem.
+
+    The results list the positive class of every problem first, and then the negative classes.
+
+    Returns
+    -------
+    feature_counts : csr_matrix of shape (2 * n_problems, n_features)
+    class_counts : ndarray of shape (2 * n_problems,)
+    """
     if rows.nnz and rows.data.min() < 0:
         raise InputError(
             "--base naive-bayes needs features that are not negative. Use another --base."
         )
-    classes = np.hstack([np.maximum(signed_costs, 0), np.maximum(-signed_costs, 0)]).astype(
-        np.float64
-    )
-    return sparse.csr_matrix(classes.T) @ rows, classes.sum(axis=0)
+    row_weights = np.maximum(np.hstack([signed_costs, -signed_costs]), 0).astype(np.float64)
+    return sparse.csr_matrix(row_weights.T) @ rows, row_weights.sum(axis=0)

@@ -1,4 +1,12 @@
-"""Fitting the cost-sensitive SVM: in one task where the rows fit, and otherwise split by rows."""
+"""Fitting the cost-sensitive SVM on Spark: in one task where the rows fit, and otherwise in shards.
+
+A *shard* is a subset of the rows that fits one task's memory (`--task-memory`). With several, the
+driver sends the weights to every shard, each improves its rows' dual variables, and the driver adds
+up the results; that is one *round*. The model has a weight for each feature and each *vertex* of a
+`CompressedTree`, so the number of vertices decides most of the memory that a task needs.
+"""
+
+from __future__ import annotations
 
 import math
 import operator
@@ -17,8 +25,8 @@ from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.cost_svm.calibration import CostSvmCalibrator
 from hierspark.learners.cost_svm.compressed_tree import CompressedTree, Regulariser
 from hierspark.learners.cost_svm.scorer import CostSvmScorer
-from hierspark.learners.cost_svm.sharded import Round, Shard, Totals, solve_split
-from hierspark.learners.cost_svm.solver import INTERCEPT, Block, CostSvm, Solution, pruned
+from hierspark.learners.cost_svm.sharded import Round, Shard, Totals, solve_sharded
+from hierspark.learners.cost_svm.solver import INTERCEPT, Block, CostSvm, Solution, prune
 from hierspark.options.training import TrainOptions
 from hierspark.spark.runtime.pickled_records import (
     Keyed,
@@ -31,25 +39,48 @@ from hierspark.spark.runtime.placement import partition_keys
 from hierspark.spark.training.rows import TrainingRows
 from hierspark.spark.training.tuning import Fitted, Learner
 
-_FIRST_C, _TEMPERATURE = 0.4, 0.8
+_FIRST_C = 0.4
+_DEFAULT_TEMPERATURE = 0.8
 _MIN_WEIGHT = 0.02  # margins are in nats, so a smaller weight hardly moves a probability
-# A row in a task: its entries as they came and as the solver reads them, and a usual row's duals.
-_BYTES_PER_ENTRY, _BYTES_PER_DUAL, _USUAL_DUALS, _BYTES_PER_ROW = 20, 24, 64, 100
+
+# The memory that a row takes in a task.
+_BYTES_PER_ROW = 100
+_BYTES_PER_ENTRY = 20  # a non-zero feature, as it arrived and as the solver reads it
+_BYTES_PER_DUAL = 24
+_TYPICAL_DUALS_PER_ROW = 64
+
+# The pruned weights, as (features + 1) × vertices, and the entries of the training summary.
+_Result = tuple[sparse.csr_matrix, dict[str, Any]]
 
 
 def cost_svm(all_rows: TrainingRows, options: TrainOptions) -> Learner:
-    """The learner. It refuses now, and not after tuning, what cannot fit."""
+    """Build the learner for `--learner cost-svm`.
+
+    Parameters
+    ----------
+    all_rows : TrainingRows
+        The whole training set. Tuning fits subsets of it first.
+    options : TrainOptions
+
+    Returns
+    -------
+    Learner
+
+    Raises
+    ------
+    InputError
+        If `all_rows` cannot be fitted in the tasks' memory. This is checked before any tuning.
+    """
     regulariser: Regulariser = options.regulariser or "tree"
-    _Budget.of(all_rows, CompressedTree.of(all_rows.marginals, regulariser), options)
+    _MemoryPlan.of(all_rows, CompressedTree.of(all_rows.marginals, regulariser), options)
 
     def fit(rows: TrainingRows, c: float) -> Fitted:
         problem = CostSvm(rows.marginals, regulariser, c)
-        budget = _Budget.of(rows, problem.skeleton, options)
-        solve = _solve_in_one_task if budget.shards == 1 else _solve_split
-        weights, summary = rows.cluster.restarting(
-            lambda: solve(rows, problem, budget, options.seed)
-        )
-        bias, calibration = INTERCEPT * weights[-1].toarray()[0], CostSvmCalibrator.at(_TEMPERATURE)
+        plan = _MemoryPlan.of(rows, problem.tree, options)
+        solve = _solve_in_one_task if plan.n_shards == 1 else _solve_in_shards
+        weights, summary = rows.cluster.restarting(lambda: solve(rows, problem, plan, options.seed))
+        bias = INTERCEPT * weights[-1].toarray()[0]
+        calibration = CostSvmCalibrator.at(_DEFAULT_TEMPERATURE)
         scorer = CostSvmScorer(rows.marginals, regulariser, weights[:-1], bias, calibration)
         return Fitted(scorer, {"regulariser": regulariser, **summary})
 
@@ -57,107 +88,139 @@ def cost_svm(all_rows: TrainingRows, options: TrainOptions) -> Learner:
 
 
 @dataclass(frozen=True)
-class _Budget:
-    """How many `shards` the rows need, and a task's room for dense and for pruned weights."""
+class _MemoryPlan:
+    """How a fit stays within the memory of a task.
 
-    shards: int
+    Attributes
+    ----------
+    n_shards : int
+        How many tasks the rows need.
+    dense_bytes : float
+        A task's room for dense weights.
+    max_weights : float
+        How many weights the pruned model may have.
+    """
+
+    n_shards: int
     dense_bytes: float
-    most_weights: float
+    max_weights: float
 
     @staticmethod
-    def of(rows: TrainingRows, skeleton: CompressedTree, options: TrainOptions) -> "_Budget":
-        memory, slots, labels = options.task_memory * 1e6, len(skeleton), len(skeleton.labels)
-        has_costs = bool(options.costs_from or options.costs_col)
-        table = 0 if has_costs else 4 * slots * labels
-        row_bytes = rows.marginals.rows * (
+    def of(rows: TrainingRows, tree: CompressedTree, options: TrainOptions) -> _MemoryPlan:
+        """Plan for as few shards as possible, or raise `InputError` if no number is enough."""
+        memory = options.task_memory * 1e6
+        max_weights = memory / 32  # 8 bytes each, copied on their way to the driver
+        n_vertices, n_labels = len(tree), len(tree.labels)
+        bytes_per_row = (
             _BYTES_PER_ROW
             + _BYTES_PER_ENTRY * rows.entries_per_row
-            + _BYTES_PER_DUAL * min(slots, _USUAL_DUALS)
-            + 4 * slots * has_costs
+            + _BYTES_PER_DUAL * min(n_vertices, _TYPICAL_DUALS_PER_ROW)
         )
-        most_weights = memory / 32  # 8 bytes each, copied on their way to the driver
-        if table + row_bytes <= 0.8 * memory:
-            return _Budget(1, memory - table - row_bytes, most_weights)
-        # Split training holds all weights densely: as sent, as opened, and as changed.
-        per_feature, room = 3 * 4 * slots, 0.75 * memory - table
-        weights = per_feature * (rows.features + 1)
-        if weights <= room:
-            shards = math.ceil(row_bytes / (memory - table - weights))
-            return _Budget(max(shards, 2), weights, most_weights)
-        needed = min((table + row_bytes) / 0.8, (table + weights) / 0.75) / 1e6
-        most = int(room / per_feature) - 1
-        fewer = f"at most {most:,} features" if most > 0 else "fewer labels and features"
+        # Each row has costs of its own, or else every task holds a table of the labels' costs.
+        if options.costs_from or options.costs_col:
+            bytes_per_row += 4 * n_vertices
+            table_bytes = 0
+        else:
+            table_bytes = 4 * n_vertices * n_labels
+        row_bytes = rows.marginals.rows * bytes_per_row
+        if table_bytes + row_bytes <= 0.8 * memory:
+            return _MemoryPlan(1, memory - table_bytes - row_bytes, max_weights)
+
+        # A shard holds all weights densely, three times: pickled, unpickled and updated.
+        bytes_per_feature = 3 * 4 * n_vertices
+        weight_bytes = bytes_per_feature * (rows.features + 1)
+        room_for_weights = 0.75 * memory - table_bytes
+        if weight_bytes <= room_for_weights:
+            n_shards = math.ceil(row_bytes / (memory - table_bytes - weight_bytes))
+            return _MemoryPlan(max(n_shards, 2), weight_bytes, max_weights)
+
+        needed_mb = min((table_bytes + row_bytes) / 0.8, (table_bytes + weight_bytes) / 0.75) / 1e6
+        max_features = int(room_for_weights / bytes_per_feature) - 1
+        fewer = (
+            f"at most {max_features:,} features" if max_features > 0 else "fewer labels and features"
+        )
         raise InputError(
-            f"--learner cost-svm cannot fit {rows.features:,} features by {labels:,} labels, for "
+            f"--learner cost-svm cannot fit {rows.features:,} features by {n_labels:,} labels, for "
             f"{rows.marginals.rows:,} rows, in a task of {options.task_memory:g} MB. Use --learner "
-            f"one-vs-rest, or {fewer} (--max-features), or --task-memory {math.ceil(needed)}."
+            f"one-vs-rest, or {fewer} (--max-features), or raise --task-memory to "
+            f"{math.ceil(needed_mb)}."
         )
 
 
-_Result = tuple[sparse.csr_matrix, dict[str, Any]]
-
-
-def _result(solution: Solution, budget: _Budget) -> _Result:
-    weights = pruned(solution.weights, _MIN_WEIGHT, budget.most_weights)
-    return weights, {
-        "shards": budget.shards,
-        "passes": solution.passes,
-        "not_converged": int(not solution.converged),
-        "duals": solution.duals,
-        "weights": weights.nnz,
-    }
-
-
-def _solve_in_one_task(rows: TrainingRows, problem: CostSvm, budget: _Budget, seed: int) -> _Result:
-    shared = rows.cluster.broadcast(problem)
+def _solve_in_one_task(
+    rows: TrainingRows, problem: CostSvm, plan: _MemoryPlan, seed: int
+) -> _Result:
+    """Move all rows to one task, and solve and prune there."""
+    broadcast = rows.cluster.broadcast(problem)
 
     def solve(records: Keyed) -> Keyed:
-        for key, block in _blocks(shared.get(), records):
-            yield key, _result(shared.get().solve(block, budget.dense_bytes, seed), budget)
+        for key, block in _blocks(broadcast.get(), records):
+            yield key, _result(broadcast.get().solve(block, plan.dense_bytes, seed), plan)
 
-    results: list[_Result] = collect_records(map_records(_dealt(rows, 1), solve))
+    results: list[_Result] = collect_records(map_records(_partition_by_shard(rows, 1), solve))
     return results[0]
 
 
-def _solve_split(rows: TrainingRows, problem: CostSvm, budget: _Budget, seed: int) -> _Result:
-    cluster, shared = rows.cluster, rows.cluster.broadcast(problem)
-    shards = map_records(
-        _dealt(rows, budget.shards),
-        lambda records: ((key, Shard.of(block)) for key, block in _blocks(shared.get(), records)),
-    )
-    with ExitStack() as last_round:
+def _solve_in_shards(rows: TrainingRows, problem: CostSvm, plan: _MemoryPlan, seed: int) -> _Result:
+    """Run a Spark job for each round, keeping the shards on the executors in between."""
+    broadcast = rows.cluster.broadcast(problem)
 
-        def run(advance: Round) -> Totals:
+    def start(records: Keyed) -> Keyed:
+        return ((key, Shard.of(block)) for key, block in _blocks(broadcast.get(), records))
+
+    def add_up(records: Keyed) -> Keyed:
+        return merged((key, shard.totals()) for key, shard in records)
+
+    shards = map_records(_partition_by_shard(rows, plan.n_shards), start)
+    with ExitStack() as latest_round:
+
+        def run_round(advance: Round) -> Totals:
             nonlocal shards
-            with last_round.pop_all():
-                brief = last_round.enter_context(cluster.briefly())
-                step = brief.broadcast(advance)
-                shards = brief.checkpoint(
-                    map_records(shards, lambda records: ((k, step.get()(s)) for k, s in records))
+            # The previous round's checkpoint and broadcast are freed once this round's exist.
+            with latest_round.pop_all():
+                cluster = latest_round.enter_context(rows.cluster.briefly())
+                step = cluster.broadcast(advance)
+                advanced = map_records(
+                    shards, lambda records: ((key, step.get()(shard)) for key, shard in records)
                 )
-            sums = map_records(shards, lambda records: merged((k, s.totals()) for k, s in records))
-            return total(sums, budget.shards)
+                shards = cluster.checkpoint(advanced)
+            return total(map_records(shards, add_up), plan.n_shards)
 
-        solution = solve_split(problem.skeleton, rows.features, budget.shards, run, seed)
-    return _result(solution, budget)
+        solution = solve_sharded(problem.tree, rows.features, plan.n_shards, run_round, seed)
+    return _result(solution, plan)
 
 
-def _dealt(rows: TrainingRows, shards: int) -> DataFrame:
-    """A partition for each shard. A row's shard depends on its content alone."""
-    keys, labels = partition_keys(shards).tolist(), rows.marginals.direct_count > 0
+def _partition_by_shard(rows: TrainingRows, n_shards: int) -> DataFrame:
+    """Shuffle the rows into a partition for each shard. A row's contents alone choose its shard."""
+    keys = partition_keys(n_shards).tolist()
+    is_label = rows.marginals.direct_count > 0
 
-    def deal(batches: Iterator[TrainingBatch]) -> Keyed:
-        for examples in batches:
-            if examples.costs is not None:  # the other nodes' costs stay out of the shuffle
-                examples = replace(examples, costs=examples.costs.multiply(labels).tocsr())
-                examples.costs.eliminate_zeros()  # type: ignore[union-attr]
-            shard = (examples.keys + examples.labels) % shards
-            for at in np.unique(shard).tolist():
-                yield keys[at], examples.take(np.flatnonzero(shard == at))
+    def split(batches: Iterator[TrainingBatch]) -> Keyed:
+        for batch in batches:
+            if batch.costs is not None:  # the other nodes' costs stay out of the shuffle
+                label_costs = batch.costs.multiply(is_label).tocsr()
+                label_costs.eliminate_zeros()
+                batch = replace(batch, costs=label_costs)
+            shard_of_row = (batch.keys + batch.labels) % n_shards
+            for shard in np.unique(shard_of_row).tolist():
+                yield keys[shard], batch.take(np.flatnonzero(shard_of_row == shard))
 
-    return rows.map(deal).repartition(shards, "key").sortWithinPartitions("key")
+    return rows.map(split).repartition(n_shards, "key").sortWithinPartitions("key")
 
 
 def _blocks(problem: CostSvm, records: Keyed) -> Iterator[tuple[int, Block]]:
+    """Join each key's batches into one block. The records must be sorted by key."""
     for key, group in groupby(records, operator.itemgetter(0)):
-        yield key, problem.block(examples for _, examples in group)
+        yield key, problem.block(batch for _, batch in group)
+
+
+def _result(solution: Solution, plan: _MemoryPlan) -> _Result:
+    """Prune a solution's weights, and summarise the fit."""
+    weights = prune(solution.weights, _MIN_WEIGHT, plan.max_weights)
+    return weights, {
+        "shards": plan.n_shards,
+        "passes": solution.n_passes,
+        "not_converged": int(not solution.converged),
+        "duals": solution.n_duals,
+        "weights": weights.nnz,
+    }

@@ -1,4 +1,8 @@
-"""Training rows in memory."""
+"""A batch of training rows in memory.
+
+Each row has a hash of its features. Rows are ordered, sampled and held out by that hash, so a
+model does not depend on how the input was partitioned or sorted.
+"""
 
 from __future__ import annotations
 
@@ -11,16 +15,27 @@ from scipy import sparse
 from hierspark.labels.label_sets import LabelSets
 from hierspark.taxonomy import Taxonomy
 
-_GOLDEN = 0x9E3779B1
+_HASH_MULTIPLIER = 0x9E3779B1  # about 2**32 divided by the golden ratio
 
 
 @dataclass(frozen=True)
 class TrainingBatch:
     """Rows of features with their labels and weights.
 
-    `costs` holds the cells of M(i, u) that the learner reads, where the rows bring their own.
-    `sets` holds the most specific labels where some rows have several; `labels` is then the first.
-    `keys` are hashes of the features, which order and split rows however they are partitioned.
+    Attributes
+    ----------
+    features : csr_matrix of shape (n_rows, n_features)
+        The features, as float32.
+    labels : ndarray of shape (n_rows,)
+        The index of each row's label, or of its first label if it has several.
+    weights : ndarray of shape (n_rows,)
+        The row weights.
+    keys : ndarray of shape (n_rows,)
+        A 32-bit hash of each row's features.
+    costs : csr_matrix of shape (n_rows, n_nodes) or None
+        The entries of the cost matrix that the learner reads, if the rows bring their own costs.
+    sets : csr_matrix of shape (n_rows, n_nodes) or None
+        Each row's most specific labels. None for single labels on a tree.
     """
 
     features: sparse.csr_matrix
@@ -37,66 +52,79 @@ class TrainingBatch:
         weights: np.ndarray | None = None,
         costs: sparse.csr_matrix | None = None,
     ) -> TrainingBatch:
-        """With keys made from the features, and by default equal weights."""
+        """Build a batch, hashing the features for its keys. By default every row weighs 1."""
         weights = np.ones(len(labels)) if weights is None else weights
-        return TrainingBatch(
-            features, labels, weights.astype(np.float32), row_hashes(features), costs
-        )
+        keys = row_hashes(features)
+        return TrainingBatch(features, labels, weights.astype(np.float32), keys, costs)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def take(self, rows: np.ndarray) -> TrainingBatch:
-        """The given rows, in that order."""
-        return TrainingBatch(
-            **{name: part[rows] for name, part in vars(self).items() if part is not None}
-        )
+        """Select the rows at the given positions, in that order."""
+        columns = {name: column[rows] for name, column in vars(self).items() if column is not None}
+        return TrainingBatch(**columns)
 
     @staticmethod
-    def concatenate(parts: Sequence[TrainingBatch]) -> TrainingBatch:
-        """The rows of all `parts`."""
-        joined = {}
-        for name, first in vars(parts[0]).items():
-            pieces = [getattr(part, name) for part in parts]
-            if first is not None:
-                joined[name] = (
-                    sparse.vstack(pieces, "csr")
-                    if sparse.issparse(first)
-                    else np.concatenate(pieces)
-                )
-        return TrainingBatch(**joined)
+    def concatenate(batches: Sequence[TrainingBatch]) -> TrainingBatch:
+        """Join one or more batches into one."""
+        columns = {}
+        for name, first in vars(batches[0]).items():
+            pieces = [getattr(batch, name) for batch in batches]
+            if sparse.issparse(first):
+                columns[name] = sparse.vstack(pieces, "csr")
+            elif first is not None:
+                columns[name] = np.concatenate(pieces)
+        return TrainingBatch(**columns)
 
     def label_sets(self, taxonomy: Taxonomy) -> LabelSets:
-        """The labels, of either kind."""
+        """Return the labels as sets, whether the rows have one label or several."""
         return LabelSets.of(taxonomy, self.labels if self.sets is None else self.sets)
 
     def truth(self, taxonomy: Taxonomy) -> sparse.csr_matrix:
-        """Each row's labels with their ancestors."""
+        """Mark each row's labels and their ancestors, in a matrix of shape (n_rows, n_nodes)."""
         return taxonomy.closure(self.labels) if self.sets is None else taxonomy.close(self.sets)
 
     def canonical_order(self) -> np.ndarray:
-        """By label and content, so that a model does not depend on the order in which rows came."""
-        ties = [
-            row_hashes(part.astype(np.float32, copy=False))
-            for part in (self.costs, self.sets)
-            if part is not None
+        """Return the positions that sort the rows by label and content, however they arrived."""
+        tie_breakers = [
+            row_hashes(matrix.astype(np.float32, copy=False))
+            for matrix in (self.costs, self.sets)
+            if matrix is not None
         ]
-        return np.lexsort([*ties, self.weights, self.keys, self.labels])
+        return np.lexsort([*tie_breakers, self.weights, self.keys, self.labels])
 
-    def validation_mask(self, share: float, seed: int) -> np.ndarray:
-        """About `share` of the rows. Duplicates fall on one side, so they flatter no model."""
-        return _mixed(self.keys + np.uint32(seed * _GOLDEN % 2**32)) < share * 2**32
+    def validation_mask(self, fraction: float, seed: int) -> np.ndarray:
+        """Select a random sample of the rows by the hash of their features.
+
+        Duplicate rows are selected together, so no model is validated on a row that it has seen.
+
+        Parameters
+        ----------
+        fraction : float
+            The expected proportion selected.
+        seed : int
+            A salt for the hash, of any size and sign.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Whether each row is selected.
+        """
+        salt = np.uint32(seed * _HASH_MULTIPLIER % 2**32)
+        return _mix_bits(self.keys + salt) < fraction * 2**32
 
 
 def row_hashes(matrix: sparse.csr_matrix) -> np.ndarray:
-    """A 32-bit hash of each row's entries, whatever their order."""
-    entries = matrix.indices.astype(np.uint32) * np.uint32(_GOLDEN)
-    entries += matrix.data.view(np.uint32) >> np.uint32(12)  # without the bits that rounding moves
+    """Hash each row of a float32 matrix to 32 bits, whatever the order of its entries."""
+    entries = matrix.indices.astype(np.uint32) * np.uint32(_HASH_MULTIPLIER)
+    entries += matrix.data.view(np.uint32) >> np.uint32(12)  # drop the bits that rounding changes
     sums = np.zeros(len(entries) + 1, np.uint32)
-    np.cumsum(_mixed(entries), out=sums[1:])
+    np.cumsum(_mix_bits(entries), out=sums[1:])
     return np.diff(sums[matrix.indptr])
 
 
-def _mixed(values: np.ndarray) -> np.ndarray:
+def _mix_bits(values: np.ndarray) -> np.ndarray:
+    """Scramble 32-bit values, so that similar inputs give unrelated outputs."""
     values = (values ^ values >> np.uint32(15)) * np.uint32(0x85EBCA6B)
     return values ^ values >> np.uint32(13)

@@ -1,4 +1,9 @@
-"""The choices that a row makes on its way down a tree."""
+"""The branches of a tree: the choices that a row can make on its way down from the root.
+
+A *branch* leads from a parent to one of its children that has training rows. A parent that is itself
+the label of some rows has one more branch, its *stop*, which leads nowhere. The branches of one
+parent are a *sibling group*.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +17,18 @@ from hierspark.labels.marginals import Marginals
 
 @dataclass(frozen=True)
 class Branches:
-    """Every way on from every node that training rows took, in order of the parent.
+    """The branches that training rows took, sorted by parent and then by node.
 
-    A branch leads to a child that has rows, or is the *stop* for rows labelled with an interior
-    node itself; a stop's `node` is its `parent`. The branches of one parent are a *family*, and
-    ``offsets[v]:offsets[v + 1]`` is the family of node v. A family of one needs no classifier.
+    Attributes
+    ----------
+    parent : ndarray of shape (n_branches,)
+        The node that each branch starts from.
+    node : ndarray of shape (n_branches,)
+        The child that it leads to. For a stop, this is the parent.
+    count : ndarray of shape (n_branches,)
+        The number of rows that took it.
+    offsets : ndarray of shape (n_nodes + 1,)
+        The branches of node v are ``offsets[v]:offsets[v + 1]``.
     """
 
     parent: np.ndarray
@@ -26,7 +38,7 @@ class Branches:
 
     @staticmethod
     def of(marginals: Marginals) -> Branches:
-        """The branches taken by the rows that `marginals` counted."""
+        """List the branches taken by the rows that `marginals` counted."""
         taxonomy = marginals.taxonomy
         children = np.flatnonzero(marginals.count)[1:]
         stops = np.flatnonzero((marginals.direct_count > 0) & ~taxonomy.is_leaf)
@@ -41,7 +53,7 @@ class Branches:
         return len(self.node)
 
     def of_parents(self, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The branches of each of `parents` in turn, and where each family starts among them."""
+        """Return the branches of each parent in turn, and the bounds of each parent's segment."""
         return runs(self.offsets, parents)
 
     @property
@@ -51,5 +63,5 @@ class Branches:
 
     @property
     def is_trained(self) -> np.ndarray:
-        """Whether each branch has a sibling to be told apart from."""
+        """Whether each branch needs a classifier, which it does if it has a sibling."""
         return np.diff(self.offsets)[self.parent] > 1

@@ -1,4 +1,8 @@
-"""A linear classifier for each binary problem."""
+"""The linear classifiers of all binary problems, in one sparse matrix.
+
+A *sibling group* is a range of problems that are always scored together. For speed, scoring uses a
+second layout of the weights, with a hash table of features for each group (`margin_kernel.Tables`).
+"""
 
 from __future__ import annotations
 
@@ -11,52 +15,61 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hierspark.learners.base.beam import Margins
+from hierspark.learners.base.problems import Margins
 from hierspark.linear.dual import LinearFit
 
 if TYPE_CHECKING:
     from hierspark.learners.base.margin_kernel import Tables
 
-
-_SLOTS_PER_FEATURE = 1.6
-_REGROUPING = threading.Lock()
+_SLOTS_PER_FEATURE = 1.6  # the size of a hash table, relative to the features in it
+_TABLES_LOCK = threading.Lock()  # two threads must not reorder the same weights in place
 
 
 @dataclass
 class LinearClassifiers:
-    """A row of sparse `weights` and a `bias` for each problem, in families by `offsets`.
+    """A row of sparse `weights` and a `bias` for each problem.
 
-    Scoring needs the weights in another order. A bank that `_owns` them, as an executor's copy
-    does, reorders them in place, and so never holds them twice.
+    An unpickled copy, such as an executor's, is the only owner of its weights. It reorders them in
+    place for scoring, and so never holds them twice.
+
+    Attributes
+    ----------
+    offsets : ndarray of shape (n_groups + 1,)
+        The problems of sibling group g are ``offsets[g]:offsets[g + 1]``.
+    bias : ndarray of shape (n_problems,)
+        The intercepts.
     """
 
     offsets: np.ndarray
     _weights: sparse.csr_matrix | None
     bias: np.ndarray
-    _owns: bool = False
+    _owns_weights: bool = False
     _shape: tuple[int, int] = field(init=False, repr=False, default=(0, 0))
 
     @staticmethod
-    def of(offsets: np.ndarray, features: int, fits: dict[range, LinearFit]) -> LinearClassifiers:
-        """From the groups that were trained. The other problems get no weights."""
-        lengths, bias = np.zeros(offsets[-1], int), np.zeros(offsets[-1], np.float32)
+    def of(offsets: np.ndarray, n_features: int, fits: dict[range, LinearFit]) -> LinearClassifiers:
+        """Assemble the fits of ranges of problems. The other problems get no weights."""
+        shape = offsets[-1], n_features
+        bias = np.zeros(offsets[-1], np.float32)
         if not fits:
-            return LinearClassifiers(
-                offsets, sparse.csr_matrix((len(bias), features), dtype=np.float32), bias
-            )
-        groups = sorted(fits, key=lambda group: group.start)
-        trained, fit = np.concatenate(groups), LinearFit.stack([fits[group] for group in groups])
-        lengths[trained], bias[trained] = np.diff(fit.weights.indptr), fit.bias
-        parts = fit.weights.data, fit.weights.indices, np.concatenate([[0], np.cumsum(lengths)])
-        return LinearClassifiers(offsets, sparse.csr_matrix(parts, (len(bias), features)), bias)
+            return LinearClassifiers(offsets, sparse.csr_matrix(shape, dtype=np.float32), bias)
+        chunks = sorted(fits, key=lambda chunk: chunk.start)
+        fit = LinearFit.stack([fits[chunk] for chunk in chunks])
+        trained = np.concatenate(chunks)
+        bias[trained] = fit.bias
+        lengths = np.zeros(offsets[-1], int)
+        lengths[trained] = np.diff(fit.weights.indptr)
+        arrays = fit.weights.data, fit.weights.indices, np.concatenate([[0], np.cumsum(lengths)])
+        return LinearClassifiers(offsets, sparse.csr_matrix(arrays, shape), bias)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle without the hash tables, as a copy that owns its weights."""
         return LinearClassifiers, (self.offsets, self.weights, self.bias, True)
 
     @property
     def weights(self) -> sparse.csr_matrix:
-        """A row for each problem."""
-        if self._weights is None:
+        """The weights, of shape (n_problems, n_features)."""
+        if self._weights is None:  # they were reordered in place, so read them from the tables
             _, table_offsets, table, sibling, weight = self._tables
             features = np.repeat(table[:-1, 0] - 1, np.diff(table[:, 1]))
             problems = sibling + np.repeat(self.offsets[:-1], np.diff(table[table_offsets, 1]))
@@ -64,44 +77,47 @@ class LinearClassifiers:
         return self._weights
 
     def margins(self, features: sparse.csr_matrix) -> Margins:
-        """w·x, without the bias."""
+        """Return a function that computes w·x, without the bias, for (row, sibling group) pairs."""
         from hierspark.learners.base import margin_kernel
 
-        with _REGROUPING:
-            sizes, tables = np.diff(self.offsets), self._tables
+        with _TABLES_LOCK:
+            tables = self._tables
+        sizes = np.diff(self.offsets)
 
-        def of_pairs(rows: np.ndarray, families: np.ndarray) -> np.ndarray:
-            bounds = np.concatenate([[0], np.cumsum(sizes[families])])
+        def pair_margins(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+            bounds = np.concatenate([[0], np.cumsum(sizes[groups])])
             out = np.zeros(bounds[-1], np.float32)
-            order = np.argsort(families, kind="stable")  # a family's table then stays in the cache
+            order = np.argsort(groups, kind="stable")  # a group's table then stays in the cache
             margin_kernel.add_margins(
                 tables, features.indptr, features.indices, features.data,
-                rows.astype(np.int32), families.astype(np.int32), order, bounds, out,
+                rows.astype(np.int32), groups.astype(np.int32), order, bounds, out,
             )  # fmt: skip
             return out
 
-        return of_pairs
+        return pair_margins
 
     @cached_property
     def _tables(self) -> Tables:
+        """The weights in the layout for scoring."""
         from hierspark.learners.base import margin_kernel
 
         weights = self.weights
-        self._shape, unseen = weights.shape, np.full(weights.shape[1], -1, np.int32)
+        self._shape = weights.shape
+        unseen = np.full(weights.shape[1], -1, np.int32)
         counts = margin_kernel.count_features(self.offsets, weights.indptr, weights.indices, unseen)
         table_offsets = np.append(0, np.cumsum((_SLOTS_PER_FEATURE * counts).astype(int) + 1))
         table = np.zeros((table_offsets[-1] + 1, 2), np.uint32)
-        parts = (
-            part if self._owns and part.flags.writeable else part.copy()
-            for part in (weights.indices, weights.data)
+        indices, values = (
+            array if self._owns_weights and array.flags.writeable else array.copy()
+            for array in (weights.indices, weights.data)
         )
-        tables = margin_kernel.Tables(self.offsets, table_offsets, table, *parts)
-        margin_kernel.regroup(tables, weights.indptr)
-        self._weights = None if self._owns else weights
+        tables = margin_kernel.Tables(self.offsets, table_offsets, table, indices, values)
+        margin_kernel.fill_tables(tables, weights.indptr)
+        self._weights = None if self._owns_weights else weights
         return tables
 
     def columns(self) -> dict[str, pa.Array]:
-        """For the stored table."""
+        """Return the stored columns, with a row for each problem."""
         starts = self.weights.indptr
         return {
             "bias": pa.array(self.bias),
@@ -110,10 +126,10 @@ class LinearClassifiers:
         }
 
     @staticmethod
-    def restore(offsets: np.ndarray, features: int, table: pa.Table) -> LinearClassifiers:
-        """The inverse of `columns`."""
+    def restore(offsets: np.ndarray, n_features: int, table: pa.Table) -> LinearClassifiers:
+        """Rebuild the classifiers from a table that has their `columns`."""
         indices, values = (table[name].combine_chunks() for name in ("features", "weights"))
-        parts = values.flatten(), indices.flatten(), indices.offsets
-        weights = sparse.csr_matrix(tuple(map(np.array, parts)), (offsets[-1], features))
+        arrays = values.flatten(), indices.flatten(), indices.offsets
+        weights = sparse.csr_matrix(tuple(map(np.array, arrays)), (offsets[-1], n_features))
         weights.check_format()
         return LinearClassifiers(offsets, weights, np.array(table["bias"]))

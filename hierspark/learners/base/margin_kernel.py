@@ -1,4 +1,8 @@
-"""Sparse weights laid out so that one look-up of a feature serves a whole family."""
+"""Compiled loops that compute the margins of sparse linear classifiers.
+
+The classifiers of a *sibling group* are always scored together. Their weights are laid out so that
+one look-up of a feature, in the group's hash table, finds that feature's weight in all of them.
+"""
 
 from typing import NamedTuple
 
@@ -9,12 +13,21 @@ from hierspark.compute.lanes import prefetch
 
 
 class Tables(NamedTuple):
-    """A hash table of features for each family.
+    """A hash table of features, with linear probing, for each sibling group.
 
-    Family f's classifiers are ``offsets[f]:offsets[f + 1]``, and its table is the rows
-    ``table_offsets[f]:table_offsets[f + 1]`` of `table`. A row there is (feature + 1, start), with
-    0 first if it is free. From its start to the next row's lie the `sibling` and `weight` of each
-    classifier that uses the feature.
+    Attributes
+    ----------
+    offsets : ndarray of shape (n_groups + 1,)
+        The classifiers of group g are ``offsets[g]:offsets[g + 1]``.
+    table_offsets : ndarray of shape (n_groups + 1,)
+        The hash table of group g is ``table[table_offsets[g]:table_offsets[g + 1]]``.
+    table : ndarray of shape (n_slots + 1, 2)
+        For each slot, its feature + 1 (0 if the slot is free), and where its entries start in
+        `sibling` and `weight`. They end where those of the next slot start.
+    sibling : ndarray of shape (n_weights,)
+        Each entry's classifier, counted from the start of its group.
+    weight : ndarray of shape (n_weights,)
+        That classifier's weight for the slot's feature.
     """
 
     offsets: np.ndarray
@@ -25,91 +38,115 @@ class Tables(NamedTuple):
 
 
 @kernel
-def _home(first: int, size: int, feature: int) -> int:
-    """The row at which the search for `feature` starts."""
+def _hash_slot(first: int, size: int, feature: int) -> int:
+    """Hash `feature` to one of the `size` slots that start at `first`."""
     return first + ((feature * 0x9E3779B1 & 0xFFFFFFFF) * size >> 32)
 
 
 @kernel
-def _find(table: np.ndarray, first: int, size: int, feature: int) -> int:
-    """The row that holds `feature`, or else the free row where it belongs."""
-    row = _home(first, size, feature)
-    while table[row, 0] != 0 and table[row, 0] != feature + 1:
-        row = row + 1 if row + 1 < first + size else first
-    return row
+def _find_slot(table: np.ndarray, first: int, size: int, feature: int) -> int:
+    """Find the slot that holds `feature`, or else the free slot where it belongs."""
+    slot = _hash_slot(first, size, feature)
+    while table[slot, 0] != 0 and table[slot, 0] != feature + 1:
+        slot = slot + 1 if slot + 1 < first + size else first
+    return slot
 
 
 @kernel
 def count_features(
-    offsets: np.ndarray, starts: np.ndarray, features: np.ndarray, seen: np.ndarray
+    offsets: np.ndarray, indptr: np.ndarray, indices: np.ndarray, last_group: np.ndarray
 ) -> np.ndarray:
-    """How many distinct features each family uses. `seen` is −1 for every feature."""
+    """Count the distinct features that each sibling group uses.
+
+    `indptr` and `indices` are those of the CSR weights. `last_group` is scratch space that holds
+    −1 for every feature.
+    """
     counts = np.zeros(len(offsets) - 1, np.int64)
-    for f in range(len(counts)):
-        for feature in features[starts[offsets[f]] : starts[offsets[f + 1]]]:
-            counts[f] += seen[feature] != f
-            seen[feature] = f
+    for group in range(len(counts)):
+        for feature in indices[indptr[offsets[group]] : indptr[offsets[group + 1]]]:
+            counts[group] += last_group[feature] != group
+            last_group[feature] = group
     return counts
 
 
 @kernel
-def regroup(tables: Tables, starts: np.ndarray) -> None:
-    """Fill `table`, and sort each family's weights by it, in place.
+def fill_tables(tables: Tables, indptr: np.ndarray) -> None:
+    """Fill the empty hash tables, and sort each group's weights by slot, in place.
 
-    `sibling` and `weight` arrive as the indices and data of a CSR row for each classifier.
+    On entry, ``tables.sibling`` and ``tables.weight`` hold the indices and data of a CSR matrix
+    with a row for each classifier, and `indptr` bounds its rows.
     """
     offsets, table_offsets, table, sibling, weight = tables
-    for f in range(len(offsets) - 1):
-        first, size = table_offsets[f], table_offsets[f + 1] - table_offsets[f]
-        begin, end = starts[offsets[f]], starts[offsets[f + 1]]
-        rows, values = sibling[begin:end].copy(), weight[begin:end].copy()
-        for at, feature in enumerate(rows):
-            row = _find(table, first, size, feature)
-            table[row, 0], rows[at] = feature + 1, row - first
-            table[row, 1] += 1
+    for group in range(len(offsets) - 1):
+        first, size = table_offsets[group], table_offsets[group + 1] - table_offsets[group]
+        begin, end = indptr[offsets[group]], indptr[offsets[group + 1]]
+        slots, values = sibling[begin:end].copy(), weight[begin:end].copy()
+        # A counting sort. First replace each entry's feature by its slot, and count the slot.
+        for entry, feature in enumerate(slots):
+            slot = _find_slot(table, first, size, feature)
+            table[slot, 0], slots[entry] = feature + 1, slot - first
+            table[slot, 1] += 1
+        # Turn each count into the end of the slot's entries.
         stop = begin
-        for row in range(first, first + size):
-            stop += table[row, 1]
-            table[row, 1] = stop
-        for classifier in range(offsets[f], offsets[f + 1]):
-            for at in range(starts[classifier] - begin, starts[classifier + 1] - begin):
-                table[first + rows[at], 1] -= 1
-                place = table[first + rows[at], 1]
-                sibling[place], weight[place] = classifier - offsets[f], values[at]
+        for slot in range(first, first + size):
+            stop += table[slot, 1]
+            table[slot, 1] = stop
+        # Fill each slot from its end, which leaves its start in the table.
+        for classifier in range(offsets[group], offsets[group + 1]):
+            for entry in range(indptr[classifier] - begin, indptr[classifier + 1] - begin):
+                table[first + slots[entry], 1] -= 1
+                position = table[first + slots[entry], 1]
+                sibling[position], weight[position] = classifier - offsets[group], values[entry]
     table[-1, 1] = len(weight)
 
 
 @kernel
 def add_margins(
     tables: Tables,
-    starts: np.ndarray,
-    features: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
     values: np.ndarray,
     rows: np.ndarray,
-    families: np.ndarray,
+    groups: np.ndarray,
     order: np.ndarray,
     bounds: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add w·x for each pair of a row and a family to its run of `out`, taking pairs in `order`.
+    """Add w·x to `out` for pairs of a row and a sibling group.
 
-    A large model misses the cache at every look-up, so each loop fetches ahead for the next.
+    A large model misses the cache at every look-up, so each loop prefetches for the next one.
+
+    Parameters
+    ----------
+    tables : Tables
+        The weights.
+    indptr, indices, values : ndarray
+        The features x, as the arrays of a CSR matrix.
+    rows, groups : ndarray of shape (n_pairs,)
+        The pairs.
+    order : ndarray of shape (n_pairs,)
+        The order in which to visit them.
+    bounds : ndarray of shape (n_pairs + 1,)
+        The margins of pair k go to ``out[bounds[k]:bounds[k + 1]]``.
+    out : ndarray
+        The margins, changed in place.
     """
     _, table_offsets, table, sibling, weight = tables
-    found = np.empty(np.diff(starts).max() if len(order) else 0, np.int64)
+    slots = np.empty(np.diff(indptr).max() if len(order) else 0, np.int64)
     for pair in order:
-        first = table_offsets[families[pair]]
-        size, run = table_offsets[families[pair] + 1] - first, np.uint64(bounds[pair])
-        if size == 1:
+        first = table_offsets[groups[pair]]
+        size = table_offsets[groups[pair] + 1] - first
+        if size == 1:  # the group has no weights
             continue
-        own = slice(starts[rows[pair]], starts[rows[pair] + 1])
-        for feature in features[own]:
-            prefetch(table, _home(first, size, feature))
-        for entry, feature in enumerate(features[own]):
-            found[entry] = row = _find(table, first, size, feature)
-            prefetch(sibling, table[row, 1])
-            prefetch(weight, table[row, 1])
-        for entry, value in enumerate(values[own]):
-            row = found[entry]
-            for at in range(np.uint64(table[row, 1]), np.uint64(table[row + 1, 1])):
-                out[run + sibling[at]] += weight[at] * value
+        out_start = np.uint64(bounds[pair])
+        entries = slice(indptr[rows[pair]], indptr[rows[pair] + 1])
+        for feature in indices[entries]:
+            prefetch(table, _hash_slot(first, size, feature))
+        for entry, feature in enumerate(indices[entries]):
+            slots[entry] = slot = _find_slot(table, first, size, feature)
+            prefetch(sibling, table[slot, 1])
+            prefetch(weight, table[slot, 1])
+        for entry, value in enumerate(values[entries]):
+            slot = slots[entry]
+            for position in range(np.uint64(table[slot, 1]), np.uint64(table[slot + 1, 1])):
+                out[out_start + sibling[position]] += weight[position] * value

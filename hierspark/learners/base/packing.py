@@ -1,4 +1,10 @@
-"""Packing binary problems into tasks of even work and bounded memory."""
+"""Packing binary problems into tasks of even work and bounded memory.
+
+A *sibling group* is a range of problems that train on the same rows. It is cut into *chunks*,
+ranges of problems that are fitted in a single call. A task receives the rows of its chunks' groups.
+"""
+
+from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -6,84 +12,124 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hierspark.learners.base.problems import Problems, family_of
+from hierspark.learners.base.problems import Problems, group_of
 
-SIBLINGS_AT_ONCE = 16  # what the solver fits in one pass over the rows
-_GROUP_OVERHEAD = 400  # the work of starting on a group
+CHUNK_SIZE = 16  # the number of problems that the linear solver fits in one pass over the rows
+_CHUNK_OVERHEAD = 400  # the work of starting a chunk
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Each task's groups, the tasks that need each family's rows, and the groups too large."""
+    """An assignment of chunks to tasks.
+
+    Attributes
+    ----------
+    tasks : list of list of range
+        The chunks of each task.
+    tasks_of_group : csr_matrix of shape (n_groups, n_tasks)
+        The tasks that need the rows of each sibling group.
+    oversized : list of range
+        The chunks that no task has, because their rows do not fit in one.
+    """
 
     tasks: list[list[range]]
-    tasks_of_family: sparse.csr_matrix
+    tasks_of_group: sparse.csr_matrix
     oversized: list[range]
 
-    def with_samples(self, problems: Problems, most_rows: int) -> tuple["Plan", dict[int, float]]:
-        """With a task for each oversized group, and the share of its rows that it has room for."""
-        rows = problems.family_rows[[family_of(problems, group) for group in self.oversized]]
-        plan = self._after(problems, [[group] for group in self.oversized], [])
-        return plan, dict(enumerate(most_rows / rows))
+    def with_samples(self, problems: Problems, max_rows: int) -> tuple[Plan, dict[int, float]]:
+        """Give each oversized chunk a task of its own, which fits a sample of `max_rows` rows.
 
-    def with_spills(self, problems: Problems, cores: int, most_rows: int) -> tuple["Plan", int]:
-        """With tasks for the oversized families of up to `most_rows` rows, and how many those are.
-
-        They come first, the longest foremost, so that the others fill the gaps.
+        Returns
+        -------
+        plan : Plan
+            The plan with those tasks first.
+        fractions : dict of int to float
+            For each such task, the fraction of its group's rows to sample.
         """
-        by_family, too_large = defaultdict[int, list[range]](list), list[range]()
-        for group in self.oversized:
-            family = family_of(problems, group)
-            fits = problems.family_rows[family] <= most_rows
-            (by_family[family] if fits else too_large).append(group)
-        tasks = [
-            groups[first::cores]
-            for family, groups in sorted(
-                by_family.items(), key=lambda f: -problems.family_rows[f[0]]
-            )
-            for first in range(min(cores, len(groups)))
-        ]
-        return self._after(problems, tasks, too_large), len(tasks)
+        rows = problems.group_rows[[group_of(problems, chunk) for chunk in self.oversized]]
+        plan = self._prepend(problems, [[chunk] for chunk in self.oversized], oversized=[])
+        return plan, dict(enumerate(max_rows / rows))
 
-    def _after(self, problems: Problems, tasks: list[list[range]], rest: list[range]) -> "Plan":
-        """This plan, after `tasks` that have one family each."""
-        families = np.array([family_of(problems, groups[0]) for groups in tasks], int)
-        needs = sparse.identity(len(problems.family_rows), bool, "csc")[:, families]
-        return Plan(tasks + self.tasks, sparse.hstack([needs, self.tasks_of_family], "csr"), rest)
+    def with_spills(self, problems: Problems, cores: int, max_rows: int) -> tuple[Plan, int]:
+        """Add tasks that fit oversized groups from disk, which has room for `max_rows` rows.
+
+        Returns
+        -------
+        plan : Plan
+            The plan with those tasks first, longest first, so that the others fill the gaps.
+        n_spilled : int
+            The number of such tasks, at most `cores` for each group.
+        """
+        group_rows = problems.group_rows
+        chunks_of_group: dict[int, list[range]] = defaultdict(list)
+        oversized = []
+        for chunk in self.oversized:
+            group = group_of(problems, chunk)
+            if group_rows[group] <= max_rows:
+                chunks_of_group[group].append(chunk)
+            else:
+                oversized.append(chunk)
+        tasks = []
+        for group in sorted(chunks_of_group, key=lambda group: -group_rows[group]):
+            chunks = chunks_of_group[group]
+            tasks += [chunks[first::cores] for first in range(min(cores, len(chunks)))]
+        return self._prepend(problems, tasks, oversized), len(tasks)
+
+    def _prepend(
+        self, problems: Problems, tasks: list[list[range]], oversized: list[range]
+    ) -> Plan:
+        """Put `tasks`, which have one sibling group each, before the tasks of this plan."""
+        groups = np.array([group_of(problems, chunks[0]) for chunks in tasks], int)
+        needs = sparse.identity(len(problems.group_rows), bool, "csc")[:, groups]
+        tasks_of_group = sparse.hstack([needs, self.tasks_of_group], "csr")
+        return Plan(tasks + self.tasks, tasks_of_group, oversized)
 
 
-def pack(
-    problems: Problems, cores: int, most_rows: int, group_size: int = SIBLINGS_AT_ONCE
-) -> Plan:
-    """Cut the groups, in preorder, into tasks of at most `most_rows` rows.
+def pack(problems: Problems, cores: int, max_rows: int, chunk_size: int = CHUNK_SIZE) -> Plan:
+    """Cut the problems that need training into chunks, and the chunks into tasks.
 
-    Preorder keeps a subtree together, so that its rows travel once for all of its nodes, while a
-    heavy family spreads over several tasks.
+    The chunks stay in preorder. That keeps a subtree together, so that its rows are sent once for
+    all of its nodes, while a large sibling group is divided among several tasks.
+
+    Parameters
+    ----------
+    problems : Problems
+        The problems to train.
+    cores : int
+        The number of parts of equal work. A part becomes several tasks if it has too many rows.
+    max_rows : int
+        The number of rows that fit in a task. Larger groups go to `Plan.oversized`.
+    chunk_size : int
+        The largest number of problems in a chunk.
     """
-    offsets, family_rows = problems.offsets.tolist(), problems.family_rows
-    groups = [
-        (family, range(first, min(first + group_size, offsets[family + 1])))
-        for family in np.flatnonzero(family_rows).tolist()
-        for first in range(offsets[family], offsets[family + 1], group_size)
+    offsets, group_rows = problems.offsets.tolist(), problems.group_rows
+    chunks = [
+        (group, range(first, min(first + chunk_size, offsets[group + 1])))
+        for group in np.flatnonzero(group_rows).tolist()
+        for first in range(offsets[group], offsets[group + 1], chunk_size)
     ]
-    oversized = [group for family, group in groups if family_rows[family] > most_rows]
-    groups = [(family, group) for family, group in groups if family_rows[family] <= most_rows]
-    families = np.array([family for family, _ in groups], int)
-    # A larger family needs more passes, and its weights fall out of the processor's cache.
-    work = family_rows[families] * np.log2(family_rows[families] + 1) + _GROUP_OVERHEAD
-    shares = (np.cumsum(work) - work / 2) * cores // max(work.sum(), 1)
+    oversized = [chunk for group, chunk in chunks if group_rows[group] > max_rows]
+    chunks = [(group, chunk) for group, chunk in chunks if group_rows[group] <= max_rows]
+    groups = np.array([group for group, _ in chunks], int)
+    # A larger group needs more passes, and its weights fall out of the processor's cache.
+    work = group_rows[groups] * np.log2(group_rows[groups] + 1) + _CHUNK_OVERHEAD
+    parts = (np.cumsum(work) - work / 2) * cores // max(work.sum(), 1)
 
+    nested_group_end = problems.nested_group_end
     tasks: list[list[range]] = []
-    task_of_group = []
-    share, rows, covered_to, nested_group_end = -1, 0, 0, problems.nested_group_end
-    for (family, group), its_share in zip(groups, shares, strict=True):
-        rows += family_rows[family] if family >= covered_to else 0
-        if its_share != share or rows > most_rows:
+    task_of_chunk = []
+    task_part = -1
+    task_rows = 0
+    covered_end = 0  # the current task already has the rows of the groups before this one
+    for (group, chunk), part in zip(chunks, parts, strict=True):
+        if group >= covered_end:
+            task_rows += group_rows[group]
+        if part != task_part or task_rows > max_rows:
             tasks.append([])
-            share, rows, covered_to = its_share, family_rows[family], 0
-        covered_to = max(covered_to, nested_group_end[family])
-        tasks[-1].append(group)
-        task_of_group.append(len(tasks) - 1)
+            task_part, task_rows, covered_end = part, group_rows[group], 0
+        covered_end = max(covered_end, nested_group_end[group])
+        tasks[-1].append(chunk)
+        task_of_chunk.append(len(tasks) - 1)
 
-    needs = np.ones(len(groups), bool), (families, np.array(task_of_group, int))
-    return Plan(tasks, sparse.csr_matrix(needs, (len(family_rows), len(tasks))), oversized)
+    needs = np.ones(len(chunks), bool), (groups, np.array(task_of_chunk, int))
+    return Plan(tasks, sparse.csr_matrix(needs, (len(group_rows), len(tasks))), oversized)

@@ -1,6 +1,12 @@
-"""Binary problems in families that share their rows, and fitting them in memory."""
+"""The binary problems that a learner poses, and fitting them to rows in memory.
 
-from collections.abc import Iterable
+Problems are numbered from 0. A *sibling group* is a range of problems that train on the same rows,
+such as those of one parent's children. A *chunk* is a range of problems within one sibling group
+that are fitted in a single call. A row's *signed cost* in a problem is its weight there: positive
+for the positive class, negative for the negative class, and 0 to leave the row out.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -8,59 +14,98 @@ from scipy import sparse
 
 from hierspark.learners.base.batch import TrainingBatch
 
+# The smallest weight that a built-in cost gives a row. An edge that nearly all rows take costs
+# almost nothing, yet its classifier must still say when a sibling is the better choice.
+MIN_EDGE_COST = 1.0
+
+# Takes an array of rows and an equally long array of sibling groups. Returns, for each such pair
+# in turn, the row's margin in each of the group's problems.
+Margins = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
 Fit = TypeVar("Fit", covariant=True)
 
 
 class Problems(Protocol):
-    """How a learner reduces the hierarchy to binary problems. A *group* is a run of siblings."""
+    """A learner's reduction of the hierarchy to binary problems."""
 
     @property
     def offsets(self) -> np.ndarray:
-        """The problems of family f are ``offsets[f]:offsets[f + 1]``."""
+        """The problems of sibling group g are ``offsets[g]:offsets[g + 1]``."""
 
     @property
-    def family_rows(self) -> np.ndarray:
-        """Each family's number of rows, or 0 if it needs no training."""
+    def group_rows(self) -> np.ndarray:
+        """The number of rows of each sibling group, or 0 for a group that needs no training."""
 
     @property
     def nested_group_end(self) -> np.ndarray:
-        """The rows of family f include those of all families before ``nested_group_end[f]`` after it."""
+        """The exclusive end of the sibling groups that are nested in each group.
 
-    def families_of(self, examples: TrainingBatch) -> sparse.csr_matrix:
-        """For each row, the families that it takes part in."""
+        For ``g < h < nested_group_end[g]``, every row of group h also belongs to group g.
+        """
 
-    def signed_costs(self, family: TrainingBatch, group: range) -> np.ndarray:
-        """y_i C_i for each of a family's rows and each problem of `group`."""
+    def families_of(self, batch: TrainingBatch) -> sparse.csr_matrix:
+        """Mark the sibling groups of each row, in a matrix of shape (n_rows, n_groups)."""
+
+    def signed_costs(self, batch: TrainingBatch, chunk: range) -> np.ndarray:
+        """Compute the signed costs, of shape (n_rows, len(chunk)), for rows of `chunk`'s group."""
 
 
-class Base(Protocol[Fit]):
-    """A binary learner."""
+class BaseClassifier(Protocol[Fit]):
+    """A learner of binary problems, such as a linear SVM."""
 
     def fit(self, rows: sparse.csr_matrix, signed_costs: np.ndarray, seed: int) -> Fit:
-        """A classifier for each column of `signed_costs`."""
+        """Fit a classifier to each column of `signed_costs`."""
 
 
-def family_of(problems: Problems, group: range) -> int:
-    """The family that `group` belongs to."""
-    return int(np.searchsorted(problems.offsets, group.start, side="right")) - 1
+def group_of(problems: Problems, chunk: range) -> int:
+    """Find the sibling group that a chunk belongs to."""
+    return int(np.searchsorted(problems.offsets, chunk.start, side="right")) - 1
 
 
-def fit_groups(
-    problems: Problems, base: Base[Fit], examples: TrainingBatch, groups: Iterable[range], seed: int
+def chunk_seed(chunk: range, seed: int) -> int:
+    """Derive a chunk's own seed, which is the same in whichever task the chunk is fitted.
+
+    The result has 32 bits and no sign, as scikit-learn requires, for any `seed`.
+    """
+    return (seed + chunk.start) % 2**32
+
+
+def fit_chunks(
+    problems: Problems,
+    base: BaseClassifier[Fit],
+    batch: TrainingBatch,
+    chunks: Iterable[range],
+    seed: int,
 ) -> list[Fit]:
-    """Fit each group, from `examples` that include all of its family's rows."""
-    order = examples.canonical_order()
-    members = problems.families_of(examples)[order].tocsc()
-    fits, last = [], None
-    for group in groups:
-        if (index := family_of(problems, group)) != last:
-            rows = members.indices[members.indptr[index] : members.indptr[index + 1]]
-            family, last = examples.take(order[rows]), index
-        signed_costs = problems.signed_costs(family, group)
-        fits.append(base.fit(family.features, signed_costs, seed_of(group, seed)))
+    """Fit chunks of problems to rows in memory.
+
+    Parameters
+    ----------
+    problems : Problems
+        The problems that the chunks refer to.
+    base : BaseClassifier
+        The learner to fit them with.
+    batch : TrainingBatch
+        Rows, in any order, that include all the rows of each chunk's sibling group.
+    chunks : iterable of range
+        The chunks. Consecutive chunks of one group reuse its selection of rows.
+    seed : int
+        The seed of the training run.
+
+    Returns
+    -------
+    list
+        The result of ``base.fit`` for each chunk.
+    """
+    order = batch.canonical_order()
+    membership = problems.families_of(batch)[order].tocsc()
+    fits, previous_group = [], None
+    for chunk in chunks:
+        group = group_of(problems, chunk)
+        if group != previous_group:
+            rows = membership.indices[membership.indptr[group] : membership.indptr[group + 1]]
+            group_batch = batch.take(order[rows])
+            previous_group = group
+        signed_costs = problems.signed_costs(group_batch, chunk)
+        fits.append(base.fit(group_batch.features, signed_costs, chunk_seed(chunk, seed)))
     return fits
-
-
-def seed_of(group: range, seed: int) -> int:
-    """A group's own seed, the same in whichever task it is fitted."""
-    return (seed + group.start) % 2**32

@@ -1,4 +1,9 @@
-"""What every learner gives: a way from features to the probabilities of subtrees."""
+"""The interface of a trained learner: a map from features to a probability for each node.
+
+A node's *score* is the probability that the row's label is that node or lies below it. A taxonomy
+can be large, so a scorer searches from the root down and scores only the nodes that it reaches. To
+*open* a node is to score its children.
+"""
 
 from __future__ import annotations
 
@@ -11,16 +16,24 @@ from scipy import sparse
 
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
-from hierspark.learners.base.beam import BEAM_FLOOR
 
 Self = TypeVar("Self", bound="Scorer")
+
+BEAM_FLOOR = 0.01  # the default search opens every node that is more probable than this
 
 
 @dataclass(frozen=True)
 class Search:
-    """Whose children are scored: all nodes above `floor`, and the `width` best of each level.
+    """The rule for which nodes a scorer opens.
 
-    With `top_down`, a scorer that chooses among sets of siblings gives only the nodes it chose.
+    Attributes
+    ----------
+    floor : float
+        Open every node whose score is above this.
+    width : int
+        Also open this many of each row's best nodes on every level.
+    top_down : bool
+        Make a scorer that chooses among sets of siblings return only the nodes that it chose.
     """
 
     floor: float = BEAM_FLOOR
@@ -28,61 +41,75 @@ class Search:
     top_down: bool = False
 
 
-EVERYTHING = Search(floor=-1.0)
-
-
-def at_the_root(rows: int, nodes: int) -> sparse.csr_matrix:
-    """Where every search starts: the root is certain, and nothing else is reached."""
-    parts = np.ones(rows, np.float32), np.zeros(rows, int), np.arange(rows + 1)
-    return sparse.csr_matrix(parts, (rows, nodes))
+EVERYTHING = Search(floor=-1.0)  # opens every node
 
 
 class Scorer(Protocol):
-    """The trained part of a model. `kind` names it in the stored format."""
+    """The trained part of a model. `kind` names its class in the stored format."""
 
     kind: ClassVar[str]
 
     @property
     def marginals(self) -> Marginals:
-        """Of the rows that it was trained on."""
+        """The label counts of the training rows."""
 
     @property
     def calibration(self) -> Any:
-        """A frozen dataclass of a few numbers, which also suit a refit on more rows."""
+        """The calibrator, which also suits the same learner refitted on more rows."""
 
     def scores(self, features: sparse.csr_matrix, search: Search) -> sparse.csr_matrix:
-        """P(subtree | x), float32 with sorted indices, for the root and the nodes reached.
+        """Score the root and the nodes that a search reaches.
 
-        The ancestors of a node reached are reached too, and a child never exceeds its parent. A
-        node without training rows has the probability 0.
+        Parameters
+        ----------
+        features : csr_matrix of shape (n_rows, n_features)
+            The rows to score.
+        search : Search
+            Which nodes to open.
+
+        Returns
+        -------
+        csr_matrix of shape (n_rows, n_nodes)
+            The scores, as float32 with sorted indices. The ancestors of a node that was reached
+            are reached too, and a child's score never exceeds its parent's. A node without
+            training rows has the score 0.
         """
 
     def at_temperature(self: Self, temperature: float) -> Self:
-        """With scores divided by `temperature`, and no other calibration."""
+        """Return a copy whose only calibration is to divide margins by `temperature`."""
 
     def calibrated(self: Self, held_out: TrainingBatch) -> tuple[Self, sparse.csr_matrix]:
-        """With its calibration fitted to rows that it was not trained on, and its scores there."""
+        """Return a copy calibrated on rows that it was not trained on, and its scores for them."""
 
     def with_calibration(self: Self, calibration: Any) -> Self:
-        """With the `calibration` of another scorer of its kind."""
+        """Return a copy with the calibration of another scorer of the same kind."""
 
     def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
-        """For each node, how much each feature favours it, given its parent."""
+        """Say how much each feature favours each node, given the node's parent.
+
+        The result has the shape (len(nodes), n_features).
+        """
 
     def stored(self) -> tuple[dict[str, Any], pa.Table]:
-        """Settings for JSON, and a table."""
+        """Return the stored form: settings for JSON, and a table of weights."""
 
     @classmethod
     def restore(
         cls: type[Self],
         marginals: Marginals,
-        features: int,
+        n_features: int,
         settings: dict[str, Any],
         table: pa.Table,
     ) -> Self:
-        """The inverse of `stored`."""
+        """Rebuild a scorer from the `settings` and `table` that `stored` returned."""
+
+
+def root_scores(n_rows: int, n_nodes: int) -> sparse.csr_matrix:
+    """Build the scores that a search starts from: 1 for the root, and no other node reached."""
+    arrays = np.ones(n_rows, np.float32), np.zeros(n_rows, int), np.arange(n_rows + 1)
+    return sparse.csr_matrix(arrays, (n_rows, n_nodes))
 
 
 def with_scores(scorer: Self, held_out: TrainingBatch) -> tuple[Self, sparse.csr_matrix]:
-    """The result of `Scorer.calibrated`, where the fit did not leave the scores behind."""
+    """Pair a scorer with its scores for the held-out rows, as `Scorer.calibrated` returns them."""
     return scorer, scorer.scores(held_out.features, Search())

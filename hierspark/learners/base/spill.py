@@ -1,4 +1,8 @@
-"""A task's rows on its own disk, for a family that is too large for its memory."""
+"""Keeping a task's training rows on its local disk, when they do not fit in its memory.
+
+The rows are divided at random into blocks. The linear solver maps one block into memory at a time,
+together with its own state for those rows.
+"""
 
 from __future__ import annotations
 
@@ -17,63 +21,79 @@ from hierspark.errors import HiersparkError
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.linear.dual import Block
 
+_CSR_ARRAYS = ("data", "indices", "indptr")
+
 
 @dataclass(frozen=True)
 class SpilledRows:
-    """A random share of the rows, in files that are mapped into memory only while in use."""
+    """One block of rows, as files in `folder` that are mapped into memory only while in use."""
 
     folder: Path
-    features: int
+    n_features: int
 
     def without_features(self) -> TrainingBatch:
-        """The labels, weights and costs."""
+        """Read the labels, weights and costs, as a batch with no feature columns."""
         return pickle.loads((self.folder / "labels").read_bytes())
 
     def start(self, signed_costs: np.ndarray) -> None:
-        """Set out to solve the problems with these costs."""
+        """Reset the solver's state, for new problems with a column of `signed_costs` each."""
         np.save(self.folder / "state", Block.initial_state(signed_costs))
 
     def open(self) -> Block:
-        """The rows and the solver's state, which it changes in place."""
-        *parts, state = (
+        """Map the features and the solver's state into memory. Changes are written to the files."""
+        data, indices, indptr, state = (
             np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r+"))
-            for name in (*_PARTS, "state")
+            for name in (*_CSR_ARRAYS, "state")
         )
-        return Block(sparse.csr_matrix(tuple(parts), (len(parts[-1]) - 1, self.features)), state)
-
-
-_PARTS = ("data", "indices", "indptr")
+        shape = len(indptr) - 1, self.n_features
+        return Block(sparse.csr_matrix((data, indices, indptr), shape), state)
 
 
 @contextmanager
 def spilled(batches: Iterable[TrainingBatch], blocks: int) -> Iterator[list[SpilledRows]]:
-    """The rows dealt by their contents, so that the order in which they came has no effect."""
-    home = os.environ.get("SPARK_LOCAL_DIRS", "").partition(",")[0] or None
+    """Write rows to a temporary folder, which is deleted when the context ends.
+
+    Parameters
+    ----------
+    batches : iterable of TrainingBatch
+        The rows. A row's block depends on its content, so their order has no effect.
+    blocks : int
+        The number of blocks to divide them into.
+
+    Yields
+    ------
+    list of SpilledRows
+        The blocks that received any rows.
+    """
+    local_dir = os.environ.get("SPARK_LOCAL_DIRS", "").partition(",")[0] or None
     try:
-        with tempfile.TemporaryDirectory(prefix="hierspark-", dir=home) as folder:
-            for examples in batches:
-                block = examples.keys % blocks
-                for number in np.unique(block):
-                    with Path(folder, f"{number}.dealt").open("ab") as file:
-                        pickle.dump(examples.take(np.flatnonzero(block == number)), file, -1)
-            yield [_settled(file) for file in sorted(Path(folder).glob("*.dealt"))]
+        with tempfile.TemporaryDirectory(prefix="hierspark-", dir=local_dir) as folder:
+            for batch in batches:
+                block_of_row = batch.keys % blocks
+                for block in np.unique(block_of_row):
+                    with Path(folder, f"{block}.batches").open("ab") as file:
+                        rows = batch.take(np.flatnonzero(block_of_row == block))
+                        pickle.dump(rows, file, pickle.HIGHEST_PROTOCOL)
+            yield [_write_block(path) for path in sorted(Path(folder).glob("*.batches"))]
     except OSError as error:
         raise HiersparkError(
             f"A training task cannot keep its rows on disk ({error.strerror}). Lower --task-disk."
         ) from error
 
 
-def _settled(dealt: Path) -> SpilledRows:
-    parts, folder = [], dealt.with_suffix("")
-    with dealt.open("rb") as file:
+def _write_block(path: Path) -> SpilledRows:
+    """Replace a file of pickled batches by a folder that holds their rows, sorted, as arrays."""
+    batches = []
+    with path.open("rb") as file:
         while file.peek():
-            parts.append(pickle.load(file))
-    dealt.unlink()
+            batches.append(pickle.load(file))
+    path.unlink()
+    folder = path.with_suffix("")
     folder.mkdir()
-    examples = TrainingBatch.concatenate(parts)
-    examples = examples.take(examples.canonical_order())
-    for name in _PARTS:
-        np.save(folder / name, getattr(examples.features, name))
-    bare = replace(examples, features=sparse.csr_matrix((len(examples), 0)))
-    (folder / "labels").write_bytes(pickle.dumps(bare))
-    return SpilledRows(folder, examples.features.shape[1])
+    batch = TrainingBatch.concatenate(batches)
+    batch = batch.take(batch.canonical_order())
+    for name in _CSR_ARRAYS:
+        np.save(folder / name, getattr(batch.features, name))
+    without_features = replace(batch, features=sparse.csr_matrix((len(batch), 0)))
+    (folder / "labels").write_bytes(pickle.dumps(without_features))
+    return SpilledRows(folder, batch.features.shape[1])

@@ -1,91 +1,129 @@
-"""Turning the margins of all labels into one softmax, fitted on held-out rows."""
+"""Calibrating the cost-sensitive SVM on held-out rows.
+
+A *label* here is a node that is the label of some training row. Its score is
+``scale × margin + offset``, and one softmax over all labels gives its probability. The scale and
+the offset are linear in *covariates* of the label, such as its row count, so all labels share seven
+coefficients.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.base.calibration import Coefficients, fit_penalised
 
 _PRIOR_ROWS = 3.0  # how firmly a small held-out set is pulled towards the starting values
-_BEST, _SAMPLED = 32, 32  # the labels that stand for all in a held-out row's softmax
+# The fit approximates each row's softmax by its best labels and a sample of the others.
+_BEST_LABELS = 32
+_SAMPLED_LABELS = 32
 
 
 @dataclass(frozen=True)
 class CostSvmCalibrator:
-    """A label's score is scale × margin + offset, each linear in a few facts about the label."""
+    """The coefficients of the covariates in the scale and in the offset."""
 
-    of_scale: tuple[float, ...]
-    of_offset: tuple[float, ...]
+    of_scale: Coefficients
+    of_offset: Coefficients
 
-    @staticmethod
-    def at(temperature: float) -> CostSvmCalibrator:
-        """A plain softmax of margin / `temperature`."""
-        return CostSvmCalibrator((1 / temperature, 0, 0, 0), (0, 0, 0))
+    @classmethod
+    def at(cls, temperature: float) -> CostSvmCalibrator:
+        """Build a plain softmax of margin / `temperature`."""
+        return cls((1 / temperature, 0, 0, 0), (0, 0, 0))
+
+    def to_settings(self) -> dict[str, Any]:
+        """Return the coefficients under their stored keys."""
+        return {"of_scale": self.of_scale, "of_offset": self.of_offset}
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> CostSvmCalibrator:
+        """Rebuild a calibrator from the result of `to_settings`."""
+        return cls(tuple(settings["of_scale"]), tuple(settings["of_offset"]))
 
     def terms(self, marginals: Marginals) -> tuple[np.ndarray, np.ndarray]:
-        """The scale and offset of each label that has rows."""
-        facts = _facts(marginals)
-        scale = np.maximum(facts @ self.of_scale, 0.05 * abs(self.of_scale[0]))
-        return scale.astype(np.float32), (facts[:, 1:] @ self.of_offset).astype(np.float32)
+        """Compute the scale and the offset of each label."""
+        covariates = _covariates(marginals)
+        scale = np.maximum(covariates @ self.of_scale, 0.05 * abs(self.of_scale[0]))
+        offset = covariates[:, 1:] @ self.of_offset
+        return scale.astype(np.float32), offset.astype(np.float32)
 
     def sharpened(self, factor: float) -> CostSvmCalibrator:
-        """With every score multiplied by `factor`."""
+        """Return a calibrator whose scores are `factor` times as large."""
         return CostSvmCalibrator(
-            tuple(factor * each for each in self.of_scale),
-            tuple(factor * each for each in self.of_offset),
+            tuple(factor * coef for coef in self.of_scale),
+            tuple(factor * coef for coef in self.of_offset),
         )
 
     def fitted(
-        self, marginals: Marginals, margins: Iterable[np.ndarray], held: TrainingBatch
+        self, marginals: Marginals, margins: Iterable[np.ndarray], held_out: TrainingBatch
     ) -> CostSvmCalibrator:
-        """By maximum likelihood, starting from this one. `margins` come a few rows at a time."""
-        known = marginals.direct_count[held.labels] > 0
-        if not held.weights[known].any():
+        """Fit the coefficients by penalised maximum likelihood, starting from these.
+
+        Parameters
+        ----------
+        marginals : Marginals
+            The label counts of the training rows.
+        margins : iterable of ndarray of shape (n_chunk_rows, n_labels)
+            The margins of the held-out rows, a few rows at a time.
+        held_out : TrainingBatch
+            Rows that the SVM was not trained on. Those with a label that it never saw are ignored.
+        """
+        known = marginals.direct_count[held_out.labels] > 0
+        if not held_out.weights[known].any():
             return self
-        truth = (np.cumsum(marginals.direct_count > 0) - 1)[held.labels]
-        labels, margin, log_count = (part[known] for part in _shortlist(margins, truth))
-        facts = _facts(marginals)[labels]
-        design = np.concatenate([facts * margin[..., None], facts[..., 1:]], axis=2)
-        weight = held.weights[known] / held.weights[known].mean()
-        start = np.array(self.of_scale + self.of_offset)
+        true_column = (np.cumsum(marginals.direct_count > 0) - 1)[held_out.labels]
+        labels, margin, log_count = (array[known] for array in _shortlist(margins, true_column))
+        covariates = _covariates(marginals)[labels]
+        design = np.concatenate([covariates * margin[..., None], covariates[..., 1:]], axis=2)
+        weight = held_out.weights[known] / held_out.weights[known].mean()
 
         def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            log_share = special.log_softmax(design @ theta + log_count, axis=1)
-            errors, pull = np.exp(log_share), _PRIOR_ROWS * (theta - start)
-            errors[:, 0] -= 1
-            value = pull @ (theta - start) / 2 - weight @ log_share[:, 0]
-            return value, pull + np.tensordot(weight[:, None] * errors, design)
+            log_p = special.log_softmax(design @ theta + log_count, axis=1)
+            errors = np.exp(log_p)
+            errors[:, 0] -= 1  # the true label comes first
+            return -(weight @ log_p[:, 0]), np.tensordot(weight[:, None] * errors, design)
 
-        theta = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-6).x.tolist()
-        return CostSvmCalibrator(
-            tuple(theta[: len(self.of_scale)]), tuple(theta[len(self.of_scale) :])
-        )
+        return CostSvmCalibrator(*fit_penalised(loss, self.of_scale, self.of_offset, _PRIOR_ROWS))
 
 
-def _shortlist(margins: Iterable[np.ndarray], truth: np.ndarray) -> list[np.ndarray]:
-    """Each row's truth, best rivals and evenly spaced others: labels, margins and log counts."""
-    parts, done = [], 0
+def _shortlist(margins: Iterable[np.ndarray], true_column: np.ndarray) -> list[np.ndarray]:
+    """Choose for each row its true label, its best other labels, and the rest at even ranks.
+
+    Returns
+    -------
+    labels, margins, log_count : ndarray of shape (n_rows, n_chosen)
+        The chosen labels, their margins, and the log of the number of labels that each stands for.
+    """
+    parts = []
+    start = 0
     for chunk in margins:
-        rows, size = chunk.shape
-        ranks = np.arange(min(size, _BEST + _SAMPLED))
-        stride = max((size - _BEST) / _SAMPLED, 1)
-        log_count = np.where(ranks < _BEST, 0, np.log(stride))
-        ranks[_BEST:] = _BEST + (ranks[_BEST:] - _BEST + 0.5) * stride
-        keys = -chunk
-        keys[np.arange(rows), truth[done : done + rows]] = -np.inf
-        labels, done = np.argsort(keys, axis=1)[:, ranks], done + rows
-        parts.append((labels, np.take_along_axis(chunk, labels, 1), np.tile(log_count, (rows, 1))))
-    return [np.concatenate(each) for each in zip(*parts, strict=True)]
+        n_rows, n_labels = chunk.shape
+        ranks = np.arange(min(n_labels, _BEST_LABELS + _SAMPLED_LABELS))
+        stride = max((n_labels - _BEST_LABELS) / _SAMPLED_LABELS, 1)
+        log_count = np.tile(np.where(ranks < _BEST_LABELS, 0, np.log(stride)), (n_rows, 1))
+        ranks[_BEST_LABELS:] = _BEST_LABELS + (ranks[_BEST_LABELS:] - _BEST_LABELS + 0.5) * stride
+        sort_keys = -chunk
+        sort_keys[np.arange(n_rows), true_column[start : start + n_rows]] = -np.inf
+        labels = np.argsort(sort_keys, axis=1)[:, ranks]
+        parts.append((labels, np.take_along_axis(chunk, labels, 1), log_count))
+        start += n_rows
+    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
-def _facts(marginals: Marginals) -> np.ndarray:
-    """What the scale and the offset may depend on. Stored models rely on these definitions."""
+def _covariates(marginals: Marginals) -> np.ndarray:
+    """Compute the covariates, of shape (n_labels, 4). The offset uses all but the first.
+
+    These formulas are part of the stored format: a stored model holds only their coefficients.
+    """
     labels = np.flatnonzero(marginals.direct_count)
-    own, below = marginals.direct_count[labels], marginals.count[labels]
-    share = np.log(own / own.mean())
-    return np.array([np.ones(len(labels)), share, own < below, np.log(below / own)]).T
+    own_rows, subtree_rows = marginals.direct_count[labels], marginals.count[labels]
+    log_rows = np.log(own_rows / own_rows.mean())
+    has_rows_below = own_rows < subtree_rows
+    log_subtree_ratio = np.log(subtree_rows / own_rows)
+    return np.array([np.ones(len(labels)), log_rows, has_rows_below, log_subtree_ratio]).T

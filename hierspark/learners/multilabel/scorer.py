@@ -1,8 +1,11 @@
-"""The scorer for label sets and DAGs: P(v) = P(v | its parents) × the least of their P's."""
+"""The scorer for label sets and DAGs.
+
+Each node v has a classifier for P(v | its parents), and P(v) is that times the lowest probability
+among its parents. Nodes with the same parents form a *sibling group*, and are scored together.
+"""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -13,104 +16,86 @@ from scipy import sparse, special
 from hierspark.compute.csr import runs
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
-from hierspark.learners.base.scorer import Search, at_the_root, with_scores
+from hierspark.learners.base.node_scorer import NodeScorer, restore_classifiers
+from hierspark.learners.base.scorer import Search, root_scores, with_scores
 from hierspark.learners.multilabel.calibration import PlattCalibrator
 from hierspark.learners.multilabel.problems import Conditionals, SiblingGroups
-from hierspark.learners.tree.scorer import NodeClassifiers, restore_classifiers
-
-_MAX_CALIBRATION_ENTRIES = 500_000
 
 
-@dataclass(frozen=True)
-class MultilabelScorer:
-    """A `Scorer` whose `bank` has a classifier for each node of the marginals' `SiblingGroups`."""
+class MultilabelScorer(NodeScorer[PlattCalibrator]):
+    """A `Scorer` with an independent classifier for each node that has training rows."""
 
     kind: ClassVar[str] = "conditional"
 
-    marginals: Marginals
-    bank: NodeClassifiers
-    calibration: PlattCalibrator
-
     def scores(self, features: sparse.csr_matrix, search: Search) -> sparse.csr_matrix:
-        families, margins, (scale, offset) = (
-            self._families,
-            self.bank.margins(features),
-            self._terms,
-        )
-        scores = at_the_root(features.shape[0], len(self.marginals.taxonomy))
-        # A level's families wait only for nodes of the levels above.
-        for level in self._levels:
-            row, family = families.opened_by(scores > max(search.floor, 0), level)
+        """Compute the probability of each node whose parents are all above ``search.floor``."""
+        groups = self._groups
+        margins = self.classifiers.margins(features)
+        scale, offset = self._terms
+        scores = root_scores(features.shape[0], len(self.marginals.taxonomy))
+        for level in self._levels:  # a group's parents all lie on the levels above it
+            row, group = groups.opened_by(scores > max(search.floor, 0), level)
             if not len(row):
                 break
-            problem, bounds = runs(families.offsets, family)
-            conditional = special.expit(margins(row, family) * scale[problem] + offset[problem])
-            p = np.repeat(families.least_parent(scores, row, family), np.diff(bounds)) * conditional
-            places = np.repeat(row, np.diff(bounds)), families.node[problem]
-            scores += sparse.csr_matrix((p.astype(np.float32), places), scores.shape)
+            problem, bounds = runs(groups.offsets, group)
+            sizes = np.diff(bounds)
+            conditional = special.expit(margins(row, group) * scale[problem] + offset[problem])
+            p = np.repeat(groups.min_parent_score(scores, row, group), sizes) * conditional
+            positions = np.repeat(row, sizes), groups.node[problem]
+            scores += sparse.csr_matrix((p.astype(np.float32), positions), scores.shape)
         scores.sort_indices()
         return scores
 
-    def at_temperature(self, temperature: float) -> MultilabelScorer:
-        return self.with_calibration(PlattCalibrator.at(temperature))
-
     def calibrated(self, held_out: TrainingBatch) -> tuple[MultilabelScorer, sparse.csr_matrix]:
+        """Return a copy calibrated on the held-out rows, and its scores for them."""
+        groups = self._groups
         truth = held_out.truth(self.marginals.taxonomy)
-        row, family = self._families.held_by(truth).nonzero()
-        step = 1 + np.diff(self._families.offsets)[family].sum() // _MAX_CALIBRATION_ENTRIES
-        row, family = row[row % step == 0], family[row % step == 0]
-        problem, bounds = runs(self._families.offsets, family)
-        asked = ~self._problems.is_certain[problem]
-        if not asked.any():
+        row, group = groups.calibration_pairs(truth, groups.offsets)
+        problem, bounds = runs(groups.offsets, group)
+        is_trained = ~self._problems.is_certain[problem]
+        if not is_trained.any():
             return with_scores(self, held_out)
-        margins = self.bank.margins(held_out.features)(row, family)[asked]
-        row, problem = np.repeat(row, np.diff(bounds))[asked], problem[asked]
-        nodes, weights = (
-            self._families.node[problem],
-            held_out.weights[row] / held_out.weights.mean(),
+        margins = self.classifiers.margins(held_out.features)(row, group)[is_trained]
+        row, problem = np.repeat(row, np.diff(bounds))[is_trained], problem[is_trained]
+        nodes, bias = groups.node[problem], self.classifiers.bias[problem]
+        weights = held_out.weights[row] / held_out.weights.mean()
+        calibration = self.calibration.fitted(
+            self.marginals, nodes, bias, margins, truth[row, nodes].A1, weights
         )
-        entries = nodes, self.bank.bias[problem], margins, truth[row, nodes].A1, weights
-        fitted = self.calibration.fitted(self.marginals, *entries)
-        return with_scores(self.with_calibration(fitted), held_out)
-
-    def with_calibration(self, calibration: PlattCalibrator) -> MultilabelScorer:
-        return replace(self, calibration=calibration)
-
-    def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
-        problems = self._families.node, np.arange(len(self._families.node))
-        scaled = sparse.csr_matrix(
-            (self._terms[0], problems), (len(self.marginals.taxonomy), len(problems[1]))
-        )
-        return scaled[nodes] @ self.bank.weights
-
-    def stored(self) -> tuple[dict[str, Any], pa.Table]:
-        return asdict(self.calibration), pa.table(
-            {"index": self._families.node, **self.bank.columns()}
-        )
+        return with_scores(self.with_calibration(calibration), held_out)
 
     @classmethod
     def restore(
-        cls, marginals: Marginals, features: int, settings: dict[str, Any], table: pa.Table
+        cls, marginals: Marginals, n_features: int, settings: dict[str, Any], table: pa.Table
     ) -> MultilabelScorer:
-        return cls(
-            marginals,
-            restore_classifiers(SiblingGroups.of(marginals).offsets, features, table),
-            PlattCalibrator(**settings),
-        )
+        """Rebuild a scorer from its stored form."""
+        classifiers = restore_classifiers(SiblingGroups.of(marginals).offsets, n_features, table)
+        return cls(marginals, classifiers, PlattCalibrator.from_settings(settings))
+
+    def _problem_columns(self) -> dict[str, Any]:
+        return {"index": self._groups.node}
+
+    def _problem_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
+        """Give each node the scale of its own classifier."""
+        scale, _ = self._terms
+        entries = scale, (self._groups.node, np.arange(len(scale)))
+        return sparse.csr_matrix(entries, (len(self.marginals.taxonomy), len(scale)))[nodes]
 
     @cached_property
     def _problems(self) -> Conditionals:
         return Conditionals(self.marginals, by_cost=False)
 
     @property
-    def _families(self) -> SiblingGroups:
+    def _groups(self) -> SiblingGroups:
         return self._problems.families
 
     @cached_property
-    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
-        scale, offset = self.calibration.terms(self.marginals, self._families.node, self.bank.bias)
-        return scale, np.where(self._problems.is_certain, np.inf, offset)
+    def _levels(self) -> list[np.ndarray]:
+        return self._groups.levels(self.marginals.taxonomy)
 
     @cached_property
-    def _levels(self) -> list[np.ndarray]:
-        return self._families.levels(self.marginals.taxonomy)
+    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """The scale and offset of each problem. A node that its parents imply has probability 1."""
+        nodes, bias = self._groups.node, self.classifiers.bias
+        scale, offset = self.calibration.terms(self.marginals, nodes, bias)
+        return scale, np.where(self._problems.is_certain, np.inf, offset)

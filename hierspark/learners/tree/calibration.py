@@ -1,127 +1,165 @@
-"""Turning the margins of sibling classifiers into probabilities, fitted on held-out rows."""
+"""Calibrating the tree learner on held-out rows.
+
+A *branch* leads from a parent to a child, or stops at the parent. Its score is
+``scale × margin + offset``, and a softmax over the parent's branches gives P(branch | parent).
+
+A classifier that saw few rows has small margins, and a rare branch has too low a bias. So the scale
+and the offset are linear in *covariates* of the branch, such as its row counts. Eight coefficients
+then correct every branch, however few rows were held out.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import optimize, sparse
 
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
-from hierspark.learners.base.beam import BEAM_FLOOR, Beam, Margins, log_sum_exp
 from hierspark.learners.base.branches import Branches
+from hierspark.learners.base.calibration import Coefficients, brier_score, fit_penalised
+from hierspark.learners.base.problems import Margins
+from hierspark.learners.base.scorer import Search
+from hierspark.learners.base.segments import log_softmax
+from hierspark.learners.tree.beam import Beam
 
 _PRIOR_ROWS = 3.0  # how firmly a small held-out set is pulled towards the starting values
 
 
-def brier(
-    scores: sparse.csr_matrix,
-    truth: sparse.csr_matrix,
-    edge_weight: np.ndarray,
-    weights: np.ndarray,
-) -> float:
-    """The mean of Σ_v w_v (P(v) − [v is true])².
-
-    It equals the calibrated loss for a confident answer. Unlike the risk it is smooth, and least
-    only for honest probabilities, so it is the better guide on a few held-out rows.
-    """
-    errors = scores - truth
-    errors.data **= 2
-    return float(np.average(errors @ edge_weight, weights=weights))
-
-
 @dataclass(frozen=True)
 class TreeCalibrator:
-    """A branch's score is scale × margin + offset, each linear in a few facts about the branch.
+    """The coefficients that turn the margins of branches into probabilities.
 
-    A classifier that saw few rows has small margins, and a rare branch too low a bias. Tying both
-    to the counts corrects every branch with eight numbers, however few rows were held out.
-    `sharpness` and `lookahead` are those of `Beam.scores`.
+    Attributes
+    ----------
+    scale_coef, offset_coef : tuple of float
+        The coefficients of the covariates in the scale and in the offset.
+    sharpness : float
+        The power to which the beam search raises a path's probability.
+    lookahead : float
+        How much the scores of a node's children count towards the node's own probability.
     """
 
-    of_scale: tuple[float, ...]
-    of_offset: tuple[float, ...]
+    scale_coef: Coefficients
+    offset_coef: Coefficients
     sharpness: float = 1.0
     lookahead: float = 0.0
 
-    @staticmethod
-    def at(temperature: float) -> TreeCalibrator:
-        """A plain softmax of (margin + bias) / `temperature`."""
-        return TreeCalibrator((1 / temperature, 0, 0, 0), (1 / temperature, 0, 0, 0))
+    @classmethod
+    def at(cls, temperature: float) -> TreeCalibrator:
+        """Build a plain softmax of (margin + bias) / `temperature`."""
+        return cls((1 / temperature, 0, 0, 0), (1 / temperature, 0, 0, 0))
+
+    def to_settings(self) -> dict[str, Any]:
+        """Return the numbers under their stored keys."""
+        return {
+            "of_scale": self.scale_coef,
+            "of_offset": self.offset_coef,
+            "sharpness": self.sharpness,
+            "lookahead": self.lookahead,
+        }
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> TreeCalibrator:
+        """Rebuild a calibrator from the result of `to_settings`."""
+        coefficients = tuple(settings["of_scale"]), tuple(settings["of_offset"])
+        return cls(*coefficients, settings["sharpness"], settings["lookahead"])
 
     def terms(self, branches: Branches, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each branch's scale and offset."""
-        for_scale, for_offset = _facts(branches, bias)
-        scale = np.maximum(for_scale @ self.of_scale, 0.05 * abs(self.of_scale[0]))
-        return scale.astype(np.float32), (for_offset @ self.of_offset).astype(np.float32)
+        """Compute the scale and the offset of each branch, given its classifier's `bias`."""
+        for_scale, for_offset = _covariates(branches, bias)
+        scale = np.maximum(for_scale @ self.scale_coef, 0.05 * abs(self.scale_coef[0]))
+        return scale.astype(np.float32), (for_offset @ self.offset_coef).astype(np.float32)
 
     def fitted(
-        self, marginals: Marginals, margins: Margins, bias: np.ndarray, held: TrainingBatch
+        self, marginals: Marginals, margins: Margins, bias: np.ndarray, held_out: TrainingBatch
     ) -> tuple[TreeCalibrator, sparse.csr_matrix]:
-        """Starting from this one: first each family's softmax, then the weighing of paths.
+        """Fit the coefficients by likelihood, then `sharpness` and `lookahead` by Brier score.
 
-        The scores of the `held` rows come with it.
+        Parameters
+        ----------
+        marginals : Marginals
+            The label counts of the training rows.
+        margins : callable
+            Computes the margins of a parent's branches, for pairs of a held-out row and a parent.
+        bias : ndarray of shape (n_branches,)
+            The intercept of each branch's classifier.
+        held_out : TrainingBatch
+            Rows that the classifiers were not trained on.
+
+        Returns
+        -------
+        calibrator : TreeCalibrator
+            The result of a fit that starts from this calibrator.
+        scores : csr_matrix of shape (n_rows, n_nodes)
+            Its probabilities for the held-out rows.
         """
-        branches, truth = Branches.of(marginals), marginals.taxonomy.closure(held.labels)
-        local = self._fit_families(branches, margins, bias, held, truth)
-        beam = Beam.explore(
-            branches, margins, *local.terms(branches, bias), len(held), BEAM_FLOOR, 1
-        )
-        edge_weight, start = marginals.edge_weight, np.array([1.0, 0.0])
+        branches = Branches.of(marginals)
+        truth = marginals.taxonomy.closure(held_out.labels)
+        calibrator = self._fit_coefficients(branches, margins, bias, held_out, truth)
+        scale, offset = calibrator.terms(branches, bias)
+        beam = Beam.explore(branches, margins, scale, offset, len(held_out), Search())
+        edge_weight = marginals.edge_weight
+        start = np.array([1.0, 0.0])  # sharpness and lookahead
 
         def error(point: np.ndarray) -> float:
-            pull = _PRIOR_ROWS / len(held) * ((point - start) ** 2).sum()
-            return brier(beam.scores(*point), truth, edge_weight, held.weights) + pull
+            penalty = _PRIOR_ROWS / len(held_out) * ((point - start) ** 2).sum()
+            return brier_score(beam.scores(*point), truth, edge_weight, held_out.weights) + penalty
 
         settings = {"initial_simplex": [start, [1.15, 0.1], [1, 0.3]], "maxfev": 14, "xatol": 0.03}
-        best = optimize.minimize(
+        sharpness, lookahead = optimize.minimize(
             error, start, method="Nelder-Mead", bounds=[(0.5, 2), (0, 1)], options=settings
         ).x.tolist()
-        return replace(local, sharpness=best[0], lookahead=best[1]), beam.scores(*best)
+        calibrator = replace(calibrator, sharpness=sharpness, lookahead=lookahead)
+        return calibrator, beam.scores(sharpness, lookahead)
 
-    def _fit_families(
+    def _fit_coefficients(
         self,
         branches: Branches,
         margins: Margins,
         bias: np.ndarray,
-        held: TrainingBatch,
+        held_out: TrainingBatch,
         truth: sparse.csr_matrix,
     ) -> TreeCalibrator:
-        """Maximum likelihood of the branch that each row takes from each node of its path."""
+        """Maximise the likelihood of the branch that each row takes at each node of its path."""
+        # A row's true nodes come in order of depth: it moves to the next, or stops at its label.
         row, parent = truth.nonzero()
-        taken = np.where(parent == held.labels[row], parent, np.roll(parent, -1))
-        pairs = branches.parent.astype(np.int64) * truth.shape[1] + branches.node
-        usable = np.isin(
-            parent.astype(np.int64) * truth.shape[1] + taken, pairs[branches.is_trained]
-        )
+        taken = np.where(parent == held_out.labels[row], parent, np.roll(parent, -1))
+        n_nodes = truth.shape[1]
+        trained = (branches.parent.astype(np.int64) * n_nodes + branches.node)[branches.is_trained]
+        usable = np.isin(parent.astype(np.int64) * n_nodes + taken, trained)
         if not usable.any():
             return self
         row, parent, taken = row[usable], parent[usable], taken[usable]
         branch, bounds = branches.of_parents(parent)
-        sizes, (for_scale, for_offset) = np.diff(bounds), _facts(branches, bias)
+        sizes = np.diff(bounds)
+        for_scale, for_offset = _covariates(branches, bias)
         design = np.vstack([for_scale[branch].T * margins(row, parent), for_offset[branch].T])
         is_taken = branches.node[branch] == np.repeat(taken, sizes)
-        weight = np.repeat(held.weights[row] / held.weights.mean(), sizes)
-        start = np.array(self.of_scale + self.of_offset)
+        weight = np.repeat(held_out.weights[row] / held_out.weights.mean(), sizes)
 
         def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
             # Unlike @, einsum wakes no BLAS threads, which would spin beside local executors.
-            scores = np.einsum("k,kn", theta, design)
-            log_share = scores - np.repeat(log_sum_exp(scores, bounds), sizes)
-            pull = _PRIOR_ROWS * (theta - start)
-            value = pull @ (theta - start) / 2 - (weight * log_share)[is_taken].sum()
-            return value, pull + np.einsum("kn,n", design, weight * (np.exp(log_share) - is_taken))
+            log_p = log_softmax(np.einsum("k,kn", theta, design), bounds)
+            gradient = np.einsum("kn,n", design, weight * (np.exp(log_p) - is_taken))
+            return -(weight * log_p)[is_taken].sum(), gradient
 
-        theta = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-5).x.tolist()
-        return TreeCalibrator(tuple(theta[:4]), tuple(theta[4:]))
+        return TreeCalibrator(
+            *fit_penalised(loss, self.scale_coef, self.offset_coef, _PRIOR_ROWS, tolerance=1e-5)
+        )
 
 
-def _facts(branches: Branches, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What the scale and the offset may depend on. Stored models rely on these definitions."""
-    family_rows = np.bincount(branches.parent, branches.count)[branches.parent]
-    rows = np.log(family_rows / 400)  # 0 for a family of a typical size
-    siblings = np.log(np.diff(branches.offsets)[branches.parent] / 4)
-    share = np.log(branches.count / family_rows)
-    for_scale = [np.ones(len(branches)), rows, siblings, share]
-    return np.array(for_scale).T, np.array([bias, bias * rows, share, branches.is_stop]).T
+def _covariates(branches: Branches, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Compute the covariates of the scale and of the offset, each of shape (n_branches, 4).
+
+    These formulas are part of the stored format: a stored model holds only their coefficients.
+    """
+    parent_rows = np.bincount(branches.parent, branches.count)[branches.parent]
+    log_rows = np.log(parent_rows / 400)  # 0 for a parent of a typical size
+    log_siblings = np.log(np.diff(branches.offsets)[branches.parent] / 4)
+    log_fraction = np.log(branches.count / parent_rows)
+    for_scale = [np.ones(len(branches)), log_rows, log_siblings, log_fraction]
+    for_offset = [bias, bias * log_rows, log_fraction, branches.is_stop]
+    return np.array(for_scale).T, np.array(for_offset).T

@@ -1,7 +1,8 @@
-"""One-vs-rest among siblings, weighted by the cost matrix.
+"""The binary problems of one-vs-rest among siblings, weighted by the cost matrix.
 
-A branch's binary problem runs on the rows that hold its parent. A row is positive when it takes
-the branch, and weighs the cost of that edge, |M(i, v) − M(i, π(v))|.
+A *branch* leads from a parent to a child v, or *stops* at the parent. Its problem trains on the
+rows whose label is the parent or lies below it. Row i is positive if it takes the branch, and it
+weighs the cost of that edge, |M(i, v) − M(i, parent)|, where M(i, u) is the cost of predicting u.
 """
 
 from dataclasses import dataclass
@@ -13,66 +14,78 @@ from scipy import sparse
 from hierspark.labels.marginals import Marginals, harmonic
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.branches import Branches
-
-# An edge that nearly all rows take costs almost nothing, yet its classifier must still say when
-# a sibling is the better choice.
-MIN_EDGE_COST = 1.0
+from hierspark.learners.base.problems import MIN_EDGE_COST
 
 
 @dataclass(frozen=True)
 class OneVsRest:
-    """The `Problems` of a tree with single labels; a family is numbered as its parent.
+    """The `Problems` of a tree with single labels. Sibling group v holds the branches of node v.
 
-    Without `by_cost` all rows weigh alike. With `users_costs` the examples' costs are the user's
-    own: they give the signs too, and have no floor.
+    Attributes
+    ----------
+    marginals : Marginals
+        The label counts of the training rows.
+    by_cost : bool
+        Weigh each row by its edge cost. Otherwise only the row weights count.
+    user_costs : bool
+        Whether the batches hold the user's own costs. Those have no floor, and also decide the
+        class: a row is positive if the child costs less than the parent.
     """
 
     marginals: Marginals
     by_cost: bool = True
-    users_costs: bool = False
+    user_costs: bool = False
 
     @cached_property
     def branches(self) -> Branches:
-        """A problem for each."""
+        """The branch of each problem."""
         return Branches.of(self.marginals)
 
     @property
     def offsets(self) -> np.ndarray:
+        """The bounds of each node's problems."""
         return self.branches.offsets
 
     @property
-    def family_rows(self) -> np.ndarray:
-        return self.marginals.count * (np.diff(self.offsets) > 1)
+    def group_rows(self) -> np.ndarray:
+        """The number of rows of each node, or 0 if it has fewer than two branches."""
+        return np.where(np.diff(self.offsets) > 1, self.marginals.count, 0)
 
     @property
     def nested_group_end(self) -> np.ndarray:
+        """The exclusive end of each node's subtree."""
         return self.marginals.taxonomy.subtree_end
 
-    def families_of(self, examples: TrainingBatch) -> sparse.csr_matrix:
-        return self.marginals.taxonomy.closure(examples.labels)
+    def families_of(self, batch: TrainingBatch) -> sparse.csr_matrix:
+        """Mark the sibling groups of each row: those of its label and the label's ancestors."""
+        return self.marginals.taxonomy.closure(batch.labels)
 
-    def signed_costs(self, family: TrainingBatch, group: range) -> np.ndarray:
-        """The edge cost of each row and branch: positive where the row takes the branch."""
-        parent, nodes = self.branches.parent[group.start], self.branches.node[group]
+    def signed_costs(self, batch: TrainingBatch, chunk: range) -> np.ndarray:
+        """Compute each row's edge cost for each branch, positive if the row takes the branch."""
+        parent, nodes = self.branches.parent[chunk.start], self.branches.node[chunk]
+        labels, weights = batch.labels[:, None], batch.weights[:, None]
         is_stop = nodes == parent
         ends = np.where(is_stop, parent + 1, self.marginals.taxonomy.subtree_end[nodes])
-        takes = (nodes <= family.labels[:, None]) & (family.labels[:, None] < ends)
-
+        positive = (nodes <= labels) & (labels < ends)  # in preorder, a subtree is a range
         if not self.by_cost:
-            return np.where(takes, family.weights[:, None], -family.weights[:, None])
+            return np.where(positive, weights, -weights)
 
-        # The closed form leaves the row itself out. A stop is an edge to an imagined leaf.
-        others, count = harmonic(self.marginals.count[parent] - 1), self.branches.count[group]
-        costs = np.where(takes, *(np.float32(others - harmonic(n)) for n in (count - 1, count)))
-        least = MIN_EDGE_COST
-        if family.costs is not None:
-            own = family.costs[:, [parent, *nodes[~is_stop]]].toarray()
-            gains = own[:, :1] - own[:, 1:]
-            costs[:, ~is_stop] = np.abs(gains)
-            if self.users_costs:
-                takes[:, ~is_stop], least = gains > 0, 0
-        return (
-            np.where(takes, np.float32(1), np.float32(-1))
-            * np.maximum(costs, least)
-            * family.weights[:, None]
+        # The exact edge cost is h(parent's rows) − h(branch's rows), where h is the harmonic number
+        # and both counts leave the row itself out. A stop counts as an edge to an imagined leaf.
+        h_parent = harmonic(self.marginals.count[parent] - 1)
+        count = self.branches.count[chunk]
+        costs = np.where(
+            positive,
+            np.float32(h_parent - harmonic(count - 1)),
+            np.float32(h_parent - harmonic(count)),
         )
+        min_cost = MIN_EDGE_COST
+        if batch.costs is not None:
+            node_costs = batch.costs[:, [parent, *nodes[~is_stop]]].toarray()
+            gains = node_costs[:, :1] - node_costs[:, 1:]
+            costs[:, ~is_stop] = np.abs(gains)
+            if self.user_costs:
+                positive[:, ~is_stop] = gains > 0
+                min_cost = 0
+        signs = np.where(positive, np.float32(1), np.float32(-1))
+        return signs * np.maximum(costs, min_cost) * weights

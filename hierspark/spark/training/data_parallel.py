@@ -1,6 +1,7 @@
-"""Fitting a group of siblings whose rows do not fit one task.
+"""Fitting binary problems whose rows do not fit in one task.
 
-Each pass over the pinned rows sums something on the executors, for the whole group at once.
+The rows stay cached on the executors. Each pass over them computes sums, such as a gradient, for
+several sibling problems at once, and the optimiser runs on the driver.
 """
 
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from hierspark.learners.base.batch import TrainingBatch
-from hierspark.learners.base.problems import Problems, family_of
+from hierspark.learners.base.problems import Problems, group_of
 from hierspark.linear.batchwise import Part, fit_from_sums
 from hierspark.linear.dual import LinearFit, LinearSolver
 from hierspark.linear.naive_bayes import NaiveBayes
@@ -20,31 +21,46 @@ from hierspark.spark.training.rows import TrainingRows
 
 
 def fit_data_parallel(
-    rows: TrainingRows, problems: Problems, group: range, base: LinearSolver | NaiveBayes, seed: int
+    rows: TrainingRows, problems: Problems, chunk: range, base: LinearSolver | NaiveBayes, seed: int
 ) -> LinearFit:
-    """What `base` would fit if it could hold all the rows of the group's family."""
-    family = family_of(problems, group)
-    family_rows = problems.family_rows[family]
+    """Fit what `base` would fit if one task could hold all the rows of some problems.
+
+    Parameters
+    ----------
+    rows : TrainingRows
+        All the training rows.
+    problems : Problems
+        The learner's binary problems.
+    chunk : range
+        The problems to fit. They belong to one sibling group, and so train on the same rows.
+    base : LinearSolver or NaiveBayes
+        The base classifier.
+    seed : int
+        The seed of the training run, which may be negative.
+    """
+    group = group_of(problems, chunk)
+    unsigned_seed = seed % 2**64  # NumPy refuses a negative seed
 
     def select(batches: Iterator[TrainingBatch]) -> Keyed:
-        for examples in batches:
-            members = examples.take(problems.families_of(examples)[:, family].nonzero()[0])
+        for batch in batches:
+            members = batch.take(problems.families_of(batch)[:, group].nonzero()[0])
             if len(members):
-                yield 0, (members.features, problems.signed_costs(members, group))
+                yield 0, (members.features, problems.signed_costs(members, chunk))
 
-    work = f"Training {len(group)} classifiers on {family_rows:,} rows, data-parallel"
-    with rows.cluster.briefly() as cluster, cluster.stage(work):
+    n_rows = problems.group_rows[group]
+    description = f"Training {len(chunk)} classifiers on {n_rows:,} rows, data-parallel"
+    with rows.cluster.briefly() as cluster, cluster.stage(description):
         selected = cluster.persist(rows.map(select, is_large=True))
-        return fit_from_sums(base, partial(_total, cluster, selected), seed)
+        return fit_from_sums(base, partial(_sum_batches, cluster, selected), unsigned_seed)
 
 
-def _total(cluster: Cluster, selected: DataFrame, part: Part) -> tuple[Any, ...]:
-    """The sum of ``part(features, signed costs)`` over all batches."""
-    with cluster.briefly() as brief:
-        shared = brief.broadcast(part)
-        # One task for each core, since each sends a whole gradient.
+def _sum_batches(cluster: Cluster, selected: DataFrame, function: Part) -> tuple[Any, ...]:
+    """Sum ``function(features, signed_costs)`` over the batches in `selected`."""
+    with cluster.briefly() as scope:
+        broadcast = scope.broadcast(function)
+        # One task for each core, since each task sends a whole gradient.
         sums = map_records(
             selected.coalesce(cluster.cores),
-            lambda records: merged((key, list(shared.get()(*batch))) for key, batch in records),
+            lambda records: merged((key, list(broadcast.get()(*batch))) for key, batch in records),
         )
         return tuple(total(sums, cluster.cores))

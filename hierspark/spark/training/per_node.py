@@ -1,13 +1,16 @@
-"""Fitting many binary problems over the executors.
+"""Fitting a learner's binary problems across the executors.
 
-Rows are shuffled, once, to the tasks that own the families on their path. A family too large for a
-task's memory is solved from its disk, and one too large for that, data-parallel. A scikit-learn
-base can do neither, and gets a sample.
+A *sibling group* is a range of problems that train on the same rows, and a *chunk* is a part of one
+group that is fitted in a single call. The chunks are packed into tasks, and one shuffle sends each
+row to the tasks that need it.
+
+A group that is too large for a task's memory is fitted from the task's disk. One that is too large
+for the disk is fitted data-parallel. A scikit-learn base can do neither, and gets a sample.
 """
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +18,15 @@ import numpy as np
 from hierspark.databricks import is_serverless
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.linear_classifiers import LinearClassifiers
-from hierspark.learners.base.packing import SIBLINGS_AT_ONCE, Plan, pack
-from hierspark.learners.base.problems import Base, Problems, family_of, fit_groups, seed_of
+from hierspark.learners.base.node_scorer import NodeClassifiers
+from hierspark.learners.base.packing import CHUNK_SIZE, Plan, pack
+from hierspark.learners.base.problems import (
+    BaseClassifier,
+    Problems,
+    chunk_seed,
+    fit_chunks,
+    group_of,
+)
 from hierspark.learners.base.sklearn_classifiers import (
     NEEDS_TRUST,
     SklearnBase,
@@ -24,8 +34,7 @@ from hierspark.learners.base.sklearn_classifiers import (
     make_estimator,
 )
 from hierspark.learners.base.spill import spilled
-from hierspark.learners.tree.scorer import NodeClassifiers
-from hierspark.linear.dual import LinearSolver
+from hierspark.linear.dual import LinearFit, LinearSolver
 from hierspark.linear.naive_bayes import NaiveBayes
 from hierspark.linear.primal import Loss, Primal
 from hierspark.linear.pruning import Pruning
@@ -35,32 +44,44 @@ from hierspark.spark.runtime.placement import partition_keys
 from hierspark.spark.training.data_parallel import fit_data_parallel
 from hierspark.spark.training.rows import TrainingRows
 
+# A smaller weight moves a probability by a few thousandths, for a feature of typical size.
+_MIN_WEIGHT = 0.04
+_MAX_WEIGHTS = 25_000_000  # the most that a worker of 1 GB can predict with
+# A task holds each feature entry several times: as received, concatenated, selected for a group and
+# renumbered. It also holds the dual variables of each row.
+_MEMORY_BYTES_PER_ENTRY, _MEMORY_BYTES_PER_ROW = 28, 500
+_MEMORY_BYTES_PER_CLASS = 12  # for each row of a multiclass scikit-learn fit
+_DISK_BYTES_PER_ENTRY, _DISK_BYTES_PER_ROW = 8, 250
+
 
 @dataclass(frozen=True)
 class BaseDefaults:
-    """Where the search for C starts, and the temperature that suits the base's margins."""
+    """The defaults of a base classifier.
+
+    Attributes
+    ----------
+    c : float or None
+        The first value of C to try. None for a scikit-learn classifier, which has no C to tune.
+    temperature : float
+        The temperature that suits its margins before calibration.
+    """
 
     c: float | None
     temperature: float
 
 
-_DEFAULTS = {
-    "svm": BaseDefaults(0.7, 0.25),
-    "logistic": BaseDefaults(30, 1),
-    "naive-bayes": BaseDefaults(1, 1),
+_BASE_DEFAULTS = {
+    "svm": BaseDefaults(c=0.7, temperature=0.25),
+    "logistic": BaseDefaults(c=30, temperature=1),
+    "naive-bayes": BaseDefaults(c=1, temperature=1),
 }
-# A smaller weight moves a probability by a few thousandths, for a feature of typical size.
-_MIN_WEIGHT = 0.04
-_MAX_WEIGHTS = 25_000_000  # what a worker of 1 GB can predict with
-# A row in a task: its entries in the parcels, joined, by family and renumbered, and its duals.
-_BYTES_PER_ENTRY, _BYTES_PER_ROW = 28, 500
-_STORED_BYTES_PER_ENTRY, _STORED_BYTES_PER_ROW = 8, 250
-_BYTES_PER_CLASS = 12
 
 
 def base_defaults(options: TrainOptions) -> BaseDefaults:
-    """For the chosen base. A scikit-learn classifier has no C to search for."""
-    return _DEFAULTS[options.base or "svm"] if options.has_built_in_base else BaseDefaults(None, 1)
+    """Look up the defaults of the base classifier that `options` chooses."""
+    if options.has_built_in_base:
+        return _BASE_DEFAULTS[options.base or "svm"]
+    return BaseDefaults(c=None, temperature=1)
 
 
 def fit_classifiers(
@@ -70,142 +91,183 @@ def fit_classifiers(
     c: float | None,
     multiclass: bool = False,
 ) -> tuple[NodeClassifiers, dict[str, Any]]:
-    """A classifier for each problem, and what the training summary should say of them.
+    """Fit a classifier to each problem.
 
-    If `multiclass`, a family's problems are the classes of one classifier. The linear solver fits
-    those one against the rest.
+    Parameters
+    ----------
+    rows : TrainingRows
+        The training rows.
+    problems : Problems
+        The learner's binary problems.
+    options : TrainOptions
+        The base classifier, the seed, and the memory and disk of a task.
+    c : float or None
+        The weight of the loss against the regulariser. None for a scikit-learn base.
+    multiclass : bool
+        Treat the problems of a sibling group as the classes of one classifier. The linear solver
+        still fits each class against the rest.
+
+    Returns
+    -------
+    classifiers : LinearClassifiers or SklearnClassifiers
+        The fitted classifiers.
+    summary : dict
+        Entries for the model's training summary.
     """
-    row_bytes = _BYTES_PER_ROW + _BYTES_PER_ENTRY * rows.entries_per_row
     if c is None:
-        return _fit_estimators(rows, problems, options, row_bytes, multiclass)
-    loss: Loss = "logistic" if options.base == "logistic" else "svm"
-    base = (
-        NaiveBayes(1 / c, multiclass)
-        if options.base == "naive-bayes"
-        else LinearSolver(rows.features, Primal(loss, c), pruning=_pruning(rows, problems, options))
-    )
-    most_rows = _most_rows(options, row_bytes)
-    plan = pack(problems, rows.cluster.cores, most_rows)
-    # Naive Bayes needs one pass, for which the rows are best left where they are.
-    disk = _disk_bytes(options) * isinstance(base, LinearSolver)
-    stored_bytes = _STORED_BYTES_PER_ROW + _STORED_BYTES_PER_ENTRY * rows.entries_per_row
-    plan, spills = plan.with_spills(problems, rows.cluster.cores, int(disk / stored_bytes))
-    rows = rows.persisted() if plan.oversized else rows
-    trainer = _Trainer(problems, base, plan, options.seed, {}, spills, max(1, most_rows // 4))
-    fits = _fit_in_tasks(rows, trainer)
-    for group in plan.oversized:
-        fits[group] = fit_data_parallel(rows, problems, group, base, options.seed)
-    bank = LinearClassifiers.of(problems.offsets, rows.features, fits)
-    return bank, {
+        return _fit_sklearn(rows, problems, options, multiclass)
+    base: LinearSolver | NaiveBayes
+    if options.base == "naive-bayes":
+        base = NaiveBayes(1 / c, multiclass)
+        max_disk_rows = 0  # it needs one pass, for which the rows are best left where they are
+    else:
+        loss: Loss = "logistic" if options.base == "logistic" else "svm"
+        pruning = _pruning(rows, problems, options)
+        base = LinearSolver(rows.features, Primal(loss, c), pruning=pruning)
+        max_disk_rows = _max_rows_on_disk(rows, options)
+    max_rows = _max_rows_in_memory(rows, options)
+    plan = pack(problems, rows.cluster.cores, max_rows)
+    plan, n_spilled = plan.with_spills(problems, rows.cluster.cores, max_disk_rows)
+    if plan.oversized:
+        rows = rows.persisted()
+    block_rows = max(1, max_rows // 4)
+    fits = _fit_in_tasks(rows, _Trainer(problems, base, plan, options.seed, n_spilled, block_rows))
+    for chunk in plan.oversized:
+        fits[chunk] = fit_data_parallel(rows, problems, chunk, base, options.seed)
+    classifiers = LinearClassifiers.of(problems.offsets, rows.features, fits)
+    return classifiers, {
         "classifiers": sum(map(len, fits)),
-        "from_disk": sum(len(group) for groups in plan.tasks[:spills] for group in groups),
+        "from_disk": sum(len(chunk) for chunks in plan.tasks[:n_spilled] for chunk in chunks),
         "data_parallel": sum(map(len, plan.oversized)),
         "not_converged": sum(int((~fit.converged).sum()) for fit in fits.values()),
-        "weights": bank.weights.nnz,
+        "weights": classifiers.weights.nnz,
     }
 
 
-def _pruning(rows: TrainingRows, problems: Problems, options: TrainOptions) -> Pruning:
-    sizes = np.repeat(problems.family_rows, np.diff(problems.offsets))
-    features = np.minimum(rows.features, sizes * rows.entries_per_row)
-    least = _MIN_WEIGHT * base_defaults(options).temperature
-    pruning = Pruning.within(options.max_weights or _MAX_WEIGHTS, least, sizes, features)
-    return replace(pruning, needed=rows.needed_features)
-
-
-def _disk_bytes(options: TrainOptions) -> float:
-    default = 0 if is_serverless() else 8000  # there a task's 1 GB covers its disk too
-    return 1e6 * (default if options.task_disk is None else options.task_disk)
-
-
-def _most_rows(options: TrainOptions, row_bytes: float) -> int:
-    return max(1, int(options.task_memory * 1e6 / row_bytes))
-
-
-def _fit_estimators(
-    rows: TrainingRows,
-    problems: Problems,
-    options: TrainOptions,
-    row_bytes: float,
-    multiclass: bool,
+def _fit_sklearn(
+    rows: TrainingRows, problems: Problems, options: TrainOptions, multiclass: bool
 ) -> tuple[NodeClassifiers, dict[str, Any]]:
+    """Do the work of `fit_classifiers` for a scikit-learn base."""
     base = SklearnBase(make_estimator(options.base, options.base_param), multiclass)
-    # Unlike the built-in solver, these gain nothing from fitting siblings together.
-    at_once = int(np.diff(problems.offsets).max(initial=1)) if multiclass else SIBLINGS_AT_ONCE // 4
-    most_rows = _most_rows(options, row_bytes + multiclass * _BYTES_PER_CLASS * at_once)
-    plan = pack(problems, 2 * rows.cluster.cores, most_rows, at_once)
-    plan, shares = plan.with_samples(problems, most_rows)
-    fits = _fit_in_tasks(rows, _Trainer(problems, base, plan, options.seed, shares))
-    sampled = sum(len(fits.get(group, ())) for task in shares for group in plan.tasks[task])
-    notes = [NEEDS_TRUST] + [
-        f"{sampled:,} classifiers were fitted on a random sample of about {most_rows:,} rows, as "
-        "their rows do not fit one task. Raise --task-memory, or use a built-in --base."
-    ] * bool(sampled)
+    if multiclass:  # one estimator needs a whole sibling group
+        chunk_size = int(np.diff(problems.offsets).max(initial=1))
+        max_rows = _max_rows_in_memory(rows, options, n_classes=chunk_size)
+    else:  # unlike the built-in solver, estimators gain nothing from being fitted together
+        chunk_size = CHUNK_SIZE // 4
+        max_rows = _max_rows_in_memory(rows, options)
+    plan = pack(problems, 2 * rows.cluster.cores, max_rows, chunk_size)
+    plan, fractions = plan.with_samples(problems, max_rows)
+    trainer = _Trainer(problems, base, plan, options.seed, sample_fractions=fractions)
+    fits = _fit_in_tasks(rows, trainer)
+    n_sampled = sum(len(fits.get(chunk, ())) for task in fractions for chunk in plan.tasks[task])
+    notes = [NEEDS_TRUST]
+    if n_sampled:
+        notes.append(
+            f"{n_sampled:,} classifiers were fitted on a random sample of about {max_rows:,} rows, "
+            "as their rows do not fit one task. Raise --task-memory, or use a built-in --base."
+        )
     return SklearnClassifiers.of(problems.offsets, fits), {
         "classifiers": sum(map(len, fits.values())),
-        "sampled": sampled,
-        "not_converged": sum(not each.converged for fit in fits.values() for each in fit),
+        "sampled": n_sampled,
+        "not_converged": sum(not fitted.converged for fit in fits.values() for fitted in fit),
         "notes": notes,
     }
 
 
+def _pruning(rows: TrainingRows, problems: Problems, options: TrainOptions) -> Pruning:
+    """Choose the rule that keeps the number of weights within ``--max-weights``."""
+    problem_rows = np.repeat(problems.group_rows, np.diff(problems.offsets))
+    problem_features = np.minimum(rows.features, problem_rows * rows.entries_per_row)
+    max_weights = options.max_weights or _MAX_WEIGHTS
+    min_weight = _MIN_WEIGHT * base_defaults(options).temperature
+    pruning = Pruning.within(max_weights, min_weight, problem_rows, problem_features)
+    return replace(pruning, needed=rows.needed_features)
+
+
+def _max_rows_in_memory(rows: TrainingRows, options: TrainOptions, n_classes: int = 0) -> int:
+    """Estimate the number of rows that fit in ``--task-memory``."""
+    row_bytes = _MEMORY_BYTES_PER_ROW + _MEMORY_BYTES_PER_ENTRY * rows.entries_per_row
+    row_bytes += _MEMORY_BYTES_PER_CLASS * n_classes
+    return max(1, int(options.task_memory * 1e6 / row_bytes))
+
+
+def _max_rows_on_disk(rows: TrainingRows, options: TrainOptions) -> int:
+    """Estimate the number of rows that fit in ``--task-disk``."""
+    default = 0 if is_serverless() else 8000  # on serverless, a task's 1 GB covers its disk too
+    megabytes = default if options.task_disk is None else options.task_disk
+    row_bytes = _DISK_BYTES_PER_ROW + _DISK_BYTES_PER_ENTRY * rows.entries_per_row
+    return int(1e6 * megabytes / row_bytes)
+
+
 @dataclass(frozen=True)
 class _Trainer:
-    """The executors' side. A task in `shares` gets only that share of its rows.
+    """The work of the executors: `route` runs before the shuffle, and `fit` after it.
 
-    The first `spills` tasks keep their rows on disk, in blocks of about `block_rows`.
+    Attributes
+    ----------
+    n_spilled : int
+        The number of tasks, at the start of the plan, that keep their rows on disk.
+    block_rows : int
+        About how many of its rows such a task reads at a time.
+    sample_fractions : dict of int to float
+        For the tasks that get only a sample of their rows, the fraction to sample.
     """
 
     problems: Problems
-    base: Base[Any]
+    base: BaseClassifier[Any]
     plan: Plan
     seed: int
-    shares: dict[int, float]
-    spills: int = 0
+    n_spilled: int = 0
     block_rows: int = 1
+    sample_fractions: dict[int, float] = field(default_factory=dict)
 
-    def deal(self, batches: Iterator[TrainingBatch]) -> Keyed:
-        """A parcel of rows for each batch and task."""
+    def route(self, batches: Iterator[TrainingBatch]) -> Keyed:
+        """Yield the rows that each task needs of each batch, keyed by the task's partition."""
         keys = partition_keys(len(self.plan.tasks))
-        for examples in batches:
-            needs = (self.problems.families_of(examples) @ self.plan.tasks_of_family).tocsc()
+        for batch in batches:
+            needs = (self.problems.families_of(batch) @ self.plan.tasks_of_group).tocsc()
             for task in np.flatnonzero(np.diff(needs.indptr)).tolist():
                 rows = needs.indices[needs.indptr[task] : needs.indptr[task + 1]]
-                if task in self.shares:
-                    rows = rows[examples.validation_mask(self.shares[task], self.seed + 1)[rows]]
-                yield keys[task], (task, examples.take(rows))
+                if task in self.sample_fractions:  # the run's own seed selects the held-out rows
+                    is_sampled = batch.validation_mask(self.sample_fractions[task], self.seed + 1)
+                    rows = rows[is_sampled[rows]]
+                yield keys[task], (task, batch.take(rows))
 
-    def solve(self, records: Keyed) -> Keyed:
-        """Each task's fits, by group."""
+    def fit(self, records: Keyed) -> Keyed:
+        """Fit the tasks whose rows are in `records`. Yield for each a dict from chunk to fit."""
         for task, batches in by_key(content for _, content in records):
-            groups = self.plan.tasks[task]
-            if task < self.spills:
-                fits = list(self._fit_from_disk(batches, groups))
+            chunks = self.plan.tasks[task]
+            if task < self.n_spilled:
+                fits = list(self._fit_from_disk(batches, chunks))
             else:
-                examples = TrainingBatch.concatenate(list(batches))
-                fits = fit_groups(self.problems, self.base, examples, groups, self.seed)
-            yield 0, dict(zip(groups, fits, strict=True))
+                batch = TrainingBatch.concatenate(list(batches))
+                fits = fit_chunks(self.problems, self.base, batch, chunks, self.seed)
+            yield 0, dict(zip(chunks, fits, strict=True))
 
     def _fit_from_disk(
-        self, batches: Iterable[TrainingBatch], groups: list[range]
-    ) -> Iterator[Any]:
+        self, batches: Iterable[TrainingBatch], chunks: list[range]
+    ) -> Iterator[LinearFit]:
+        """Write one sibling group's rows to disk, and fit each of `chunks` from there."""
         assert isinstance(self.base, LinearSolver)
-        rows = self.problems.family_rows[family_of(self.problems, groups[0])]
-        with spilled(batches, math.ceil(rows / self.block_rows)) as blocks:
-            for group in groups:
+        n_rows = self.problems.group_rows[group_of(self.problems, chunks[0])]
+        with spilled(batches, math.ceil(n_rows / self.block_rows)) as blocks:
+            for chunk in chunks:
                 for block in blocks:
-                    block.start(self.problems.signed_costs(block.without_features(), group))
+                    block.start(self.problems.signed_costs(block.without_features(), chunk))
                 openers = [block.open for block in blocks]
-                yield self.base.fit_blocks(openers, len(group), seed_of(group, self.seed))
+                yield self.base.fit_blocks(openers, len(chunk), chunk_seed(chunk, self.seed))
 
 
 def _fit_in_tasks(rows: TrainingRows, trainer: _Trainer) -> dict[range, Any]:
+    """Run the tasks of the trainer's plan, and collect the fit of each chunk."""
     if not trainer.plan.tasks:
         return {}
-    shared = rows.cluster.broadcast(trainer)
-    dealt = rows.map(lambda batches: shared.get().deal(batches), is_large=trainer.spills > 0)
-    solved = map_records(
-        dealt.repartition(len(trainer.plan.tasks), "key"),
-        lambda records: shared.get().solve(records),
+    broadcast = rows.cluster.broadcast(trainer)
+    routed = rows.map(
+        lambda batches: broadcast.get().route(batches), is_large=trainer.n_spilled > 0
     )
-    return {group: fit for fits in collect_records(solved) for group, fit in fits.items()}
+    results = map_records(
+        routed.repartition(len(trainer.plan.tasks), "key"),
+        lambda records: broadcast.get().fit(records),
+    )
+    return {chunk: fit for fits in collect_records(results) for chunk, fit in fits.items()}

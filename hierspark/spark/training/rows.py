@@ -1,4 +1,8 @@
-"""The training rows on the cluster, as batches of `TrainingBatch`."""
+"""The training rows on the cluster: featurising them, caching them and holding some out.
+
+Tasks see the rows as `TrainingBatch` objects. They return *pickled records*: pairs of an integer
+key and a Python object, which travel in a DataFrame as a key column and a binary column.
+"""
 
 from __future__ import annotations
 
@@ -31,14 +35,34 @@ from hierspark.spark.training.stored_costs import join_costs
 from hierspark.taxonomy import Taxonomy
 
 _PARTITION_BYTES = 64e6
-_ENTRIES_IN_A_BATCH = 2_000_000
+_ENTRIES_PER_BATCH = 2_000_000
 
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """`read` turns the batches of a partition of `source` into the examples of `marginals`.
+    """A distributed set of training rows.
 
-    Where a model of these rows will score only held-out rows, `needed_features` marks theirs.
+    Attributes
+    ----------
+    cluster : Cluster
+        The Spark session, which also owns what is cached and broadcast.
+    source : DataFrame
+        The rows, as input columns or as cached batches.
+    read : callable
+        Turns the Arrow batches of a partition of `source` into training batches.
+    marginals : Marginals
+        The label counts of the rows that `read` yields.
+    features : int
+        The number of features.
+    entries_per_row : float
+        The mean number of features that are not zero.
+    costs_per_row : int
+        The number of costs that a row carries if it has one for every node, and otherwise 0.
+    is_persisted : bool
+        Whether `source` holds cached batches.
+    needed_features : ndarray of shape (n_features,) or None
+        Set if a model of these rows will score only held-out rows. It marks the features that
+        those rows use, and the weights of the others can be dropped.
     """
 
     cluster: Cluster
@@ -54,114 +78,162 @@ class TrainingRows:
     def map(
         self, task: Callable[[Iterator[TrainingBatch]], Keyed], is_large: bool = False
     ) -> DataFrame:
-        """The parcels that `task` makes from each partition's examples."""
-        read = self.read
+        """Apply a function to the batches of each partition.
+
+        Parameters
+        ----------
+        task : callable
+            Takes a partition's batches, and yields (key, object) pairs.
+        is_large : bool
+            Whether a partition of the result may be too large for a task's memory.
+
+        Returns
+        -------
+        DataFrame
+            The pairs, as pickled records.
+        """
+        read = self.read  # the task must not capture `self`, which cannot be pickled
         return to_records(self.source, lambda batches: task(read(batches)), is_large)
 
     def persisted(self) -> TrainingRows:
-        """Featurised once and kept, in partitions of bounded size, for several passes."""
+        """Featurise the rows once and cache them, in partitions of bounded size."""
         if self.is_persisted:
             return self
-        size = self.marginals.rows * (12 + 8 * (self.entries_per_row + self.costs_per_row))
+        row_bytes = 12 + 8 * (self.entries_per_row + self.costs_per_row)
         cores = self.cluster.cores
-        spread = replace(
-            self, source=self.source.repartition(cores * math.ceil(size / _PARTITION_BYTES / cores))
-        )
-        records = self.cluster.persist(spread.map(lambda batches: ((0, each) for each in batches)))
+        partitions = cores * math.ceil(self.marginals.rows * row_bytes / _PARTITION_BYTES / cores)
+        repartitioned = replace(self, source=self.source.repartition(partitions))
         return replace(
             self,
-            source=records,
-            read=lambda batches: (each for _, each in unpickled(batches)),
+            source=self.cluster.persist(repartitioned._records()),
+            read=lambda batches: (batch for _, batch in unpickled(batches)),
             is_persisted=True,
         )
 
-    def hold_out(self, share: float, seed: int) -> tuple[TrainingRows, TrainingBatch]:
-        """The other rows, and about `share` of them, brought to the driver."""
+    def hold_out(self, fraction: float, seed: int) -> tuple[TrainingRows, TrainingBatch]:
+        """Set aside a random sample of about `fraction` of the rows.
+
+        Returns
+        -------
+        rest : TrainingRows
+            The other rows.
+        held_out : TrainingBatch
+            The sample, on the driver.
+        """
         read = self.read
 
-        def side(batches: Iterator[TrainingBatch], held: bool) -> Iterator[TrainingBatch]:
-            return (
-                each.take(np.flatnonzero(each.validation_mask(share, seed) == held))
-                for each in batches
-            )
+        def read_side(batches: Iterator[Columns], is_held_out: bool) -> Iterator[TrainingBatch]:
+            for batch in read(batches):
+                mask = batch.validation_mask(fraction, seed)
+                yield batch.take(np.flatnonzero(mask == is_held_out))
 
-        held = TrainingBatch.concatenate(
-            collect_records(self.map(lambda batches: ((0, each) for each in side(batches, True))))
-        )
-        counts = Marginals.from_sets(
-            held.label_sets(self.marginals.taxonomy), np.ones(len(held), int)
-        )
+        sample = replace(self, read=lambda batches: read_side(batches, is_held_out=True))
+        held_out = TrainingBatch.concatenate(collect_records(sample._records()))
+        labels = held_out.label_sets(self.marginals.taxonomy)
+        held_out_counts = Marginals.from_sets(labels, np.ones(len(held_out), int))
         rest = replace(
             self,
-            read=lambda batches: side(read(batches), False),
-            marginals=self.marginals.merged(counts, sign=-1),
-            needed_features=held.features.getnnz(axis=0) > 0,
+            read=lambda batches: read_side(batches, is_held_out=False),
+            marginals=self.marginals.merged(held_out_counts, sign=-1),
+            needed_features=held_out.features.getnnz(axis=0) > 0,
         )
-        return rest, held.take(held.canonical_order())
+        return rest, held_out.take(held_out.canonical_order())
+
+    def _records(self) -> DataFrame:
+        """Return the batches themselves as pickled records."""
+        return self.map(lambda batches: ((0, batch) for batch in batches))
 
 
 def prepare_rows(
-    cluster: Cluster, frame: DataFrame, label_counts: LabelCounts, options: TrainOptions
+    cluster: Cluster,
+    df: DataFrame,
+    label_counts: LabelCounts,
+    options: TrainOptions,
+    all_costs: bool,
 ) -> tuple[TrainingRows, Featuriser]:
-    """Fit the featuriser, and attach each row's weight and costs."""
-    frame, marginals = (
-        usable_rows(frame, label_of(frame, options), label_counts),
-        label_counts.marginals,
-    )
-    inputs = feature_columns(frame, options.feature_names, is_text=bool(options.text_col))
-    named = [column.alias(f"feature_{at}") for at, column in enumerate(inputs)]
-    chosen = [label_of(frame, options).alias("label"), *named]
-    if options.weight_col:
-        chosen.append(columns.numbers(frame, options.weight_col, "weight_col").alias("weight"))
-    if options.costs_col:
-        chosen.append(_own_costs(frame, options.costs_col).alias("own_costs"))
-    if options.costs_from:
-        chosen.append(columns.spelled(frame, options.id_col, "id_col").alias("id"))
-    source = frame.select(chosen)
-    if options.costs_from:
-        source = join_costs(
-            cluster, source, label_counts, options, holds_sets(frame, options)
-        ).drop("id")
+    """Fit the featuriser, and attach each row's weight and costs.
 
-    fitted = fit_features(cluster, frame.select(named), int(marginals.rows), options)
-    featuriser, all_costs = fitted.featuriser, options.learner == "cost-svm"
+    Parameters
+    ----------
+    cluster : Cluster
+        The Spark session.
+    df : DataFrame
+        The input. Rows without a usable label are dropped.
+    label_counts : LabelCounts
+        The counts of its labels.
+    options : TrainOptions
+        The columns to read, and the settings of the featuriser.
+    all_costs : bool
+        Keep a row's cost for every label, and not only for its true nodes and their children.
+
+    Returns
+    -------
+    rows : TrainingRows
+        The rows, which are featurised whenever they are read.
+    featuriser : Featuriser
+        The fitted featuriser.
+    """
+    marginals = label_counts.marginals
+    df = usable_rows(df, label_of(df, options), label_counts)
+    inputs = feature_columns(df, options.feature_names, is_text=bool(options.text_col))
+    features = [column.alias(f"feature_{i}") for i, column in enumerate(inputs)]
+    selected = [label_of(df, options).alias("label"), *features]
+    if options.weight_col:
+        selected.append(columns.numbers(df, options.weight_col, "weight_col").alias("weight"))
+    if options.costs_col:
+        selected.append(_user_costs_column(df, options.costs_col).alias("user_costs"))
+    if options.costs_from:
+        selected.append(columns.spelled(df, options.id_col, "id_col").alias("id"))
+    source = df.select(selected)
+    if options.costs_from:
+        as_sets = holds_sets(df, options)
+        source = join_costs(cluster, source, label_counts, options, as_sets, all_costs).drop("id")
+
+    fitted = fit_features(cluster, df.select(features), int(marginals.rows), options)
+    featuriser, entries_per_row = fitted.featuriser, fitted.entries_per_row
+    taxonomy, has_sets = marginals.taxonomy, not marginals.is_single_path
     reader = cluster.broadcast(
-        _Reader(
-            source.columns,
-            label_counts.codes,
-            featuriser,
-            marginals.taxonomy,
-            all_costs,
-            not marginals.is_single_path,
-        )
+        _BatchReader(source.columns, label_counts.codes, featuriser, taxonomy, all_costs, has_sets)
     )
-    is_wide = bool(options.costs_col or (all_costs and options.costs_from))
-    costs = is_wide * len(marginals.taxonomy)
-    batch_rows = math.ceil(_ENTRIES_IN_A_BATCH / (1 + fitted.entries_per_row + costs))
+    has_dense_costs = options.costs_col or (all_costs and options.costs_from)
+    costs_read = len(taxonomy) if has_dense_costs else 0
+    costs_kept = costs_read if all_costs else 0
+    batch_rows = math.ceil(_ENTRIES_PER_BATCH / (1 + entries_per_row + costs_read))
 
     def read(batches: Iterator[Columns]) -> Iterator[TrainingBatch]:
-        return (reader.get().examples(batch) for batch in arrow.slices(batches, batch_rows))
+        return (reader.get().read(batch) for batch in arrow.slices(batches, batch_rows))
 
-    return TrainingRows(
-        cluster, source, read, marginals, featuriser.size, fitted.entries_per_row, costs * all_costs
-    ), featuriser
+    n_features = featuriser.size
+    rows = TrainingRows(cluster, source, read, marginals, n_features, entries_per_row, costs_kept)
+    return rows, featuriser
 
 
-def _own_costs(frame: DataFrame, name: str) -> Column:
-    field = columns.require(frame, name, "costs_col")
-    if not (
-        isinstance(field.dataType, T.ArrayType)
-        and isinstance(field.dataType.elementType, T.NumericType)
-    ):
-        raise InputError(
-            f"--costs-col {name!r} holds {field.dataType.simpleString()}, not arrays of numbers."
-        )
-    return columns.quoted(field.name).cast("array<float>")
+def _user_costs_column(df: DataFrame, name: str) -> Column:
+    """Check that ``--costs-col`` holds arrays of numbers, and cast them to floats."""
+    field = columns.require(df, name, "costs_col")
+    data_type = field.dataType
+    if isinstance(data_type, T.ArrayType) and isinstance(data_type.elementType, T.NumericType):
+        return columns.quoted(field.name).cast("array<float>")
+    raise InputError(
+        f"--costs-col {name!r} holds {data_type.simpleString()}, not arrays of numbers."
+    )
 
 
 @dataclass(frozen=True)
-class _Reader:
-    """From a batch with these `names` to examples, with `all_costs` or those of the path cells."""
+class _BatchReader:
+    """A converter from Arrow columns to training batches, which runs on the executors.
+
+    Attributes
+    ----------
+    names : list of str
+        The names of the columns.
+    codes : LabelCodes
+        The map from raw labels to nodes.
+    all_costs : bool
+        Keep all of the user's costs, and not only those of the true nodes and their children.
+    has_sets : bool
+        Whether some rows have several labels, or the taxonomy is a DAG.
+    """
 
     names: list[str]
     codes: LabelCodes
@@ -170,28 +242,29 @@ class _Reader:
     all_costs: bool
     has_sets: bool
 
-    def examples(self, batch: Columns) -> TrainingBatch:
-        given = dict(zip(self.names, batch, strict=True))
-        features = self.featuriser.transform(
-            [given[n] for n in self.names if n.startswith("feature")]
-        )
-        labels, weights, costs = self.codes.encode(given["label"]), None, None
-        if "weight" in given:
-            weights = given["weight"].to_numpy(zero_copy_only=False)
+    def read(self, arrays: Columns) -> TrainingBatch:
+        """Featurise one Arrow batch, and check its weights and costs."""
+        by_name = dict(zip(self.names, arrays, strict=True))
+        inputs = [by_name[name] for name in self.names if name.startswith("feature")]
+        features = self.featuriser.transform(inputs)
+        labels = self.codes.encode(by_name["label"])
+        weights = costs = None
+        if "weight" in by_name:
+            weights = by_name["weight"].to_numpy(zero_copy_only=False)
             if not (np.isfinite(weights) & (weights >= 0)).all():
                 raise InputError(BAD_WEIGHT)
-        if "costs" in given:
-            costs = arrow.sparse_rows(given["costs"], given["indices"], len(self.taxonomy))
-        if "own_costs" in given:
-            costs = self._own_costs(given["own_costs"], labels)
-        examples = TrainingBatch.of(features, labels.nodes, weights, costs)
-        return replace(examples, sets=labels.distinct[labels.code]) if self.has_sets else examples
+        if "costs" in by_name:
+            costs = arrow.sparse_rows(by_name["costs"], by_name["indices"], len(self.taxonomy))
+        if "user_costs" in by_name:
+            costs = self._user_costs(by_name["user_costs"], labels)
+        batch = TrainingBatch.of(features, labels.nodes, weights, costs)
+        return replace(batch, sets=labels.distinct[labels.code]) if self.has_sets else batch
 
-    def _own_costs(self, lists: pa.Array, labels: LabelSets) -> sparse.csr_matrix:
+    def _user_costs(self, lists: pa.Array, labels: LabelSets) -> sparse.csr_matrix:
+        """Check the arrays of ``--costs-col``, and keep the entries that the learner reads."""
         values = lists.flatten().to_numpy(zero_copy_only=False)
-        if (
-            lists.value_lengths().fill_null(0).to_numpy() != len(self.taxonomy)
-        ).any() or not np.isfinite(values).all():
+        lengths = lists.value_lengths().fill_null(0).to_numpy()
+        if (lengths != len(self.taxonomy)).any() or not np.isfinite(values).all():
             raise InputError(
                 f"Each row of --costs-col must hold {len(self.taxonomy):,} finite costs: one for "
                 "each node, the root included, in the order of `index` in a nodes table."

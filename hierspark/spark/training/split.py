@@ -1,4 +1,9 @@
-"""The split learner: finding each split's classes over the cluster, and fitting them."""
+"""Training the split learner: finding each split's classes across the cluster, and fitting them.
+
+A *split* is a group of nodes with the same parents. Its *classes* are the combinations of those
+nodes that rows hold. Only the commonest are kept, and a row with another combination is divided
+among the largest classes within it.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +15,7 @@ from pyspark.sql import Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.multilabel.problems import SiblingGroups
 from hierspark.learners.split.calibration import SplitCalibrator
@@ -26,76 +32,86 @@ from hierspark.spark.training.tuning import Fitted, Learner
 _COMBINATIONS = arrow.schema_of(split=T.IntegerType(), nodes=T.ArrayType(T.IntegerType()))
 
 
-def split_learner(_: TrainingRows, options: TrainOptions) -> Learner:
-    """A multiclass classifier for each split."""
-    defaults, known = base_defaults(options), {}
+def split_learner(_all_rows: TrainingRows, options: TrainOptions) -> Learner:
+    """Build the learner that fits a multiclass classifier to each split."""
+    defaults = base_defaults(options)
+    cache: dict[Marginals, tuple[Splits, int]] = {}  # the trials of C have the same rows
 
     def fit(rows: TrainingRows, c: float | None) -> Fitted:
         rows = rows.persisted()
-        if rows.marginals not in known:  # the trials of C share their rows
-            several = _commonest_combinations(rows, options.max_combination)
-            known[rows.marginals] = _counted(rows, Splits.candidates(rows.marginals, several))
-        splits, shared = known[rows.marginals]
-        bank, summary = fit_classifiers(rows, splits, options, c, multiclass=True)
-        scorer = SplitScorer(splits, bank, SplitCalibrator.at(defaults.temperature))
-        return Fitted(scorer, _summary(splits, shared, summary))
+        if rows.marginals not in cache:
+            combined = _commonest_combinations(rows, options.max_combination)
+            candidates = Splits.candidates(rows.marginals, combined)
+            cache[rows.marginals] = _count_classes(rows, candidates)
+        splits, n_divided = cache[rows.marginals]
+        classifiers, summary = fit_classifiers(rows, splits, options, c, multiclass=True)
+        calibration = SplitCalibrator.at(defaults.temperature)
+        scorer = SplitScorer(rows.marginals, classifiers, calibration, splits)
+        return Fitted(scorer, _extend_summary(summary, splits, n_divided))
 
     return Learner(fit, defaults.c)
 
 
-def _commonest_combinations(rows: TrainingRows, most: int | None) -> list[tuple[int, list[int]]]:
-    """For each split, its commonest sets of two to `most` nodes. Only they reach the driver."""
-    if rows.marginals.is_single_path or most == 1:
-        return []
-    read, shared = (
-        rows.read,
-        rows.cluster.broadcast((rows.marginals.taxonomy, SiblingGroups.of(rows.marginals))),
-    )
+def _commonest_combinations(
+    rows: TrainingRows, max_size: int | None
+) -> list[tuple[int, list[int]]]:
+    """Find each split's commonest combinations of two to `max_size` nodes, as (split, nodes).
 
-    def seen(batches: Iterator[Columns]) -> Iterator[Columns]:
-        taxonomy, families = shared.get()
-        for examples in read(batches):
-            split, nodes = combinations(families, examples.truth(taxonomy))
+    They are counted and ranked on the cluster, so only the result reaches the driver.
+    """
+    if rows.marginals.is_single_path or max_size == 1:
+        return []
+    read = rows.read
+    broadcast = rows.cluster.broadcast((rows.marginals.taxonomy, SiblingGroups.of(rows.marginals)))
+
+    def list_combinations(batches: Iterator[Columns]) -> Iterator[Columns]:
+        taxonomy, groups = broadcast.get()
+        for batch in read(batches):
+            split, nodes = combinations(groups, batch.truth(taxonomy))
             size = pc.list_value_length(nodes).to_numpy()
-            kept = np.flatnonzero((size > 1) & (size <= (most or len(taxonomy))))
+            kept = np.flatnonzero((size > 1) & (size <= (max_size or len(taxonomy))))
             yield [pa.array(split[kept]), nodes.take(kept)]
 
-    counts = TaskTable(rows.source, seen, _COMBINATIONS).frame().groupBy("split", "nodes").count()
+    df = TaskTable(rows.source, list_combinations, _COMBINATIONS).frame()
+    counts = df.groupBy("split", "nodes").count()
     rank = F.row_number().over(Window.partitionBy("split").orderBy(F.desc("count"), "nodes"))
     table = arrow.collect(counts.withColumn("rank", rank).where(F.col("rank") <= MAX_COMBINATIONS))
     return list(zip(table["split"].to_pylist(), table["nodes"].to_pylist(), strict=True))
 
 
-def _counted(rows: TrainingRows, candidates: Splits) -> tuple[Splits, int]:
-    """The `candidates` that rows fall to, and the number of rows that some split had to share."""
-    shared = rows.cluster.broadcast(candidates)
+def _count_classes(rows: TrainingRows, candidates: Splits) -> tuple[Splits, int]:
+    """Return the candidate classes that have rows, and the number of rows that were divided."""
+    broadcast = rows.cluster.broadcast(candidates)
 
-    def tally(batches: Iterator[TrainingBatch]) -> Keyed:
-        splits = shared.get()
-        total = np.zeros(len(splits.split) + 1)
-        for examples in batches:
-            shares = splits.shares(examples.truth(splits.marginals.taxonomy))
-            total += np.append(
-                shares.sum(axis=0).A1, np.count_nonzero((shares.ceil() > shares).getnnz(axis=1))
-            )
-        yield 0, total
+    def count(batches: Iterator[TrainingBatch]) -> Keyed:
+        splits = broadcast.get()
+        counts = np.zeros(len(splits.split) + 1)  # the last entry counts the divided rows
+        for batch in batches:
+            fractions = splits.fractions(batch.truth(splits.marginals.taxonomy))
+            counts[:-1] += fractions.sum(axis=0).A1
+            counts[-1] += np.count_nonzero((fractions.ceil() > fractions).getnnz(axis=1))
+        yield 0, counts
 
-    totals = map_records(
-        rows.map(tally).repartition(1), lambda records: [(0, sum(each for _, each in records))]
-    )
-    (total,) = collect_records(totals)
-    return candidates.counted(total[:-1].round(6)), int(total[-1])
+    def add_up(records: Keyed) -> Keyed:
+        yield 0, sum(counts for _, counts in records)
+
+    (total,) = collect_records(map_records(rows.map(count).repartition(1), add_up))
+    return candidates.with_counts(total[:-1].round(6)), int(total[-1])
 
 
-def _summary(splits: Splits, shared: int, of_bank: dict[str, Any]) -> dict[str, Any]:
-    notes = [
-        f"{shared:,} rows hold a combination of siblings that is above --max-combination, or not "
-        f"among its split's {MAX_COMBINATIONS} commonest. They were shared among smaller "
-        "combinations, so predictions lean to fewer labels. --learner binarized has no such limit."
-    ] * bool(shared)
-    return of_bank | {
-        "splits": len(splits.family_rows),
+def _extend_summary(summary: dict[str, Any], splits: Splits, n_divided: int) -> dict[str, Any]:
+    """Add the numbers of splits, classes and divided rows to the classifiers' summary."""
+    notes = []
+    if n_divided:
+        notes.append(
+            f"{n_divided:,} rows hold a combination of siblings that is above --max-combination, "
+            f"or not among its split's {MAX_COMBINATIONS} commonest. They were shared among "
+            "smaller combinations, so predictions lean to fewer labels. --learner binarized has no "
+            "such limit."
+        )
+    return summary | {
+        "splits": len(splits.group_rows),
         "combinations": len(splits.split),
-        "shared_rows": shared,
-        "notes": notes + of_bank.get("notes", []),
+        "shared_rows": n_divided,
+        "notes": notes + summary.get("notes", []),
     }

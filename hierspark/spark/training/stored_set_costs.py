@@ -1,7 +1,8 @@
-"""Joining rows with label sets to their stored costs.
+"""Joining training rows that have label sets to a stored cost matrix.
 
-A single label's cells come from a small table, in the JVM. Sets are too many for that, so here
-Python tasks compare the labels and cut each row down.
+For single labels, a small table lists the costs that each label needs, and the JVM selects them.
+There are too many distinct sets for that, so here Python tasks check each row's labels against the
+matrix and select its costs.
 """
 
 from collections.abc import Iterator
@@ -25,54 +26,81 @@ from hierspark.spark.runtime.cluster import Cluster
 
 def join_set_costs(
     cluster: Cluster,
-    rows: DataFrame,
+    df: DataFrame,
     stored: DataFrame,
     label_counts: LabelCounts,
     relabelling: Relabelling,
-    all_labels: bool,
+    all_costs: bool,
     source: str,
 ) -> DataFrame:
-    """`rows`, with the `costs` and `indices` of their path cells, or of `all_labels`."""
+    """Attach to each row the costs that the learner reads.
+
+    Parameters
+    ----------
+    cluster : Cluster
+        The Spark session.
+    df : DataFrame
+        The training rows, with the columns `label` and `id`.
+    stored : DataFrame
+        The cost matrix, with a row for each id.
+    label_counts : LabelCounts
+        The counts of the training labels.
+    relabelling : Relabelling
+        The map from the taxonomy's nodes to the matrix's, which may have added leaves.
+    all_costs : bool
+        Attach the cost of every label, and not only of the row's true nodes and their children.
+    source : str
+        The name of the matrix in error messages.
+
+    Returns
+    -------
+    DataFrame
+        `df` with two more array columns: the `costs`, and the `indices` of their nodes. Reading it
+        fails if the matrix lacks a row, or has other labels for it.
+    """
     is_list = isinstance(stored.schema["label"].dataType, T.ArrayType)
-    theirs = stored.select(
+    label_text = F.array_join("label", SHOWN_SEPARATOR) if is_list else F.col("label")
+    cost_names = [name for name in ("costs", "indices") if name in stored.columns]
+    stored = stored.select(
         columns.spelled(stored, "id", "id_col").alias("id"),
-        (F.array_join("label", SHOWN_SEPARATOR) if is_list else F.col("label")).alias(
-            "stored_label"
-        ),
-        *(
-            F.col(name).alias(f"stored_{name}")
-            for name in ("costs", "indices")
-            if name in stored.columns
-        ),
+        label_text.alias("stored_label"),
+        *(F.col(name).alias(f"stored_{name}") for name in cost_names),
     )
-    names, shared = (
-        rows.columns,
-        cluster.broadcast((label_counts.codes, relabelling, label_counts.marginals.direct_count)),
+    names = df.columns
+    joined_names = [*names, *stored.columns[1:]]
+    broadcast = cluster.broadcast(
+        (label_counts.codes, relabelling, label_counts.marginals.direct_count)
     )
 
-    def cut(batches: Iterator[Columns]) -> Iterator[Columns]:
-        codes, moved, direct_count = shared.get()
+    def select_costs(batches: Iterator[Columns]) -> Iterator[Columns]:
+        codes, relabelling, direct_count = broadcast.get()
         for batch in batches:
-            own, (stored_label, values, *indices) = batch[: len(names)], batch[len(names) :]
-            labels = codes.encode(own[names.index("label")])
-            differs = moved.labels(labels).texts != stored_label.to_numpy(zero_copy_only=False)
+            by_name = dict(zip(joined_names, batch, strict=True))
+            labels = codes.encode(by_name["label"])
+            stored_labels = by_name["stored_label"].to_numpy(zero_copy_only=False)
+            differs = relabelling.labels(labels).texts != stored_labels
             if differs.any():
-                ids = format_values(own[names.index("id")].filter(pa.array(differs)).to_pylist())
+                ids = format_values(by_name["id"].filter(pa.array(differs)).to_pylist())
                 raise InputError(
                     f"{source} has no costs, or other labels than the input, for the ids {ids}. "
                     "Build the cost matrix from the same --input."
                 )
-            if all_labels:
-                cells, place = sparse.csr_matrix(direct_count)[0 * labels.code], moved.label
+            if all_costs:
+                needed = sparse.csr_matrix(direct_count)[np.zeros(len(labels), int)]
+                stored_node = relabelling.label
             else:
-                cells, place = path_cells(codes.taxonomy, labels.closed)[labels.code], moved.node
-            if indices:
-                matrix = arrow.sparse_rows(values, indices[0], len(moved.taxonomy))
+                needed = path_cells(codes.taxonomy, labels.closed)[labels.code]
+                stored_node = relabelling.node
+            costs = by_name["stored_costs"]
+            if "stored_indices" in by_name:
+                n_nodes = len(relabelling.taxonomy)
+                matrix = arrow.sparse_rows(costs, by_name["stored_indices"], n_nodes)
             else:
-                matrix = values.flatten().to_numpy().reshape(len(labels), -1)
-            cells.data = np.asarray(matrix[cells.nonzero()[0], place[cells.indices]]).ravel()
-            yield [*own, *arrow.sparse_lists(cells)]
+                matrix = costs.flatten().to_numpy().reshape(len(labels), -1)
+            row = needed.nonzero()[0]
+            needed.data = np.asarray(matrix[row, stored_node[needed.indices]]).ravel()
+            yield [*batch[: len(names)], *arrow.sparse_lists(needed)]
 
     added = arrow.schema_of(costs=T.ArrayType(T.FloatType()), indices=T.ArrayType(T.IntegerType()))
-    joined = rows.join(theirs, "id", "left").select(*names, *theirs.columns[1:])
-    return TaskTable(joined, cut, T.StructType([*rows.schema, *added])).frame()
+    joined = df.join(stored, "id", "left").select(*joined_names)
+    return TaskTable(joined, select_costs, T.StructType([*df.schema, *added])).frame()

@@ -1,7 +1,8 @@
-"""Training a model on a DataFrame."""
+"""The entry point of training, and the table of learners."""
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
@@ -9,86 +10,97 @@ from hierspark.errors import HiersparkWarning
 from hierspark.labels.counts import LabelCounts
 from hierspark.labels.marginals import require_single_path
 from hierspark.learners.base.sklearn_classifiers import make_estimator
-from hierspark.learners.multilabel.calibration import PlattCalibrator
-from hierspark.learners.multilabel.problems import Conditionals
-from hierspark.learners.multilabel.scorer import MultilabelScorer
-from hierspark.learners.tree.calibration import TreeCalibrator
-from hierspark.learners.tree.problems import OneVsRest
-from hierspark.learners.tree.scorer import TreeScorer
 from hierspark.model.classifier import Model
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.options.training import TrainOptions
 from hierspark.spark.labels.counting import count_labels, holds_sets
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.training.cost_svm import cost_svm
-from hierspark.spark.training.per_node import base_defaults, fit_classifiers
+from hierspark.spark.training.one_vs_rest import one_vs_rest
 from hierspark.spark.training.rows import TrainingRows, prepare_rows
 from hierspark.spark.training.split import split_learner
-from hierspark.spark.training.tuning import Fitted, Learner, Trial, fit_tuned
+from hierspark.spark.training.tuning import Learner, fit_tuned
 from hierspark.taxonomy import Taxonomy
+
+
+@dataclass(frozen=True)
+class LearnerSpec:
+    """How to build a learner, and what it needs of its input.
+
+    Attributes
+    ----------
+    build : callable
+        Returns the `Learner`, given all the training rows and the options.
+    needs_single_path : bool
+        Whether it refuses label sets and DAGs.
+    reads_all_costs : bool
+        Whether it reads a row's cost for every label. Otherwise it gets only the costs of the
+        row's true nodes and their children.
+    """
+
+    build: Callable[[TrainingRows, TrainOptions], Learner]
+    needs_single_path: bool = False
+    reads_all_costs: bool = False
+
+
+# One line for each value of --learner.
+_LEARNERS = {
+    "one-vs-rest": LearnerSpec(one_vs_rest),
+    "binarized": LearnerSpec(one_vs_rest),  # the same problems, without costs as row weights
+    "split": LearnerSpec(split_learner),
+    "cost-svm": LearnerSpec(cost_svm, needs_single_path=True, reads_all_costs=True),
+}
 
 
 def train(
     cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: TrainOptions
 ) -> tuple[Model, LabelCounts]:
-    """Fit a model to the labelled rows of `frame`."""
+    """Fit a model to the labelled rows of a DataFrame.
+
+    Parameters
+    ----------
+    cluster : Cluster
+        The Spark session, which also owns what training caches and broadcasts.
+    frame : DataFrame
+        The rows, with the label and feature columns that `options` names.
+    taxonomy : Taxonomy
+        The hierarchy of the labels.
+    options : TrainOptions
+        The learner, the features and their settings.
+
+    Returns
+    -------
+    model : Model
+        The trained model.
+    label_counts : LabelCounts
+        The counts of the labels, and of the rows that were used and left out.
+    """
+    spec = _LEARNERS[options.learner]
     if not options.has_built_in_base:
-        make_estimator(options.base, options.base_param)  # fails now, and not after featurising
+        make_estimator(options.base, options.base_param)  # refuse a bad base before any work
     label_counts = count_labels(cluster, frame, taxonomy, options)
-    if options.learner == "cost-svm":
-        require_single_path(label_counts.marginals, "--learner cost-svm", "--learner one-vs-rest")
-    rows, featuriser = prepare_rows(cluster, frame, label_counts, options)
-    fitted, trial = fit_tuned(rows, _LEARNERS[options.learner](rows, options), options)
+    marginals = label_counts.marginals
+    if spec.needs_single_path:
+        require_single_path(marginals, f"--learner {options.learner}", "--learner one-vs-rest")
+    rows, featuriser = prepare_rows(cluster, frame, label_counts, options, spec.reads_all_costs)
+    fitted, trial = fit_tuned(rows, spec.build(rows, options), options)
+
     summary = {
         "learner": options.learner,
         "rows": label_counts.rows["used"],
         "features": featuriser.size,
-        "nodes_without_rows": int((label_counts.marginals.count == 0).sum()),
+        "nodes_without_rows": int((marginals.count == 0).sum()),
         **fitted.summary,
     }
-    if stalled := summary.get("not_converged"):
+    if not_converged := summary.get("not_converged"):
         warnings.warn(
-            f"{stalled:,} classifier(s) did not converge. A smaller --c makes that easier.",
+            f"{not_converged:,} classifier(s) did not converge. A smaller --c makes that easier.",
             HiersparkWarning,
             stacklevel=2,
         )
-    curve = _correctness(trial) if trial and label_counts.marginals.is_single_path else None
-    as_sets = holds_sets(frame, options)
-    return Model(
-        options.feature_names, featuriser, fitted.scorer, summary, curve, as_sets
-    ), label_counts
-
-
-def _correctness(trial: Trial) -> CorrectnessCurve:
-    return CorrectnessCurve.fit(trial.scorer.marginals, trial.scores, trial.held_out.labels)
-
-
-def _per_node(all_rows: TrainingRows, options: TrainOptions) -> Learner:
-    """One-vs-rest, or with equal weights, binarized. Siblings compete where they exclude others."""
-    defaults, weighting = base_defaults(options), (options.reads_costs, bool(options.costs_col))
-
-    def fit_exclusive(rows: TrainingRows, c: float | None) -> Fitted:
-        problems = OneVsRest(rows.marginals, *weighting)
-        bank, summary = fit_classifiers(rows, problems, options, c)
-        scorer = TreeScorer(rows.marginals, bank, TreeCalibrator.at(defaults.temperature))
-        return Fitted(
-            scorer, {"only_children": int((~problems.branches.is_trained).sum()), **summary}
-        )
-
-    def fit_independent(rows: TrainingRows, c: float | None) -> Fitted:
-        problems = Conditionals(rows.marginals, *weighting)
-        bank, summary = fit_classifiers(rows, problems, options, c)
-        scorer = MultilabelScorer(rows.marginals, bank, PlattCalibrator.at(defaults.temperature))
-        return Fitted(scorer, {"only_children": int(problems.is_certain.sum()), **summary})
-
-    return Learner(
-        fit_exclusive if all_rows.marginals.is_single_path else fit_independent, defaults.c
-    )
-
-
-_LEARNERS: dict[str, Callable[[TrainingRows, TrainOptions], Learner]] = {
-    "cost-svm": cost_svm,
-    "one-vs-rest": _per_node,
-    "binarized": _per_node,
-    "split": split_learner,
-}
+    curve = None
+    if trial and marginals.is_single_path:
+        curve = CorrectnessCurve.fit(trial.scorer.marginals, trial.scores, trial.held_out.labels)
+    predicts_sets = holds_sets(frame, options)
+    model = Model(options.feature_names, featuriser, fitted.scorer, summary, curve, predicts_sets)
+    return model, label_counts

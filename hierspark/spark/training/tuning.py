@@ -1,4 +1,9 @@
-"""Choosing the regularisation and the calibration from held-out training rows."""
+"""Choosing a learner's C and its calibration on held-out training rows.
+
+C is the weight of the loss against the regulariser. A *trial* fits the learner at one C without the
+held-out rows, calibrates it on them, and measures its Brier score there. The final model is fitted
+to all rows, with the C and the calibration of the best trial.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,19 +13,22 @@ from typing import Any
 from scipy import sparse
 
 from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.base.calibration import brier_score
 from hierspark.learners.base.scorer import Scorer, with_scores
-from hierspark.learners.tree.calibration import brier
 from hierspark.options.training import TrainOptions
 from hierspark.spark.training.rows import TrainingRows
 
-_HELD_OUT_SHARE, _MAX_HELD_OUT, _MAX_HELD_OUT_ENTRIES, _MIN_HELD_OUT = 0.2, 6_000, 5e6, 30
-_STEP, _MAX_TRIALS = 4.0, 4
-_WORTHWHILE_GAIN = 0.01
+_HELD_OUT_FRACTION = 0.2
+_MIN_HELD_OUT_ROWS, _MAX_HELD_OUT_ROWS = 30, 6_000
+_MAX_HELD_OUT_ENTRIES = 5e6  # the driver holds the features of the held-out rows
+_C_STEP = 4.0  # the ratio between neighbouring values of C
+_MAX_TRIALS = 4
+_MIN_RELATIVE_GAIN = 0.01  # the search stops after a step that lowers the error by less
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A scorer at its default temperature, and facts for the training summary."""
+    """The result of a fit: the `scorer`, and entries for the model's training `summary`."""
 
     scorer: Scorer
     summary: dict[str, Any]
@@ -28,7 +36,15 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Learner:
-    """How to `fit` some rows at a given C, and the C to try first; None where there is no C."""
+    """A learner, as tuning sees it.
+
+    Attributes
+    ----------
+    fit : callable
+        Fits some rows at a given C, and returns a scorer at its default temperature.
+    first_c : float or None
+        The first value of C to try. None if the learner has no C; `fit` then receives None.
+    """
 
     fit: Callable[[TrainingRows, Any], Fitted]
     first_c: float | None
@@ -36,7 +52,21 @@ class Learner:
 
 @dataclass(frozen=True)
 class Trial:
-    """A `scorer` fitted without the `held_out` rows, with its `scores` and `error` there."""
+    """A fit at one value of C, evaluated on held-out rows.
+
+    Attributes
+    ----------
+    c : float or None
+        The value of C.
+    scorer : Scorer
+        The calibrated scorer.
+    held_out : TrainingBatch
+        The rows that it was not trained on.
+    scores : csr_matrix of shape (n_held_out, n_nodes)
+        Its probabilities for those rows.
+    error : float
+        Their Brier score.
+    """
 
     c: float | None
     scorer: Scorer
@@ -48,14 +78,21 @@ class Trial:
 def fit_tuned(
     rows: TrainingRows, learner: Learner, options: TrainOptions
 ) -> tuple[Fitted, Trial | None]:
-    """Fit all rows with what `options` fix and held-out rows choose; also the trial that won."""
-    trials: list[Trial] = []
-    searches = options.c is None and learner.first_c is not None
-    if (
-        searches or options.temperature is None
-    ) and _HELD_OUT_SHARE * rows.marginals.rows >= _MIN_HELD_OUT:
+    """Fit all rows, after tuning C and the calibration unless `options` sets them.
+
+    Returns
+    -------
+    fitted : Fitted
+        The final scorer, with the trials in its summary.
+    best : Trial or None
+        The best trial. None if there was nothing to tune, or too few rows to hold any out.
+    """
+    tunes_c = options.c is None and learner.first_c is not None
+    has_enough_rows = _HELD_OUT_FRACTION * rows.marginals.rows >= _MIN_HELD_OUT_ROWS
+    trials = []
+    if (tunes_c or options.temperature is None) and has_enough_rows:
         rows = rows.persisted()
-        trials = _run_trials(rows, learner, options, searches)
+        trials = _run_trials(rows, learner, options, tunes_c)
     best = min(trials, key=lambda trial: trial.error, default=None)
     c = best.c if best else options.c or learner.first_c
     with rows.cluster.stage("Training on all rows"):
@@ -65,52 +102,60 @@ def fit_tuned(
         scorer = scorer.with_calibration(best.scorer.calibration)
     elif options.temperature:
         scorer = scorer.at_temperature(options.temperature)
-    tuning = {
+    summary = {
         "c": c,
         "held_out_rows": len(best.held_out) if best else 0,
         "trials": [{"c": trial.c, "brier_score": trial.error} for trial in trials],
     }
-    return Fitted(scorer, tuning | fitted.summary), best
+    return Fitted(scorer, summary | fitted.summary), best
 
 
 def _run_trials(
-    rows: TrainingRows, learner: Learner, options: TrainOptions, searches: bool
+    rows: TrainingRows, learner: Learner, options: TrainOptions, tunes_c: bool
 ) -> list[Trial]:
-    """Try two values of C, and walk on in the better direction for as long as that pays."""
-    most = min(_MAX_HELD_OUT, _MAX_HELD_OUT_ENTRIES / max(rows.entries_per_row, 1))
+    """Try two values of C, and continue in the better direction while the error falls.
+
+    Without `tunes_c`, run the one trial that calibration needs.
+    """
+    max_rows = min(_MAX_HELD_OUT_ROWS, _MAX_HELD_OUT_ENTRIES / max(rows.entries_per_row, 1))
+    fraction = min(_HELD_OUT_FRACTION, max_rows / rows.marginals.rows)
     with rows.cluster.stage("Holding out rows"):
-        rest, held = rows.hold_out(min(_HELD_OUT_SHARE, most / rows.marginals.rows), options.seed)
-    if not _MIN_HELD_OUT / 2 <= len(held) < rest.marginals.rows or not held.weights.any():
-        return []  # the rows are mostly copies of a few
-    truth = held.truth(rest.marginals.taxonomy)
+        rest, held_out = rows.hold_out(fraction, options.seed)
+    # Duplicates are held out together, so copies of a few rows can leave either side too small.
+    is_balanced = _MIN_HELD_OUT_ROWS / 2 <= len(held_out) < rest.marginals.rows
+    if not (is_balanced and held_out.weights.any()):
+        return []
+    truth = held_out.truth(rest.marginals.taxonomy)
 
     def fit(c: float | None) -> Scorer:
         with rows.cluster.stage(f"Trying C = {c:.3g}" if c else "Fitting, to calibrate"):
             return learner.fit(rest, c).scorer
 
-    def judge(c: float | None, scorer: Scorer) -> Trial:
+    def evaluate(c: float | None, scorer: Scorer) -> Trial:
         if options.temperature:
-            scorer, scores = with_scores(scorer.at_temperature(options.temperature), held)
+            scorer, scores = with_scores(scorer.at_temperature(options.temperature), held_out)
         else:
-            scorer, scores = scorer.calibrated(held)
-        return Trial(
-            c, scorer, held, scores, brier(scores, truth, rest.marginals.edge_weight, held.weights)
-        )
+            scorer, scores = scorer.calibrated(held_out)
+        error = brier_score(scores, truth, rest.marginals.edge_weight, held_out.weights)
+        return Trial(c, scorer, held_out, scores, error)
 
-    def attempt(c: float | None) -> Trial:
-        return judge(c, fit(c))
+    def run_trial(c: float | None) -> Trial:
+        return evaluate(c, fit(c))
 
-    first = options.c or learner.first_c
-    if not (searches and first):
-        return [attempt(first)]
-    with ThreadPoolExecutor(1) as driver:  # judges the first while the executors fit the second
-        judged = driver.submit(judge, first, fit(first))
-        second = attempt(first * _STEP)
-        trials = [judged.result(), second]
-    step = _STEP if trials[1].error < trials[0].error else 1 / _STEP
-    trials.sort(key=lambda trial: -trial.error)
-    while (
-        len(trials) < _MAX_TRIALS and trials[-1].error < (1 - _WORTHWHILE_GAIN) * trials[-2].error
-    ):
-        trials.append(attempt((trials[-1].c or 0) * step))
+    first_c = options.c or learner.first_c
+    if not (tunes_c and first_c):
+        return [run_trial(first_c)]
+    # The driver evaluates the first fit while the executors work on the second.
+    with ThreadPoolExecutor(1) as thread:
+        pending = thread.submit(evaluate, first_c, fit(first_c))
+        second = run_trial(first_c * _C_STEP)
+        first = pending.result()
+    step = _C_STEP if second.error < first.error else 1 / _C_STEP
+    trials = sorted([first, second], key=lambda trial: -trial.error)
+    while len(trials) < _MAX_TRIALS:
+        previous, latest = trials[-2:]
+        has_improved = latest.error < (1 - _MIN_RELATIVE_GAIN) * previous.error
+        if not has_improved:
+            break
+        trials.append(run_trial((latest.c or 0) * step))
     return trials

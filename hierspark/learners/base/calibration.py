@@ -1,0 +1,98 @@
+"""What the learners' calibrators share: their protocol, their fit and the score that judges them.
+
+A calibrator turns a classifier's margin into the score ``scale × margin + offset``, which a softmax
+or a sigmoid turns into a probability. Most nodes have too few held-out rows for a scale and an
+offset of their own. So both are functions of a few *covariates* of the node, such as its number of
+training rows, and all nodes share the coefficients.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from scipy import optimize, sparse
+
+Coefficients = tuple[float, ...]
+CalibratorT = TypeVar("CalibratorT", bound="Calibrator")
+
+
+class Calibrator(Protocol):
+    """The few numbers that turn a scorer's margins into probabilities."""
+
+    @classmethod
+    def at(cls: type[CalibratorT], temperature: float) -> CalibratorT:
+        """Build the calibrator that only divides scores by `temperature`."""
+
+    def to_settings(self) -> dict[str, Any]:
+        """Return the numbers under their stored keys, for JSON."""
+
+    @classmethod
+    def from_settings(cls: type[CalibratorT], settings: dict[str, Any]) -> CalibratorT:
+        """Rebuild a calibrator from the result of `to_settings`."""
+
+
+def fit_penalised(
+    loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    scale_coef: Coefficients,
+    offset_coef: Coefficients,
+    prior_rows: float,
+    tolerance: float = 1e-6,
+) -> tuple[Coefficients, Coefficients]:
+    """Minimise ``loss(θ) + prior_rows × ‖θ − θ₀‖² / 2`` by L-BFGS.
+
+    Parameters
+    ----------
+    loss : callable
+        Returns the negative log likelihood of the held-out rows and its gradient, given θ: the
+        coefficients of the scale followed by those of the offset.
+    scale_coef, offset_coef : tuple of float
+        The starting coefficients θ₀.
+    prior_rows : float
+        The strength of the penalty, which keeps a fit on few rows close to θ₀.
+    tolerance : float
+        The optimiser's tolerance.
+
+    Returns
+    -------
+    scale_coef, offset_coef : tuple of float
+        The fitted coefficients.
+    """
+    start = np.array(scale_coef + offset_coef)
+
+    def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = loss(theta)
+        penalty_gradient = prior_rows * (theta - start)
+        return value + penalty_gradient @ (theta - start) / 2, gradient + penalty_gradient
+
+    result = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", tol=tolerance)
+    theta = tuple(result.x.tolist())
+    return theta[: len(scale_coef)], theta[len(scale_coef) :]
+
+
+def brier_score(
+    scores: sparse.csr_matrix,
+    truth: sparse.csr_matrix,
+    edge_weight: np.ndarray,
+    row_weights: np.ndarray,
+) -> float:
+    """Compute the mean over rows of Σ_v w_v (P(v) − [v is true])².
+
+    For a confident prediction this equals the calibrated loss. Unlike that loss it is smooth, and
+    only the true probabilities minimise it, so it is the better guide on a few held-out rows.
+
+    Parameters
+    ----------
+    scores : csr_matrix of shape (n_rows, n_nodes)
+        P(v), the probability that the row's label is node v or lies below it.
+    truth : csr_matrix of shape (n_rows, n_nodes)
+        Each row's labels and their ancestors.
+    edge_weight : ndarray of shape (n_nodes,)
+        w_v, the weight of the edge above each node.
+    row_weights : ndarray of shape (n_rows,)
+        The weight of each row in the mean.
+    """
+    errors = scores - truth
+    errors.data **= 2
+    return float(np.average(errors @ edge_weight, weights=row_weights))

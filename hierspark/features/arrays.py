@@ -80,9 +80,11 @@ def table_columns(rows: Any, columns: Sequence[TableColumn]) -> list[pa.Array]:
     """Return an array for each of a table featuriser's `columns`.
 
     `rows` is a pandas DataFrame or a list of dictionaries with the columns' names, or holds tuples
-    in the columns' order.
+    or vectors in the columns' order.
     """
     names = [column.name for column in columns]
+    if isinstance(rows, list):
+        rows = [row.toArray() if is_spark_vector(row) else row for row in rows]
     try:
         table = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows), dtype=object)
     except (TypeError, ValueError):

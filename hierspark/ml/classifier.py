@@ -1,85 +1,186 @@
-"""The classifier as a ``pyspark.ml`` Estimator and Model."""
+"""The classifier as a `pyspark.ml` Estimator and Model."""
 
 from __future__ import annotations
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pyspark import ml
-from pyspark.ml.linalg import Vector
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from hierspark.errors import InputError
 from hierspark.io.location import Location
-from hierspark.ml.params import TaxonomyOption, params_from
+from hierspark.io.stored_output import StoredOutput
+from hierspark.ml.classifier_params import ClassifierParams
 from hierspark.ml.persistence import Persistent
-from hierspark.model.classifier import Model
-from hierspark.model.store import read_model, write_model
-from hierspark.options.base import Options, option, specs
+from hierspark.model import store
+from hierspark.model.classifier import Model, is_one_row
+from hierspark.model.training_record import TrainingRecord
+from hierspark.options.naming import camel_case, mllib_names
 from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.options.training import TrainOptions
 from hierspark.spark.io.access import shared_scratch
 from hierspark.spark.io.locations import locate
 from hierspark.spark.prediction.predictor import Predictor
 from hierspark.spark.runtime.cluster import Cluster
+from hierspark.spark.runtime.columns import require_spark_frame
 from hierspark.spark.training.train import train
 
 
-@dataclass(frozen=True, kw_only=True)
-class _OutputColumns(Options):
-    prediction_col: str = option("prediction", "The output column of node ids.")
-    path_col: str = option("path", "The output column of names from the top down; '' for none.")
-    confidence_col: str = option("confidence", "The output column of P(subtree); '' for none.")
-    top_k_col: str = option("top_k", "The output column that topK adds.")
-    scores_col: str = option("scores", "The output column that scores adds.")
+class HierarchicalClassifier(ClassifierParams, Persistent, ml.Estimator):
+    """An Estimator that learns to place rows in a taxonomy, from text, vectors or plain columns.
 
+    Labels are node ids, names or paths, so no `StringIndexer` is needed. Each Param has a getter
+    and a setter, and None restores its default. The Params from `decode` on do not affect
+    training, and can be changed on the fitted Model.
 
-@params_from(TaxonomyOption)
-@params_from(_OutputColumns)
-@params_from(DecodeOptions)
-@params_from(
-    TrainOptions, *(specs(TrainOptions).keys() - {"where", "keep_col", "level_cols", "label_map"})
-)
-class _ClassifierParams(Persistent):
-    """The Params that the Estimator and its Model share."""
+    Parameters
+    ----------
+    taxonomy : Taxonomy
+        The taxonomy of the labels.
+    labelCol : str, default "label"
+        The column of true labels: one node, or an array of them.
+    labelSeparator : str, optional
+        The text at which a string is split into a set of labels.
+    onInvalid : {"error", "skip"}, default "error"
+        Whether a null or unknown true label is an error, or its row is skipped.
+    weightCol : str, optional
+        The column of row weights.
+    textCol : str or list of str, optional
+        The columns of raw text; each gets its own vocabulary.
+    featuresCol : str or list of str, optional
+        The columns of numbers, booleans, categories, vectors or arrays. With no `textCol`, the
+        default is 'features'.
+    idCol : str, default "id"
+        The column that joins the rows to `costsFrom`.
+    learner : {"one-vs-rest", "cost-svm", "binarized", "split"}, default "one-vs-rest"
+        The learner.
+    base : str or scikit-learn classifier, optional
+        Each node's classifier: svm (the default), logistic, naive-bayes, or a scikit-learn
+        classifier or its import path.
+    baseParam : str or list of str, optional
+        The parameters of a scikit-learn base, each as KEY=VALUE.
+    regulariser : {"tree", "plain"}, optional
+        For cost-svm: pull each node towards its parent (tree, the default), or towards zero.
+    maxCombination : int, optional
+        For split: the maximum number of siblings in one class (default: any number).
+    costsFrom : str or path, optional
+        The output of the cost-matrix job, to train on in place of exact costs.
+    costsCol : str, optional
+        A column of your own costs: an array for each row, in index order.
+    c : float, optional
+        The weight of the loss against the regulariser (default: tuned).
+    temperature : float, optional
+        The divisor of the scores before the softmax (default: a fitted calibration).
+    wordNgrams : str, optional
+        The range of word n-grams, or none (default: 1-2).
+    charNgrams : str, optional
+        The range of character n-grams, or none (default: 3-5).
+    termWeights : {"tf-idf", "counts"}, optional
+        TF-IDF rows of unit length (the default), or raw counts.
+    maxFeatures : int, optional
+        The number of most frequent terms to keep (default: 1048576).
+    maxWeights : int, optional
+        About how many of the largest weights to keep (default: 25000000).
+    maxCategories : int, optional
+        The number of each column's most frequent categories to keep (default: 10000).
+    fillMissing : bool, default False
+        Whether a null or NaN entry of a vector or array becomes the training mean.
+    seed : int, default 0
+        The seed of everything random.
+    scratch : str or path, optional
+        A folder for working data that every executor can reach.
+    taskMemory : float, default 600.0
+        The megabytes of data that a training task may hold.
+    taskDisk : float, optional
+        The megabytes of local disk that a training task may use (default: 8000, or 0 on Databricks
+        serverless).
+    decode : {"min-risk", "most-likely", "top-down"}, optional
+        Predict the node of least expected loss, the most probable label, or the best child at each
+        step (default: min-risk, but top-down for binarized and split).
+    threshold : float, optional
+        Back off to the deepest ancestor that is at least this probable.
+    correctness : float, optional
+        Choose the threshold, so that this fraction of the predictions is the true label or an
+        ancestor of it.
+    minMass : float, optional
+        Back off from nodes that hold less than this fraction of the training rows.
+    leavesOnly : bool, default False
+        Whether to always predict a leaf.
+    topK : int, optional
+        The number of most probable labels to add as `topKCol`.
+    scores : bool, default False
+        Whether to add `scoresCol`.
+    predictionCol : str, default "prediction"
+        The column of predicted node ids.
+    pathCol : str, default "path"
+        The output column of names from the top down; '' leaves it out.
+    confidenceCol : str, default "confidence"
+        The output column of the prediction's P(subtree); '' leaves it out.
+    topKCol : str, default "top_k"
+        The output column that `topK` adds.
+    scoresCol : str, default "scores"
+        The column of P(subtree) for every node, in index order.
 
-    def _cluster(self, spark: SparkSession) -> Cluster:
-        scratch = self.getOrDefault("scratch")
-        return Cluster(spark, locate(spark, scratch) if scratch else None)
-
-
-class HierarchicalClassifier(_ClassifierParams, ml.Estimator):
-    """Learns to place rows in a taxonomy, from raw text or from vectors.
-
-    ``HierarchicalClassifier(taxonomy=taxonomy, textCol="title").fit(rows).transform(others)``
-
-    The Params are the flags of ``train`` and the decoding flags of ``predict``, in camelCase;
-    `explainParams` lists them. With no `textCol`, `featuresCol` defaults to ``"features"``.
+    Examples
+    --------
+    >>> from hierspark import Taxonomy
+    >>> from hierspark.ml import HierarchicalClassifier
+    >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
+    >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
+    >>> classifier = HierarchicalClassifier(taxonomy=taxonomy, textCol="text")
+    >>> classifier.fit(df).transform(df).select("text", "prediction").show()
+    +----+----------+
+    |text|prediction|
+    +----+----------+
+    |jazz|     music|
+    |goal|     sport|
+    +----+----------+
     """
 
+    @mllib_names(input="dataset")
     def _fit(self, dataset: DataFrame) -> HierarchicalClassifierModel:
-        DecodeOptions.of(self._options(DecodeOptions))  # refused now, and not after training
-        values = self._options(TrainOptions)
+        DecodeOptions.of(self._option_values(DecodeOptions))  # refuse them before the training
+        values = self._option_values(TrainOptions)
         if not (values["text_col"] or values["features_col"]):
             values["features_col"] = "features"
-        spark = dataset.sparkSession
-        with closing(
-            Cluster(spark, shared_scratch(spark, self.getOrDefault("scratch")))
-        ) as cluster:
-            trained, _ = train(cluster, dataset, self._taxonomy(), TrainOptions.of(values))
+        taxonomy, options = self._require_taxonomy(), TrainOptions.of(values)
+        with closing(_cluster(dataset, options.scratch, check_scratch=True)) as cluster:
+            trained, label_counts = train(cluster, dataset, taxonomy, options)
         model = HierarchicalClassifierModel()._resetUid(self.uid)
-        model._model = trained
+        model._model = replace(trained, training=TrainingRecord.of(options, label_counts.rows))
         return self._copyValues(model)
 
 
-class HierarchicalClassifierModel(_ClassifierParams, ml.Model):
-    """A fitted `HierarchicalClassifier`. `load` also opens the output of the ``train`` job."""
+class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
+    """A fitted `HierarchicalClassifier`, with the same Params.
+
+    `transform` is lazy. It keeps the input's columns with their metadata, and adds the prediction,
+    its path and its confidence. The decoding Params, such as `threshold`, need no new fit.
+
+    `load` also opens the output of the `train` job or of `Model.save`. The Params are then the
+    options of that training, except `scratch`.
+
+    Examples
+    --------
+    >>> from hierspark import Taxonomy
+    >>> from hierspark.ml import HierarchicalClassifier
+    >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
+    >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
+    >>> classifier = HierarchicalClassifier(taxonomy=taxonomy, textCol="text")
+    >>> model = classifier.fit(df)
+    >>> model.setTopK(2).transform(df).columns
+    ['text', 'label', 'prediction', 'path', 'confidence', 'top_k']
+    >>> from hierspark.ml import HierarchicalClassifierModel
+    >>> model.save("model")
+    >>> HierarchicalClassifierModel.load("model").getTopK()
+    2
+    """
 
     _model: Model | None = None
-    _opens_jobs = True
 
     @property
     def local(self) -> Model:
@@ -90,7 +191,7 @@ class HierarchicalClassifierModel(_ClassifierParams, ml.Model):
 
     @property
     def hasSummary(self) -> bool:
-        """True once fitted; unlike MLlib's, the summary is saved with the model."""
+        """Whether the model is fitted. Unlike MLlib's own, its summary is saved with it."""
         return self._model is not None
 
     @property
@@ -103,48 +204,149 @@ class HierarchicalClassifierModel(_ClassifierParams, ml.Model):
         """The size of the vectors, or of the vocabulary."""
         return self.local.featuriser.size
 
+    @mllib_names()
     def predict(self, value: Any) -> Any:
-        """On the driver: the node id for one row, or a pandas DataFrame for a list or matrix.
+        """Predict one row or several on the driver, with the decoding Params.
 
-        One row is a string, a tuple of strings, a Vector, or a NumPy array of numbers.
+        Parameters
+        ----------
+        value : one row, or a list, matrix or pandas DataFrame of rows
+            One row is a string, a tuple, a dictionary, a `Row`, a row of a pandas DataFrame, a
+            Vector, or a NumPy array of numbers.
+
+        Returns
+        -------
+        str or pandas.DataFrame
+            For one row its node id, or an array of them if the model predicts label sets. For
+            several rows, what `Model.predict` returns.
+
+        Examples
+        --------
+        >>> from hierspark import Taxonomy
+        >>> from hierspark.ml import HierarchicalClassifier
+        >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
+        >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
+        >>> classifier = HierarchicalClassifier(taxonomy=taxonomy, textCol="text")
+        >>> model = classifier.fit(df)
+        >>> model.predict("cool jazz"), model.predict(df.collect()[1])
+        ('music', 'sport')
+        >>> model.predict(["cool jazz", "what a goal"]).prediction.tolist()
+        ['music', 'sport']
         """
-        value, options = _plain(value), self._options(DecodeOptions)
+        decoding = self._option_values(DecodeOptions)
         is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "fiub"
-        if is_vector or isinstance(value, str | tuple):
-            return self.local.predict([value], **options).prediction[0]
-        rows = list(map(_plain, value)) if isinstance(value, list) else value
-        return self.local.predict(rows, **options)
+        if is_vector or isinstance(value, str | tuple) or is_one_row(self.local, value):
+            return self.local.predict([value], **decoding).prediction[0]
+        return self.local.predict(value, **decoding)
 
+    @mllib_names()
     def topFeatures(self, node: str, count: int = 10) -> pd.DataFrame:
-        """The features that most favour `node` given its parent."""
+        """List the features that most favour a node, given its parent.
+
+        Parameters
+        ----------
+        node : str
+            A node id.
+        count : int, default 10
+            The maximum number of features.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `feature` and its `weight`, as `Model.top_features` describes.
+
+        Examples
+        --------
+        >>> from hierspark import Taxonomy
+        >>> from hierspark.ml import HierarchicalClassifier
+        >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
+        >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
+        >>> classifier = HierarchicalClassifier(taxonomy=taxonomy, textCol="text")
+        >>> classifier.setCharNgrams("none").fit(df).topFeatures("sport").feature.tolist()
+        ['goal']
+        """
         return self.local.top_features(node, count)
 
+    @mllib_names()
     def explain(self, value: Any, count: int = 10) -> pd.DataFrame:
-        """For each node on the way to one row's prediction, the features that add most to it."""
-        return self.local.explain(_plain(value), count, **self._options(DecodeOptions))
+        """List the features that add most to each node on the way to one row's prediction.
 
+        Parameters
+        ----------
+        value : str, tuple, dict, Row, Series or Vector
+            One row.
+        count : int, default 10
+            The maximum number of features for each node.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `node`, its `name`, a `feature` and its `contribution`, as in `Model.explain`.
+
+        Examples
+        --------
+        >>> from hierspark import Taxonomy
+        >>> from hierspark.ml import HierarchicalClassifier
+        >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
+        >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
+        >>> classifier = HierarchicalClassifier(taxonomy=taxonomy, textCol="text")
+        >>> model = classifier.setCharNgrams("none").fit(df)
+        >>> model.explain("what a goal")[["node", "feature"]].to_numpy().tolist()
+        [['sport', 'goal']]
+        """
+        return self.local.explain(value, count, **self._option_values(DecodeOptions))
+
+    @mllib_names(input="dataset")
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        inputs = self._options(TrainOptions)
-        options = PredictOptions.of(
-            self._options(DecodeOptions) | {n: inputs[n] for n in ("text_col", "features_col")}
-        )
-        names = {n.removesuffix("_col"): name for n, name in self._options(_OutputColumns).items()}
-        predictor = Predictor.of_model(dataset, self.local, options)
-        return predictor.appended(self._cluster(dataset.sparkSession), names)
+        cluster = _cluster(dataset, self.getScratch(), check_scratch=False)
+        inputs = {"text_col": self.getTextCol(), "features_col": self.getFeaturesCol()}
+        options = PredictOptions.of(self._option_values(DecodeOptions) | inputs)
+        output_names = {
+            "prediction": self.getPredictionCol(),
+            "path": self.getPathCol(),
+            "confidence": self.getConfidenceCol(),
+            "top_k": self.getTopKCol(),
+            "scores": self.getScoresCol(),
+        }
+        return Predictor.of_model(dataset, self.local, options).appended(cluster, output_names)
 
-    def _write_state(self, folder: Location) -> None:
-        write_model(self.local, folder)
+    def _write_state(self, folder: Location) -> dict[str, Any]:
+        store.write_model(self.local, folder)
+        return store.record_entries(self.local)
 
-    def _read_state(self, folder: Location) -> None:
-        self._model = model = read_model(folder)
-        self.setParams(taxonomy=model.taxonomy)
-        if not (self.getOrDefault("textCol") or self.getOrDefault("featuresCol")):
-            self.setParams(
-                **{"textCol": model.columns}
-                if model.reads_text
-                else {"featuresCol": model.columns if len(model.columns) > 1 else model.columns[0]}
-            )
+    def _read_state(self, output: StoredOutput) -> None:
+        self._attach(store.model_from_output(output))
+
+    def _read_job_output(self, folder: Location) -> bool:
+        self._attach(store.read_model(folder))
+        # The job's scratch folder may be gone, or its password hidden, and `transform` would use it.
+        skipped = ("scratch", "text_col", "features_col")
+        for name, value in self.local.training.options.items():
+            param = camel_case(name)
+            is_wanted = self.hasParam(param) and name not in skipped
+            if is_wanted and value not in (self.getOrDefault(param), []):
+                self._set(**{param: value})
+        return True
+
+    def _attach(self, model: Model) -> None:
+        """Hold a model that was read, and take from it the taxonomy and any unset input columns."""
+        self._model = model
+        self.setTaxonomy(model.taxonomy)
+        if self.getTextCol() or self.getFeaturesCol():
+            return
+        if model.reads_text:
+            self.setTextCol(model.columns)
+        else:
+            self.setFeaturesCol(model.columns if len(model.columns) > 1 else model.columns[0])
 
 
-def _plain(value: Any) -> Any:
-    return value.toArray() if isinstance(value, Vector) else value
+def _cluster(dataset: DataFrame, scratch: str | None, *, check_scratch: bool) -> Cluster:
+    """Return the cluster of `dataset`, which must be a Spark DataFrame.
+
+    `check_scratch` runs a Spark job to see that every executor reaches the scratch folder.
+    `transform` does without, since it is lazy and needs the folder only for a large broadcast.
+    """
+    require_spark_frame(dataset)
+    spark = dataset.sparkSession
+    find_scratch = shared_scratch if check_scratch else locate
+    return Cluster(spark, find_scratch(spark, scratch) if scratch else None)

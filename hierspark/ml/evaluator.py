@@ -1,77 +1,300 @@
-"""The metrics as a ``pyspark.ml`` Evaluator."""
+"""The metrics as a `pyspark.ml` Evaluator."""
 
+from __future__ import annotations
+
+import os
 import warnings
 from contextlib import closing
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
 
+from pyspark import keyword_only
 from pyspark.ml.evaluation import Evaluator
+from pyspark.ml.param import Param, Params
 from pyspark.sql import DataFrame
 
 from hierspark.errors import HiersparkWarning, InputError
 from hierspark.evaluation.distances import require_distances
 from hierspark.evaluation.estimates import metrics_table
 from hierspark.evaluation.metrics import metric, metric_names
-from hierspark.ml.params import TaxonomyOption, params_from
+from hierspark.ml.params import SharedParams, option_converter, to_text
 from hierspark.ml.persistence import Persistent
-from hierspark.options.base import Options, option
 from hierspark.options.evaluation import EvaluateOptions
+from hierspark.options.naming import mllib_names
 from hierspark.spark.evaluation.measure import measure
 from hierspark.spark.runtime.cluster import Cluster
+from hierspark.spark.runtime.columns import require_spark_frame
+from hierspark.taxonomy import Taxonomy
 
+Stage = TypeVar("Stage", bound="HierarchicalEvaluator")
+
+# These are not means over the rows, so `metric` does not know them. Larger is better for both.
 _OTHER_METRICS = ("macro_f1", "auprc")
 
 
-@dataclass(frozen=True, kw_only=True)
-class _OneMetric(Options):
-    prediction_col: str = option("prediction", "The column of predictions.")
-    scores_col: str = option("scores", "The column of node scores, for auprc.")
-    metric_name: str = option("calibrated_risk", "The metric, as the evaluate job names it.")
-    estimator: Literal["exact", "plug-in"] = option("exact", "How the risk is estimated.")
+def _to_estimator(value: Any) -> Any:
+    """Accept the estimators that need no scan of the rows."""
+    if value not in ("exact", "plug-in", None):
+        raise InputError(f"`estimator` must be one of exact, plug-in, not {value!r}.")
+    return value
 
 
-@params_from(TaxonomyOption)
-@params_from(_OneMetric)
-@params_from(
-    EvaluateOptions,
-    *("label_col", "weight_col", "marginals", "smoothing", "interior_labels", "on_invalid"),
-    *("node_distances", "dummy"),
-)
-class HierarchicalEvaluator(Persistent, Evaluator):
-    """One metric of one column of predictions, as for ``CrossValidator``; NaN if undefined.
+class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
+    """An Evaluator that computes one hierarchical metric, as `CrossValidator` needs.
 
-    ``HierarchicalEvaluator(taxonomy=taxonomy, metricName="h_f1").evaluate(predictions)``
+    `evaluate` returns NaN where the metric is undefined. A prediction that is null or not in the
+    taxonomy is scored as the root, with a warning. Each Param has a getter and a setter, and None
+    restores its default.
 
-    `explainParams` lists the Params. Without `marginals`, each dataset weighs its own edges.
+    Parameters
+    ----------
+    taxonomy : Taxonomy
+        The taxonomy of the labels.
+    labelCol : str, default "label"
+        The column of true labels: one node, or an array of them.
+    labelSeparator : str, optional
+        The text at which labels and predictions are split into sets.
+    onInvalid : {"error", "skip"}, default "error"
+        Whether a null or unknown true label is an error, or its row is skipped.
+    weightCol : str, optional
+        The column of row weights, which count in the mean but not in the marginals.
+    predictionCol : str, default "prediction"
+        The column of predicted node ids.
+    scoresCol : str, default "scores"
+        For auprc: the column of P(subtree) for every node, in index order.
+    metricName : str, default "calibrated_risk"
+        The metric, as the evaluate job names it.
+    estimator : {"exact", "plug-in"}, default "exact"
+        How the risk is estimated.
+    marginals : str, path or DataFrame, optional
+        The counts that weigh the edges: a job's output, or the result of `label_marginals`
+        (default: each dataset's own).
+    smoothing : float, optional
+        A pseudo-count added to every leaf (default: 0, or as in marginals).
+    interiorLabels : {"node", "leaf"}, optional
+        Whether a row with an interior label stays there, or moves to a leaf added below (default:
+        node, or as in marginals).
+    nodeDistances : str or path, optional
+        For structured_distance: a first,second,distance CSV file, in place of level weights.
+    dummy : {"root", "farthest"}, default "root"
+        For structured_distance: where the label that pads the smaller set stands.
+
+    Examples
+    --------
+    >>> from hierspark import Taxonomy
+    >>> from hierspark.ml import HierarchicalEvaluator
+    >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None), ("jazz", "music")])
+    >>> df = spark.createDataFrame([("jazz", "music"), ("sport", "sport")], ["label", "prediction"])
+    >>> HierarchicalEvaluator(taxonomy=taxonomy, metricName="accuracy").evaluate(df)
+    0.5
     """
 
+    metricName = Param(
+        Params._dummy(),
+        "metricName",
+        "The metric, as the evaluate job names it.",
+        typeConverter=to_text,
+    )
+    estimator = Param(
+        Params._dummy(), "estimator", "How the risk is estimated.", typeConverter=_to_estimator
+    )
+    marginals = Param(
+        Params._dummy(),
+        "marginals",
+        "The counts that weigh the edges: a job's output, or the result of label_marginals "
+        "(default: each dataset's own).",
+        typeConverter=option_converter(EvaluateOptions, "marginals"),
+    )
+    smoothing = Param(
+        Params._dummy(),
+        "smoothing",
+        "A pseudo-count added to every leaf (default: 0, or as in marginals).",
+        typeConverter=option_converter(EvaluateOptions, "smoothing"),
+    )
+    interiorLabels = Param(
+        Params._dummy(),
+        "interiorLabels",
+        "Whether a row with an interior label stays there, or moves to a leaf added below "
+        "(default: node, or as in marginals).",
+        typeConverter=option_converter(EvaluateOptions, "interior_labels"),
+    )
+    nodeDistances = Param(
+        Params._dummy(),
+        "nodeDistances",
+        "For structured_distance: a first,second,distance CSV file, in place of level weights.",
+        typeConverter=option_converter(EvaluateOptions, "node_distances"),
+    )
+    dummy = Param(
+        Params._dummy(),
+        "dummy",
+        "For structured_distance: where the label that pads the smaller set stands.",
+        typeConverter=option_converter(EvaluateOptions, "dummy"),
+    )
+
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        taxonomy: Taxonomy | None = None,
+        labelCol: str = "label",
+        labelSeparator: str | None = None,
+        onInvalid: Literal["error", "skip"] = "error",
+        weightCol: str | None = None,
+        predictionCol: str = "prediction",
+        scoresCol: str = "scores",
+        metricName: str = "calibrated_risk",
+        estimator: Literal["exact", "plug-in"] = "exact",
+        marginals: str | os.PathLike[str] | DataFrame | None = None,
+        smoothing: float | None = None,
+        interiorLabels: Literal["node", "leaf"] | None = None,
+        nodeDistances: str | os.PathLike[str] | None = None,
+        dummy: Literal["root", "farthest"] = "root",
+    ) -> None:
+        super().__init__()
+        self._setDefault(
+            metricName="calibrated_risk",
+            estimator="exact",
+            marginals=None,
+            smoothing=None,
+            interiorLabels=None,
+            nodeDistances=None,
+            dummy="root",
+        )
+        self._set(**self._input_kwargs)
+
+    @keyword_only
+    def setParams(
+        self: Stage,
+        *,
+        taxonomy: Taxonomy | None = None,
+        labelCol: str = "label",
+        labelSeparator: str | None = None,
+        onInvalid: Literal["error", "skip"] = "error",
+        weightCol: str | None = None,
+        predictionCol: str = "prediction",
+        scoresCol: str = "scores",
+        metricName: str = "calibrated_risk",
+        estimator: Literal["exact", "plug-in"] = "exact",
+        marginals: str | os.PathLike[str] | DataFrame | None = None,
+        smoothing: float | None = None,
+        interiorLabels: Literal["node", "leaf"] | None = None,
+        nodeDistances: str | os.PathLike[str] | None = None,
+        dummy: Literal["root", "farthest"] = "root",
+    ) -> Stage:
+        """Set the Params that are given, and leave the others. None restores a default.
+
+        It takes the same keywords as the constructor, and returns this stage.
+
+        Examples
+        --------
+        >>> from hierspark.ml import HierarchicalEvaluator
+        >>> HierarchicalEvaluator().setParams(metricName="h_f1", smoothing=1).getMetricName()
+        'h_f1'
+        """
+        return self._set(**self._input_kwargs)
+
+    def getMetricName(self) -> str:
+        """Get the value of `metricName`, or its default."""
+        return self.getOrDefault(self.metricName)
+
+    def setMetricName(self: Stage, value: str) -> Stage:
+        """Set `metricName`."""
+        return self._set(metricName=value)
+
+    def getEstimator(self) -> str:
+        """Get the value of `estimator`, or its default."""
+        return self.getOrDefault(self.estimator)
+
+    def setEstimator(self: Stage, value: str) -> Stage:
+        """Set `estimator`."""
+        return self._set(estimator=value)
+
+    def getMarginals(self) -> str | os.PathLike[str] | DataFrame | None:
+        """Get the value of `marginals`, or its default."""
+        return self.getOrDefault(self.marginals)
+
+    def setMarginals(self: Stage, value: str | os.PathLike[str] | DataFrame | None) -> Stage:
+        """Set `marginals`."""
+        return self._set(marginals=value)
+
+    def getSmoothing(self) -> float | None:
+        """Get the value of `smoothing`, or its default."""
+        return self.getOrDefault(self.smoothing)
+
+    def setSmoothing(self: Stage, value: float | None) -> Stage:
+        """Set `smoothing`."""
+        return self._set(smoothing=value)
+
+    def getInteriorLabels(self) -> str | None:
+        """Get the value of `interiorLabels`, or its default."""
+        return self.getOrDefault(self.interiorLabels)
+
+    def setInteriorLabels(self: Stage, value: str | None) -> Stage:
+        """Set `interiorLabels`."""
+        return self._set(interiorLabels=value)
+
+    def getNodeDistances(self) -> str | None:
+        """Get the value of `nodeDistances`, or its default."""
+        return self.getOrDefault(self.nodeDistances)
+
+    def setNodeDistances(self: Stage, value: str | os.PathLike[str] | None) -> Stage:
+        """Set `nodeDistances`."""
+        return self._set(nodeDistances=value)
+
+    def getDummy(self) -> str:
+        """Get the value of `dummy`, or its default."""
+        return self.getOrDefault(self.dummy)
+
+    def setDummy(self: Stage, value: str) -> Stage:
+        """Set `dummy`."""
+        return self._set(dummy=value)
+
+    @mllib_names()
     def isLargerBetter(self) -> bool:
-        """False for risks, distances and rates of mistakes."""
-        name = self._metric_name()
+        """Say whether a larger value of the metric is better.
+
+        Returns
+        -------
+        bool
+            False for risks, distances and rates of mistakes.
+
+        Examples
+        --------
+        >>> from hierspark import Taxonomy
+        >>> from hierspark.ml import HierarchicalEvaluator
+        >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
+        >>> evaluator = HierarchicalEvaluator(taxonomy=taxonomy)
+        >>> evaluator.isLargerBetter(), evaluator.setMetricName("h_f1").isLargerBetter()
+        (False, True)
+        """
+        name = self._require_metric_name()
         return name in _OTHER_METRICS or metric(name).higher_is_better
 
+    @mllib_names(input="dataset")
     def _evaluate(self, dataset: DataFrame) -> float:
-        name, options = self._metric_name(), EvaluateOptions.of(self._options(EvaluateOptions))
+        require_spark_frame(dataset)
+        name, taxonomy = self._require_metric_name(), self._require_taxonomy()
+        options = EvaluateOptions.of(self._option_values(EvaluateOptions))
         if name != "auprc":
-            options = replace(options, scores_col=("",))
+            options = replace(options, scores_col=("",))  # no other metric reads the scores
         if name == "structured_distance":
-            require_distances(self._taxonomy(), options)
+            require_distances(taxonomy, options)
         with closing(Cluster(dataset.sparkSession)) as cluster:
-            found, _ = measure(cluster, dataset, self._taxonomy(), options)
-        table = metrics_table(found)
-        value = table[table.classifier == found.names[0]].set_index("metric").value
-        if value["invalid_rate"] > 0:
+            assessment, _ = measure(cluster, dataset, taxonomy, options)
+        table = metrics_table(assessment)
+        values = table[table.classifier == self.getPredictionCol()].set_index("metric").value
+        if values["invalid_rate"] > 0:
             warnings.warn(
-                f"{100 * value['invalid_rate']:.3g}% of the predictions are null or not in the "
+                f"{100 * values['invalid_rate']:.3g}% of the predictions are null or not in the "
                 "taxonomy, and were scored as the root. Map class indices back to labels first.",
                 HiersparkWarning,
-                stacklevel=3,
+                stacklevel=4,  # past the decorator and `evaluate`
             )
-        return float(value[name])
+        return float(values[name])
 
-    def _metric_name(self) -> str:
-        name = self.getOrDefault("metricName")
-        known = [*metric_names(self._taxonomy().depth.max()), *_OTHER_METRICS]
+    def _require_metric_name(self) -> str:
+        name = self.getMetricName()
+        known = [*metric_names(self._require_taxonomy().depth.max()), *_OTHER_METRICS]
         if name not in known:
-            raise InputError(f"metricName {name!r} is no metric. Use one of: {', '.join(known)}.")
-        return str(name)
+            raise InputError(f"`metricName` {name!r} is no metric. Use one of: {', '.join(known)}.")
+        return name

@@ -1,102 +1,172 @@
-"""``pyspark.ml`` Params, derived from the declarations in `hierspark.options`."""
+"""The Params that the classifier and the evaluator share, and how Params become options.
 
+Most Params are options of the jobs (`hierspark.options`) in camelCase. Such a Param converts and
+checks a value exactly as its option does. pyspark's `TypeConverters` would check no range or
+choice, and would refuse a `Path`, a lone string in place of a list, and None in a grid.
+"""
+
+from __future__ import annotations
+
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
-from pyspark.ml.param import Param, Params
+from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param.shared import HasLabelCol, HasPredictionCol, HasWeightCol
 
 from hierspark.errors import InputError
-from hierspark.options.base import Options, Spec, flag, option, specs
+from hierspark.options.base import Options, specs
+from hierspark.options.naming import camel_case, mllib_names
+from hierspark.options.steps import RowOptions
+from hierspark.options.training import TrainOptions
 from hierspark.taxonomy import Taxonomy
 
-Stage = TypeVar("Stage", bound="OptionParams")
+Stage = TypeVar("Stage", bound="SharedParams")
 
 
-@dataclass(frozen=True, kw_only=True)
-class TaxonomyOption(Options):
-    """What the jobs take as a file."""
+def option_converter(group: type[Options], name: str) -> Callable[[Any], Any]:
+    """Return a type converter that converts and checks a value as the option `name` does."""
+    spec = specs(group)[name]
 
-    taxonomy: Any = option(None, "The Taxonomy of the labels.")
+    @mllib_names()
+    def convert(value: Any) -> Any:
+        return spec.convert(value)
+
+    return convert
 
 
-class OptionParams(Params):
-    """A stage whose Params are options in camelCase, each with a getter and a setter.
+def to_text(value: Any) -> Any:
+    """Convert as `TypeConverters.toString` does, but also take a whole number, a path or None."""
+    if isinstance(value, int | os.PathLike) and not isinstance(value, bool):
+        return str(value)
+    return None if value is None else TypeConverters.toString(value)
 
-    Declare them with `params_from`.
+
+class SharedParams(HasLabelCol, HasPredictionCol, HasWeightCol):
+    """The Params of every stage. Setting a Param to None restores its default.
+
+    pyspark's mixins supply their getters and defaults. Their Params are declared again here, with
+    converters that accept what the jobs accept.
     """
 
-    _specs: ClassVar[dict[str, Spec]] = {}
+    _input_kwargs: dict[str, Any]  # set by `keyword_only`
 
-    def __init__(self, **values: Any) -> None:
+    taxonomy = Param(
+        Params._dummy(),
+        "taxonomy",
+        "The taxonomy of the labels.",
+        typeConverter=TypeConverters.identity,
+    )
+    labelCol = Param(
+        Params._dummy(),
+        "labelCol",
+        "The column of true labels: one node, or an array of them.",
+        typeConverter=option_converter(RowOptions, "label_col"),
+    )
+    labelSeparator = Param(
+        Params._dummy(),
+        "labelSeparator",
+        "The text at which a string is split into a set of labels.",
+        typeConverter=option_converter(RowOptions, "label_separator"),
+    )
+    onInvalid = Param(
+        Params._dummy(),
+        "onInvalid",
+        "Whether a null or unknown true label is an error, or its row is skipped.",
+        typeConverter=option_converter(RowOptions, "on_invalid"),
+    )
+    weightCol = Param(
+        Params._dummy(),
+        "weightCol",
+        "The column of row weights.",
+        typeConverter=option_converter(TrainOptions, "weight_col"),
+    )
+    predictionCol = Param(
+        Params._dummy(), "predictionCol", "The column of predicted node ids.", typeConverter=to_text
+    )
+    scoresCol = Param(
+        Params._dummy(),
+        "scoresCol",
+        "The column of P(subtree) for every node, in index order.",
+        typeConverter=to_text,
+    )
+
+    def __init__(self) -> None:
         super().__init__()
-        for name, spec in self._specs.items():
-            self._defaultParamMap[self.getParam(name)] = spec.field.default
-        self.setParams(**values)
+        self._setDefault(
+            taxonomy=None,
+            labelSeparator=None,
+            onInvalid="error",
+            weightCol=None,
+            scoresCol="scores",
+        )
 
-    def setParams(self: Stage, **values: Any) -> Stage:
-        """Set several Params by name. None restores a default."""
+    def getTaxonomy(self) -> Taxonomy | None:
+        """Get the value of `taxonomy`, or its default."""
+        return self.getOrDefault(self.taxonomy)
+
+    def setTaxonomy(self: Stage, value: Taxonomy | None) -> Stage:
+        """Set `taxonomy`."""
+        return self._set(taxonomy=value)
+
+    def setLabelCol(self: Stage, value: str) -> Stage:
+        """Set `labelCol`."""
+        return self._set(labelCol=value)
+
+    def getLabelSeparator(self) -> str | None:
+        """Get the value of `labelSeparator`, or its default."""
+        return self.getOrDefault(self.labelSeparator)
+
+    def setLabelSeparator(self: Stage, value: str | None) -> Stage:
+        """Set `labelSeparator`."""
+        return self._set(labelSeparator=value)
+
+    def getOnInvalid(self) -> str:
+        """Get the value of `onInvalid`, or its default."""
+        return self.getOrDefault(self.onInvalid)
+
+    def setOnInvalid(self: Stage, value: str) -> Stage:
+        """Set `onInvalid`."""
+        return self._set(onInvalid=value)
+
+    def setWeightCol(self: Stage, value: str | None) -> Stage:
+        """Set `weightCol`."""
+        return self._set(weightCol=value)
+
+    def setPredictionCol(self: Stage, value: str) -> Stage:
+        """Set `predictionCol`."""
+        return self._set(predictionCol=value)
+
+    def getScoresCol(self) -> str:
+        """Get the value of `scoresCol`, or its default."""
+        return self.getOrDefault(self.scoresCol)
+
+    def setScoresCol(self: Stage, value: str) -> Stage:
+        """Set `scoresCol`."""
+        return self._set(scoresCol=value)
+
+    def set(self, param: Param, value: Any) -> None:
+        """Set one Param, as its setter does."""
+        self._shouldOwn(param)
+        self._set(**{param.name: value})
+
+    def _set(self: Stage, **values: Any) -> Stage:
         for name, value in values.items():
-            if name not in self._specs:
-                raise InputError(f"Unknown Param {name!r}. Use: {', '.join(self._specs)}.")
             if value is None:
                 self.clear(self.getParam(name))
             else:
-                self._set(**{name: value})
+                super()._set(**{name: value})
         return self
 
-    def _options(self, group: type[Options]) -> dict[str, Any]:
-        """The Params that `group` declares, under the options' own names."""
-        # A grid's values reach a copy without passing through the converters.
-        return {
-            name: self.getParam(_camel(name)).typeConverter(self.getOrDefault(_camel(name)))
-            for name in specs(group)
-            if _camel(name) in self._specs
-        }
+    def _option_values(self, group: type[Options]) -> dict[str, Any]:
+        """Return the values of the Params that are options of `group`, by the options' names."""
+        names = (name for name in specs(group) if self.hasParam(camel_case(name)))
+        return {name: self.getOrDefault(camel_case(name)) for name in names}
 
-    def _taxonomy(self) -> Taxonomy:
-        taxonomy = self.getOrDefault("taxonomy")
+    def _require_taxonomy(self) -> Taxonomy:
+        taxonomy = self.getTaxonomy()
         if not isinstance(taxonomy, Taxonomy):
             raise InputError(
                 f"The Param taxonomy must be a Taxonomy, not {taxonomy!r}. Use Taxonomy.read()."
             )
         return taxonomy
-
-
-def params_from(group: type[Options], *names: str) -> Callable[[type[Stage]], type[Stage]]:
-    """Give a class a Param for each of these options of `group`, or for all of them."""
-
-    def declare(stage: type[Stage]) -> type[Stage]:
-        chosen = {_camel(n): spec for n, spec in specs(group).items() if n in names or not names}
-        stage._specs = stage._specs | chosen
-        for name, spec in chosen.items():
-            _declare(stage, name, spec)
-        return stage
-
-    return declare
-
-
-def _declare(stage: type[OptionParams], name: str, spec: Spec) -> None:
-    def convert(value: Any) -> Any:
-        if name == "featuresCol" and isinstance(value, str):
-            return value  # one name stays a string, as everywhere in MLlib
-        try:
-            return spec.convert(value)
-        except InputError as error:
-            raise InputError(str(error).replace(flag(spec.field.name), name, 1)) from error
-
-    def getter(self: OptionParams) -> Any:
-        return self.getOrDefault(name)
-
-    def setter(self: OptionParams, value: Any) -> OptionParams:
-        return self.setParams(**{name: value})
-
-    getter.__doc__ = setter.__doc__ = meaning = spec.field.metadata["help"]
-    setattr(stage, name, Param(Params._dummy(), name, meaning, convert))
-    for verb, method in (("get", getter), ("set", setter)):
-        setattr(stage, verb + name[0].upper() + name[1:], method)
-
-
-def _camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(map(str.capitalize, rest))

@@ -1,6 +1,9 @@
 """Saving a stage as JSON and Parquet, alone or inside a Pipeline or CrossValidator.
 
-Spark's own writer takes only Params that are JSON, and cannot overwrite on Spark Connect.
+Spark's own writer takes only Params that are JSON, and cannot overwrite on Spark Connect. This
+one writes Spark's metadata file, so that a Pipeline finds the stage's class, in a folder that is
+published whole, like a job's output. A Param that is not JSON goes to a subfolder of its name, and
+the metadata holds `{"stored": "taxonomy" | "table" | "pickle"}` in its place.
 """
 
 from __future__ import annotations
@@ -11,10 +14,11 @@ import pickle
 import time
 import warnings
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import pyarrow as pa
 from pyspark import cloudpickle
+from pyspark.ml.param import Params
 from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import SparkSession
 
@@ -23,34 +27,37 @@ from hierspark.io.location import Location
 from hierspark.io.record import without_secrets, write_record
 from hierspark.io.staging import staged
 from hierspark.io.stored_output import StoredOutput
-from hierspark.ml.params import OptionParams
+from hierspark.model.training_record import MLLIB_METADATA, MLLIB_METADATA_FILE
+from hierspark.options.naming import mllib_names
 from hierspark.spark.io.locations import locate
 from hierspark.spark.runtime import arrow
 from hierspark.taxonomy import Taxonomy
 
-_METADATA = "metadata"  # where Spark looks for the class of a nested stage
 _PICKLE = "object.pickle"
 
 
-class Persistent(OptionParams, MLWritable, MLReadable):
-    """A stage that saves its Params. One that holds more overrides the two ``_state`` methods."""
-
-    _opens_jobs: ClassVar[bool] = False  # whether a job's output, which has no Params, will do
+class Persistent(Params, MLWritable, MLReadable):
+    """A stage that saves its Params. One that holds more overrides the three private methods."""
 
     def write(self) -> MLWriter:
-        """A writer, for ``.overwrite().save(path)``."""
+        """Return a writer, as for `stage.write().overwrite().save(path)`."""
         return _Writer(self)
 
     @classmethod
     def read(cls) -> MLReader:
-        """A reader, for ``.load(path)``."""
+        """Return a reader, whose `load(path)` gives a stage of this class."""
         return _Reader(cls)
 
-    def _write_state(self, folder: Location) -> None:
-        """Write what the stage holds besides its Params."""
+    def _write_state(self, folder: Location) -> dict[str, Any]:
+        """Write what the stage holds besides its Params, and return entries for `run.json`."""
+        return {}
 
-    def _read_state(self, folder: Location) -> None:
-        """The inverse of `_write_state`."""
+    def _read_state(self, output: StoredOutput) -> None:
+        """Read what `_write_state` wrote."""
+
+    def _read_job_output(self, folder: Location) -> bool:
+        """Fill the stage from a folder that has no Params, or return False if it cannot be."""
+        return False
 
 
 class _Writer(MLWriter):
@@ -58,9 +65,10 @@ class _Writer(MLWriter):
         super().__init__()
         self._stage = stage
 
+    @mllib_names(output="path", overwrite="write().overwrite()")
     def save(self, path: str | os.PathLike[str]) -> None:
         stage, spark = self._stage, self.sparkSession
-        with staged(locate(spark, path), self.shouldOverwrite, ()) as staging:
+        with staged(locate(spark, path), self.shouldOverwrite) as staging:
             folder = staging.folder
             metadata = {
                 "class": _class_name(type(stage)),
@@ -68,50 +76,53 @@ class _Writer(MLWriter):
                 "sparkVersion": spark.version,
                 "uid": stage.uid,
                 "paramMap": {
-                    param.name: _stored(value, folder / param.name)
+                    param.name: _write_param(value, folder / param.name)
                     for param, value in stage._paramMap.items()
                 },
             }
-            (folder / _METADATA / "part-00000.json").write(json.dumps(metadata).encode())
-            stage._write_state(folder)
-            write_record(folder, type(stage).__name__, {})
+            (folder / MLLIB_METADATA_FILE).write(json.dumps(metadata).encode())
+            write_record(folder, type(stage).__name__, stage._write_state(folder))
 
 
 class _Reader(MLReader):
-    def __init__(self, kind: type[Persistent]) -> None:
+    def __init__(self, stage_class: type[Persistent]) -> None:
         super().__init__()
-        self._kind = kind
+        self._stage_class = stage_class
 
+    @mllib_names()
     def load(self, path: str | os.PathLike[str]) -> Persistent:
-        spark, stage = self.sparkSession, self._kind()
+        spark, stage = self.sparkSession, self._stage_class()
         folder = locate(spark, path)
-        output = StoredOutput.find(folder)
-        if stage._opens_jobs and not (output and output.paths(_METADATA)):
-            stage._read_state(folder)
-            return stage
-        output = StoredOutput.open(folder, needs=_METADATA)
-        metadata = json.loads(output.read(f"{_METADATA}/part-00000.json"))
-        if metadata["class"] != _class_name(self._kind):
+        try:
+            output = StoredOutput.open(folder, needs=MLLIB_METADATA)
+        except InputError:
+            if stage._read_job_output(folder):
+                return stage
+            raise
+        metadata = json.loads(output.read(MLLIB_METADATA_FILE))
+        if metadata["class"] != _class_name(self._stage_class):
             raise InputError(f"{folder} holds a {metadata['class']}. Load it with that class.")
         stage._resetUid(metadata["uid"])
         for name, value in metadata["paramMap"].items():
-            stage.setParams(**{name: _restored(value, output, name, spark)})
-        stage._read_state(folder)
+            if not stage.hasParam(name):
+                raise InputError(f"{folder} has the unknown Param {name!r}. Upgrade hierspark.")
+            stage._set(**{name: _read_param(value, output, name, spark)})
+        stage._read_state(output)
         return stage
 
 
-def _class_name(kind: type) -> str:
-    return f"{kind.__module__}.{kind.__name__}"
+def _class_name(stage_class: type) -> str:
+    return f"{stage_class.__module__}.{stage_class.__name__}"
 
 
-def _stored(value: Any, folder: Location) -> Any:
-    """`value` as JSON. A taxonomy, DataFrame or classifier goes to `folder`, leaving a note."""
+def _write_param(value: Any, folder: Location) -> Any:
+    """Return a Param's JSON value, after writing a taxonomy, DataFrame or classifier to `folder`."""
     if isinstance(value, Taxonomy):
-        child, parent = value.edges.nonzero()
-        edges = {
-            "child": value.ids[[0, *child]],
-            "parent": pa.array([None, *value.ids[parent]], pa.string()),
-            "name": value.names[[0, *child]],
+        children, parents = value.edges.nonzero()
+        edges = {  # the first row is the root
+            "child": value.ids[[0, *children]],
+            "parent": pa.array([None, *value.ids[parents]], pa.string()),
+            "name": value.names[[0, *children]],
         }
         folder.write_table(pa.table(edges))
         return {
@@ -128,7 +139,8 @@ def _stored(value: Any, folder: Location) -> Any:
     return without_secrets(os.fspath(value) if isinstance(value, os.PathLike) else value)
 
 
-def _restored(value: Any, output: StoredOutput, name: str, spark: SparkSession) -> Any:
+def _read_param(value: Any, output: StoredOutput, name: str, spark: SparkSession) -> Any:
+    """Restore the Param `name` from the JSON value that `_write_param` returned."""
     if not (isinstance(value, dict) and "stored" in value):
         return value
     if value["stored"] == "pickle":
@@ -142,7 +154,7 @@ def _restored(value: Any, output: StoredOutput, name: str, spark: SparkSession) 
     table = output.read_table(name)
     if value["stored"] == "table":
         return arrow.to_frame(spark, table)
-    child, parent, title = (column.combine_chunks() for column in table.columns)
-    names = dict(zip(child.to_pylist(), title.to_pylist(), strict=True))
-    taxonomy = Taxonomy.from_arrow(child, parent, names)
+    children, parents = table["child"].combine_chunks(), table["parent"].combine_chunks()
+    names = dict(zip(children.to_pylist(), table["name"].to_pylist(), strict=True))
+    taxonomy = Taxonomy.from_arrow(children, parents, names)
     return replace(taxonomy, root_added=value["root_added"], aliases=value.get("aliases", {}))

@@ -156,7 +156,7 @@ class Model:
         ['prediction', 'path', 'confidence', 'top_k']
         """
         predictor = predictor_from_model(self, DecodeOptions.of_arguments(locals()))
-        if self._is_one_row(rows):
+        if is_one_row(self, rows):
             rows = [rows]
         predictions = predictor.to_pandas(self._input_columns(rows))
         is_pandas = isinstance(rows, pd.Series | pd.DataFrame)
@@ -294,13 +294,6 @@ class Model:
             return [column.kind for column in self.featuriser.columns] == ["vector"]
         return not self.reads_text
 
-    def _is_one_row(self, value: Any) -> bool:
-        """Return whether `value` can only be one row, and not a sequence of rows."""
-        if arrays.is_named_row(value, self.columns) or arrays.is_spark_vector(value):
-            return True
-        is_numbers = isinstance(value, pd.Series) and value.dtype.kind in "fiub" and len(value) > 0
-        return is_numbers and self._reads_one_vector
-
     def _input_columns(self, rows: Any) -> list[pa.Array]:
         """Convert a sequence of rows to the Arrow columns that the featuriser reads."""
         if hasattr(type(rows), "mapInArrow"):
@@ -352,3 +345,11 @@ def predictor_from_model(model: Model, options: DecodeOptions) -> BatchPredictor
     return SetBatchPredictor(
         read, score, Decoder(marginals), options, as_sets=as_sets, set_decoder=set_decoder
     )
+
+
+def is_one_row(model: Model, value: Any) -> bool:
+    """Return whether `value` can only be one row of a model's input, and not a sequence of rows."""
+    if arrays.is_named_row(value, model.columns) or arrays.is_spark_vector(value):
+        return True
+    is_numbers = isinstance(value, pd.Series) and value.dtype.kind in "fiub" and len(value) > 0
+    return is_numbers and model._reads_one_vector

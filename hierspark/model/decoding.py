@@ -1,7 +1,12 @@
-"""From the probabilities of subtrees to an answer.
+"""Choosing one node of a tree for each row, from the probabilities of subtrees.
 
-`scores` is a sparse matrix of P(subtree of v | x) with sorted indices. It holds the root, and the
-children of every node that a search *opened*.
+Throughout, `scores` is a CSR matrix of shape (n_rows, n_nodes) with sorted indices. It holds
+P(v | x), the probability that the label of row x is the node v or lies below it. A beam search
+fills it, so a row stores only the root and the children of each node that the search *expanded*.
+An *entry* is one stored value, and arrays "for each entry" line up with `scores.data`.
+
+Nodes are numbered in preorder: the root is 0, and a node comes before its descendants. w_v is the
+weight of the edge above v, and a *label* is a node that some training row is labelled with.
 """
 
 from __future__ import annotations
@@ -21,9 +26,23 @@ RULES = ("min-risk", "most-likely", "top-down")
 
 @dataclass(frozen=True)
 class Decoder:
-    """Chooses a node with rows by `rule`, then backs off from what is improbable or rare.
+    """A rule that chooses a node, followed by a back-off from nodes that are improbable or rare.
 
-    An answer that `scores` lack is a guess from the marginals: a wider search would settle it.
+    It predicts only nodes with training rows. Where the choice lies below the nodes that were
+    scored, it takes the most frequent label there; a wider search would settle that.
+
+    Attributes
+    ----------
+    marginals : Marginals
+        The label counts of the training rows.
+    rule : {"min-risk", "most-likely", "top-down"}
+        The node of least expected loss, the most probable label, or the best child at each step.
+    threshold : float or None
+        Back off to the deepest ancestor that is at least this probable.
+    leaves_only : bool
+        Always predict a leaf, and so never back off.
+    min_mass : float
+        Back off from nodes that hold less than this fraction of the training rows.
     """
 
     marginals: Marginals
@@ -34,84 +53,108 @@ class Decoder:
 
     @cached_property
     def is_label(self) -> np.ndarray:
-        """The nodes at which a descent may end."""
+        """Whether each node is a label and, with `leaves_only`, also a leaf."""
         is_label = self.marginals.direct_count > 0
         return is_label & self.marginals.taxonomy.is_leaf if self.leaves_only else is_label
 
     def decode(self, scores: sparse.csr_matrix) -> np.ndarray:
-        """A node for each row."""
-        marginals, nodes = self.marginals, self._choose(scores)
-        if self.leaves_only:
+        """Return the index of the predicted node for each row."""
+        marginals = self.marginals
+        nodes = self._apply_rule(scores)
+        backs_off = self.threshold or self.min_mass or self.rule == "min-risk"
+        if self.leaves_only or not backs_off:
             return nodes
-        allowed = on_path(scores, marginals.taxonomy, nodes)
-        allowed &= ((marginals.count > 0) & (marginals.p >= self.min_mass))[scores.indices]
-        allowed &= scores.data >= np.float32(self.threshold or 0)
-        if self.threshold or self.min_mass or self.rule == "min-risk":
-            return _deepest(scores, allowed)
-        return nodes
+        is_allowed = on_path(scores, marginals.taxonomy, nodes)
+        is_allowed &= ((marginals.count > 0) & (marginals.p >= self.min_mass))[scores.indices]
+        is_allowed &= scores.data >= np.float32(self.threshold or 0)
+        return _deepest(scores, is_allowed)
 
     def top_labels(self, scores: sparse.csr_matrix, k: int) -> tuple[np.ndarray, ...]:
-        """The bounds of each row's `k` most probable labels, their nodes and probabilities."""
-        own, row = _own(scores, self.marginals.taxonomy), entry_rows(scores)
-        at = np.flatnonzero(self.is_label[scores.indices] & self._is_settled(scores))
-        at = at[np.lexsort((-own[at], row[at]))]
-        at = at[np.arange(len(at)) - np.searchsorted(row[at], row[at]) < k]
-        return np.searchsorted(row[at], np.arange(scores.shape[0] + 1)), scores.indices[at], own[at]
+        """Find the `k` most probable labels of each row, most probable first.
 
-    def _choose(self, scores: sparse.csr_matrix) -> np.ndarray:
+        Returns
+        -------
+        offsets : ndarray of shape (n_rows + 1,)
+            The labels of row i lie between `offsets[i]` and `offsets[i + 1]`.
+        nodes, probabilities : ndarray of shape (offsets[-1],)
+            Each label, and the probability that it is exactly the row's label.
+        """
+        p_label, rows = _label_probability(scores, self.marginals.taxonomy), entry_rows(scores)
+        entries = np.flatnonzero(self._is_scored_label(scores))
+        entries = entries[np.lexsort((-p_label[entries], rows[entries]))]
+        rank_in_row = np.arange(len(entries)) - np.searchsorted(rows[entries], rows[entries])
+        entries = entries[rank_in_row < k]
+        offsets = np.searchsorted(rows[entries], np.arange(scores.shape[0] + 1))
+        return offsets, scores.indices[entries], p_label[entries]
+
+    def _apply_rule(self, scores: sparse.csr_matrix) -> np.ndarray:
+        """Choose each row's node, before any back-off."""
         if self.rule == "most-likely":
-            own = _own(scores, self.marginals.taxonomy)
-            own[~(self.is_label[scores.indices] & self._is_settled(scores))] = -1
-            return self._label_at(scores.indices[_first_largest(own, scores.indptr)])
+            p_label = _label_probability(scores, self.marginals.taxonomy)
+            p_label[~self._is_scored_label(scores)] = -1
+            return self._to_labels(scores.indices[_argmax_by_group(p_label, scores.indptr)])
         if self.rule == "top-down":
-            return self._label_at(self._descend(scores, may_stop=not self.leaves_only))
+            return self._to_labels(self._descend(scores, may_stop=not self.leaves_only))
         if self.leaves_only:
-            return self._least_risk_leaf(scores)
-        return least_risk(scores) if self.threshold is None else self._descend(scores, False)
+            return self._min_risk_leaf(scores)
+        if self.threshold is None:
+            return least_risk(scores)
+        return self._descend(scores, may_stop=False)
 
     def _descend(self, scores: sparse.csr_matrix, may_stop: bool) -> np.ndarray:
-        """Step to the most probable child, unless the node itself is a more probable label."""
-        above, step = _above(scores, self.marginals.taxonomy), np.arange(scores.nnz)
-        child = np.flatnonzero((scores.indices > 0) & (self._commonest[scores.indices] >= 0))
-        child = child[np.argsort(above[child], kind="stable")]
-        families = np.flatnonzero(np.diff(above[child], prepend=-1, append=-1))
-        best = child[_first_largest(scores.data[child], families)]
-        if may_stop:
-            own = _own(scores, self.marginals.taxonomy) * self.is_label[scores.indices]
-            best = best[scores.data[best] >= own[above[best]]]
-        step[above[best]] = best
-        at = scores.indptr[:-1]
-        while (step[at] != at).any():
-            at = step[at]
-        return scores.indices[at]
+        """Step from the root to the most probable child, until no child is scored.
 
-    def _least_risk_leaf(self, scores: sparse.csr_matrix) -> np.ndarray:
-        """The leaf with the least Σ w_v (1 − 2 P(v | x)) over its path.
-
-        Σ w_v is the leaf's information, so below the nodes scored, the commonest leaf is best.
+        With `may_stop`, also stop at a node that is a more probable label than that child.
         """
-        taxonomy, leaf = self.marginals.taxonomy, self._commonest[scores.indices]
-        above, depth = _above(scores, taxonomy), taxonomy.depth[scores.indices]
+        taxonomy = self.marginals.taxonomy
+        parent_entry = _parent_entries(scores, taxonomy)
+        has_label = self._most_frequent_label[scores.indices] >= 0
+        children = np.flatnonzero((scores.indices > 0) & has_label)
+        children = children[np.argsort(parent_entry[children], kind="stable")]
+        sibling_offsets = np.flatnonzero(np.diff(parent_entry[children], prepend=-1, append=-1))
+        best = children[_argmax_by_group(scores.data[children], sibling_offsets)]
+        if may_stop:
+            p_label = _label_probability(scores, taxonomy) * self.is_label[scores.indices]
+            best = best[scores.data[best] >= p_label[parent_entry[best]]]
+        next_entry = np.arange(scores.nnz)  # an entry at which the descent ends points to itself
+        next_entry[parent_entry[best]] = best
+        current = scores.indptr[:-1]
+        while (next_entry[current] != current).any():
+            current = next_entry[current]
+        return scores.indices[current]
+
+    def _min_risk_leaf(self, scores: sparse.csr_matrix) -> np.ndarray:
+        """Find the leaf that minimises Σ w_v (1 − 2 P(v | x)) over its path.
+
+        Σ w_v is the leaf's information, so below the scored nodes the most frequent leaf is best.
+        """
+        taxonomy = self.marginals.taxonomy
+        leaf = self._most_frequent_label[scores.indices]
+        parent_entry, depth = _parent_entries(scores, taxonomy), taxonomy.depth[scores.indices]
         gain = 2 * self.marginals.edge_weight[scores.indices] * scores.data
         for level in range(1, depth.max(initial=0) + 1):
-            at = np.flatnonzero(depth == level)
-            gain[at] += gain[above[at]]
+            entries = np.flatnonzero(depth == level)
+            gain[entries] += gain[parent_entry[entries]]
         gain = np.where(leaf >= 0, gain - self.marginals.information[leaf], -np.inf)
-        return leaf[_first_largest(gain, scores.indptr)]
+        return leaf[_argmax_by_group(gain, scores.indptr)]
 
-    def _is_settled(self, scores: sparse.csr_matrix) -> np.ndarray:
-        """Whether each entry's own probability is known: it was opened, or has no rows below."""
+    def _is_scored_label(self, scores: sparse.csr_matrix) -> np.ndarray:
+        """Mark the entries that are labels, and whose probability as a label is known.
+
+        It is known if the node was expanded, or has no training rows below it.
+        """
         marginals = self.marginals
-        settled = (marginals.count == marginals.direct_count)[scores.indices]
-        settled[_above(scores, marginals.taxonomy)] = True
-        return settled
+        is_known = (marginals.count == marginals.direct_count)[scores.indices]
+        is_known[_parent_entries(scores, marginals.taxonomy)] = True
+        return is_known & self.is_label[scores.indices]
 
-    def _label_at(self, nodes: np.ndarray) -> np.ndarray:
-        return np.where(self.is_label[nodes], nodes, self._commonest[nodes])
+    def _to_labels(self, nodes: np.ndarray) -> np.ndarray:
+        """Replace each node that is not a label by the most frequent label below it."""
+        return np.where(self.is_label[nodes], nodes, self._most_frequent_label[nodes])
 
     @cached_property
-    def _commonest(self) -> np.ndarray:
-        """The label with the most rows in each subtree, or −1."""
+    def _most_frequent_label(self) -> np.ndarray:
+        """The label with the most rows in each node's subtree, or −1 if it has none."""
         taxonomy = self.marginals.taxonomy
         labels = np.flatnonzero(self.is_label)
         labels = labels[np.argsort(-self.marginals.direct_count[labels], kind="stable")]
@@ -123,46 +166,49 @@ class Decoder:
 
 
 def least_risk(scores: sparse.csr_matrix) -> np.ndarray:
-    """The deepest node more likely than not.
+    """Return each row's node of least expected loss: the deepest that is more likely than not.
 
-    A step down to v changes the expected loss by w_v (1 − 2 P(v | x)), whatever the weights
-    (Ramaswamy, Tewari and Agarwal 2015). Such nodes form a path, so the deepest comes last.
+    A step down to v changes the expected loss by w_v (1 − 2 P(v | x)), so it pays exactly when
+    P(v | x) > 1/2, whatever the weights (Ramaswamy, Tewari and Agarwal 2015).
     """
     return _deepest(scores, scores.data > 0.5)
 
 
 def on_path(scores: sparse.csr_matrix, taxonomy: Taxonomy, nodes: np.ndarray) -> np.ndarray:
-    """Whether each entry is its row's node or an ancestor of it."""
+    """Mark the entries that are their row's node in `nodes`, or an ancestor of it."""
     node = nodes[entry_rows(scores)]
     return (scores.indices <= node) & (node < taxonomy.subtree_end[scores.indices])
 
 
 def probability(scores: sparse.csr_matrix, nodes: np.ndarray) -> np.ndarray:
-    """The score of each row's node, or NaN where that was not reached."""
-    row, found = entry_rows(scores), np.full(len(nodes), np.nan)
-    hit = scores.indices == nodes[row]
-    found[row[hit]] = scores.data[hit]
-    return found
+    """Look up the score of each row's node in `nodes`; NaN where the search did not reach it."""
+    rows = entry_rows(scores)
+    is_node = scores.indices == nodes[rows]
+    probabilities = np.full(len(nodes), np.nan)
+    probabilities[rows[is_node]] = scores.data[is_node]
+    return probabilities
 
 
-def _above(scores: sparse.csr_matrix, taxonomy: Taxonomy) -> np.ndarray:
-    """The position of each entry's parent; the root is its own."""
-    start = entry_rows(scores) * len(taxonomy)
-    return np.searchsorted(start + scores.indices, start + taxonomy.parent[scores.indices])
+def _parent_entries(scores: sparse.csr_matrix, taxonomy: Taxonomy) -> np.ndarray:
+    """Return the position of each entry's parent among the entries. The root is its own parent."""
+    row_start = entry_rows(scores) * len(taxonomy)
+    return np.searchsorted(row_start + scores.indices, row_start + taxonomy.parent[scores.indices])
 
 
-def _own(scores: sparse.csr_matrix, taxonomy: Taxonomy) -> np.ndarray:
-    """Each entry's probability outside its children's subtrees."""
-    below = np.bincount(_above(scores, taxonomy), scores.data * (scores.indices > 0), scores.nnz)
-    return np.maximum(scores.data - below, 0)
+def _label_probability(scores: sparse.csr_matrix, taxonomy: Taxonomy) -> np.ndarray:
+    """Return each entry's score minus its children's: P(the label is exactly this node)."""
+    below_root = scores.data * (scores.indices > 0)
+    children_sum = np.bincount(_parent_entries(scores, taxonomy), below_root, scores.nnz)
+    return np.maximum(scores.data - children_sum, 0)
 
 
-def _deepest(scores: sparse.csr_matrix, on_a_path: np.ndarray) -> np.ndarray:
-    return np.maximum.reduceat(scores.indices * on_a_path, scores.indptr[:-1])
+def _deepest(scores: sparse.csr_matrix, is_marked: np.ndarray) -> np.ndarray:
+    """Return each row's deepest marked node, or the root. Marked entries must lie on one path."""
+    return np.maximum.reduceat(scores.indices * is_marked, scores.indptr[:-1])
 
 
-def _first_largest(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """The position of the largest value in each run between `bounds`; none may be empty."""
-    largest = np.repeat(np.maximum.reduceat(values, bounds[:-1]), np.diff(bounds))
-    at = np.flatnonzero(values == largest)
-    return at[np.searchsorted(at, bounds[:-1])]
+def _argmax_by_group(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Return the position of the first maximum between each two `offsets`, which must differ."""
+    maxima = np.repeat(np.maximum.reduceat(values, offsets[:-1]), np.diff(offsets))
+    positions = np.flatnonzero(values == maxima)
+    return positions[np.searchsorted(positions, offsets[:-1])]

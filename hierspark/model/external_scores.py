@@ -1,13 +1,20 @@
-"""Decoding the probabilities of someone else's model."""
+"""Decoding the probabilities of another model, in place of a featuriser and a scorer.
 
-from collections.abc import Sequence
+A row of scores has a number for each node in index order, or one for each of a list of *classes*.
+Its kind is `"subtree"`, for P(the label is this node or lies below it), or `"label"`, for P(the
+label is exactly this node).
+"""
+
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hierspark.errors import InputError
+from hierspark.errors import HiersparkWarning, InputError, format_values
 from hierspark.features.vectors import VectorFeaturiser
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Search
@@ -15,44 +22,150 @@ from hierspark.model import coherence
 from hierspark.model.prediction import BatchPredictor, decoder_for
 from hierspark.options.prediction import DecodeOptions, ScoresOptions
 from hierspark.taxonomy import Taxonomy
+from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
+from hierspark.taxonomy.spelling import spell
 
-_ROUNDING = 1e-4
+_TOLERANCE = 1e-4  # by which rounding may put a probability outside [0, 1]
+_MAX_TOTAL = 1.05  # of label probabilities, even if they were rounded for storage
+
+
+@dataclass(frozen=True)
+class ScoreClasses:
+    """The classes that the columns of a score matrix stand for.
+
+    Attributes
+    ----------
+    nodes : ndarray of shape (n_classes,)
+        The node of each column.
+    must_be_exclusive : bool
+        Whether to refuse a row that sums to more than 1. This is set where the caller did not say
+        what kind the scores are, and label probabilities were assumed.
+    """
+
+    nodes: np.ndarray
+    must_be_exclusive: bool = False
+
+    @staticmethod
+    def match(
+        classes: Iterable[Any], taxonomy: Taxonomy, must_be_exclusive: bool = False
+    ) -> "ScoreClasses":
+        """Find the node of each class as that of a label is found: by its id, path or name."""
+        labels, matcher = [spell(value) for value in classes], LabelMatcher(taxonomy)
+        matches = matcher.match(labels)
+        if len(unmatched := np.flatnonzero(matches.nodes == NO_NODE)):
+            first = labels[unmatched[0]]
+            raise InputError(
+                f"{len(unmatched):,} of the scores' {len(labels):,} classes match no node: "
+                f"{format_values(labels[column] for column in unmatched)}. The first is "
+                f"{matcher.reason(first)}. Give each column's node id, path or name as `classes`."
+            )
+        if len(corrected := np.flatnonzero(matches.corrected)):
+            warnings.warn(
+                f"{len(corrected):,} class(es) match a node only apart from case, spaces, Unicode "
+                "form or leading zeros, and were given that node: "
+                f"{format_values(labels[column] for column in corrected)}.",
+                HiersparkWarning,
+                stacklevel=2,
+            )
+        return ScoreClasses(matches.nodes, must_be_exclusive)
 
 
 def predictor_from_scores(
-    taxonomy: Taxonomy, marginals: Marginals | None, options: ScoresOptions
+    taxonomy: Taxonomy,
+    marginals: Marginals | None,
+    options: ScoresOptions,
+    classes: ScoreClasses | None = None,
 ) -> BatchPredictor:
-    """For one column of scores. Without `marginals`, any node may be a label."""
+    """Build a predictor whose one input column holds another model's scores.
+
+    Parameters
+    ----------
+    taxonomy : Taxonomy
+        A tree.
+    marginals : Marginals or None
+        The label counts of the other model's training rows. Without them any node may be a label.
+    options : ScoresOptions
+        The kind of the scores, and how to decode them.
+    classes : ScoreClasses, optional
+        What the scores stand for. By default there is one for each node, in index order.
+    """
     options.check_scores()
     taxonomy.require_tree("Decoding")
     counts = marginals.direct_count if marginals else np.ones(len(taxonomy), np.int64)
     decoder = decoder_for(options, Marginals.from_counts(taxonomy, counts))
-    given = _GivenScores(taxonomy, options.scores_kind == "label")
-    decode = DecodeOptions.of(options.values(DecodeOptions))
-    return BatchPredictor(given.read, given.score, decoder, decode, is_dense=True)
+    reader = _ScoresReader(taxonomy, options.scores_kind == "label", classes)
+    decoding = DecodeOptions.of(options.values(DecodeOptions))
+    return BatchPredictor(reader.read, _already_scored, decoder, decoding, is_dense=True)
+
+
+def _already_scored(scores: sparse.csr_matrix, _: Search) -> sparse.csr_matrix:
+    return scores
 
 
 @dataclass(frozen=True)
-class _GivenScores:
+class _ScoresReader:
+    """A reader of a column of scores, which checks them and makes them coherent."""
+
     taxonomy: Taxonomy
-    of_labels: bool
+    is_label_kind: bool
+    classes: ScoreClasses | None
+
+    def __post_init__(self) -> None:
+        # The probabilities of labels add up, as when two classes are old ids of a merged node.
+        if self.classes and not self.is_label_kind:
+            is_repeated = np.bincount(self.classes.nodes) > 1
+            if is_repeated.any():
+                repeated = format_values(self.taxonomy.ids[np.flatnonzero(is_repeated)])
+                raise InputError(
+                    f"Several classes match the node(s) {repeated}, but --scores-kind subtree "
+                    "takes one score for a node. Drop all but one."
+                )
 
     def read(self, columns: Sequence[pa.Array]) -> sparse.csr_matrix:
-        try:
-            given = VectorFeaturiser(len(self.taxonomy)).transform(columns)
-        except InputError as error:
-            raise InputError(
-                f"Each row of scores must hold {len(self.taxonomy):,} numbers, with no null or "
-                "NaN: one for each node, the root included, in the order of `index` in a nodes "
-                "table."
-            ) from error
-        if (wrong := (given.data < -_ROUNDING) | (given.data > 1 + _ROUNDING)).any():
-            raise InputError(
-                f"The scores hold {given.data[wrong][0]:g}, which is no probability. Turn margins "
-                "or logits into probabilities first."
-            )
-        make_coherent = coherence.from_labels if self.of_labels else coherence.from_subtrees
-        return make_coherent(given.toarray().clip(0, 1), self.taxonomy)
+        """Return coherent P(subtree), of shape (n_rows, n_nodes)."""
+        p = self._probabilities(columns)
+        if self.classes:
+            p = self._for_each_node(p, self.classes)
+        make_coherent = coherence.from_labels if self.is_label_kind else coherence.from_subtrees
+        return make_coherent(p, self.taxonomy)
 
-    def score(self, rows: sparse.csr_matrix, _: Search) -> sparse.csr_matrix:
-        return rows
+    def _probabilities(self, columns: Sequence[pa.Array]) -> np.ndarray:
+        """Convert the column to an array, refusing wrong sizes and values outside [0, 1]."""
+        size = len(self.classes.nodes) if self.classes else len(self.taxonomy)
+        try:
+            scores = VectorFeaturiser(size).transform(columns)
+        except InputError as error:
+            meaning = (
+                "one for each of the classes."
+                if self.classes
+                else "one for each node, the root included, in the order of `index` in a nodes "
+                "table. For other columns, give decode_scores their labels as `classes`."
+            )
+            raise InputError(
+                f"Each row of scores must hold {size:,} numbers, with no null or NaN: {meaning}"
+            ) from error
+        is_outside = (scores.data < -_TOLERANCE) | (scores.data > 1 + _TOLERANCE)
+        if is_outside.any():
+            raise InputError(
+                f"The scores hold {scores.data[is_outside][0]:g}, which is no probability. Turn "
+                "margins or logits into probabilities first."
+            )
+        return scores.toarray().clip(0, 1)
+
+    def _for_each_node(self, p_class: np.ndarray, classes: ScoreClasses) -> np.ndarray:
+        """Move each class's column to its node. A subtree without one gets its children's sum."""
+        taxonomy = self.taxonomy
+        if classes.must_be_exclusive and (total := p_class.sum(axis=1).max()) > _MAX_TOTAL:
+            raise InputError(
+                f"A row of scores sums to {total:.3g}, so they are not the probabilities of "
+                "exclusive classes. Set --scores-kind subtree if each includes the nodes below "
+                "it, or --scores-kind label to rescale them."
+            )
+        p_node = np.zeros((len(taxonomy), len(p_class)), np.float32)  # transposed, to add rows
+        np.add.at(p_node, classes.nodes, p_class.T)
+        if not self.is_label_kind:
+            lacks_class = np.bincount(classes.nodes, minlength=len(taxonomy)) == 0
+            for level in reversed(taxonomy.levels[1:]):
+                children = level[lacks_class[taxonomy.parent[level]]]
+                np.add.at(p_node, taxonomy.parent[children], p_node[children])
+        return p_node.T

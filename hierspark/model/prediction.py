@@ -1,4 +1,9 @@
-"""From scores to the columns of a prediction."""
+"""Predicting a batch of rows: from Arrow input columns to the Arrow columns of `predictions/`.
+
+The same `BatchPredictor` runs in Spark's tasks and in `Model.predict`. A node's *score* is
+P(subtree), the probability that the label is that node or lies below it. A scorer computes it only
+for the nodes that a beam search reaches, and a `Search` says how wide that is.
+"""
 
 from __future__ import annotations
 
@@ -17,27 +22,52 @@ from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.decoding import Decoder, probability
 from hierspark.options.prediction import DecodeOptions
 
-_MAX_ROWS, _MAX_SCORES = 5_000, 2**22
-_WIDER = (Search(floor=1e-4), EVERYTHING)
-_LABEL = pa.struct({"node": pa.string(), "probability": pa.float64()})
+_MAX_BATCH_ROWS = 5_000
+_MAX_DENSE_SCORES = 2**22  # rows times nodes, in a batch for which every node is scored
+_MAX_CHEAP_TOP_K = 10  # beyond this, a batch shrinks in proportion to top_k
+_WIDER_SEARCHES = (Search(floor=1e-4), EVERYTHING)
+_TOP_LABEL = pa.struct({"node": pa.string(), "probability": pa.float64()})
 
 
 @dataclass(frozen=True)
-class Choices:
-    """The `scores` searched, and each row's `nodes` between `bounds`, with their `confidence`."""
+class PredictedNodes:
+    """The nodes that were chosen for a batch of rows.
+
+    Attributes
+    ----------
+    scores : csr_matrix of shape (n_rows, n_nodes)
+        The scores of the first search.
+    offsets : ndarray of shape (n_rows + 1,)
+        The nodes of row i lie between `offsets[i]` and `offsets[i + 1]`.
+    nodes, confidence : ndarray of shape (offsets[-1],)
+        The index of each chosen node, and its score.
+    """
 
     scores: sparse.csr_matrix
-    bounds: np.ndarray
+    offsets: np.ndarray
     nodes: np.ndarray
     confidence: np.ndarray
 
 
 @dataclass(frozen=True)
 class BatchPredictor:
-    """Decodes batches of input columns, which `read` turns into what `score` takes.
+    """The three steps of prediction: read the input columns, score the nodes, and decode.
 
-    `is_dense` says that scoring holds a number for every node, however narrow the search. With
-    `as_sets`, the first three columns are arrays, with an entry for each most specific label.
+    Attributes
+    ----------
+    read : callable
+        Turns Arrow columns into a matrix of features, with a row for each input row.
+    score : callable
+        Turns features and a `Search` into scores of shape (n_rows, n_nodes).
+    decoder : Decoder
+        Chooses a node from the scores.
+    options : DecodeOptions
+        Says which further columns to add: `top_k` and `scores`.
+    is_dense : bool
+        Whether scoring holds a number for every node, however narrow the search.
+    as_sets : bool
+        Whether `prediction`, `path` and `confidence` are arrays, with an element for each of the
+        row's most specific labels.
     """
 
     read: Callable[[Sequence[pa.Array]], sparse.csr_matrix]
@@ -49,80 +79,81 @@ class BatchPredictor:
 
     @property
     def schema(self) -> pa.Schema:
-        """What `columns` gives."""
+        """The names and types of the output columns."""
         types = {"prediction": pa.string(), "path": pa.string(), "confidence": pa.float64()}
         if self.as_sets:
-            types = {name: pa.list_(kind) for name, kind in types.items()}
+            types = {name: pa.list_(element) for name, element in types.items()}
         if self.options.top_k:
-            types["top_k"] = pa.list_(_LABEL)
+            types["top_k"] = pa.list_(_TOP_LABEL)
         if self.options.scores:
             types["scores"] = pa.list_(pa.float32())
         return pa.schema(types)
 
     @property
     def batch_rows(self) -> int:
-        """The most rows to pass to `columns` at once."""
+        """The maximum number of rows to pass to `predict` at once, which bounds its memory."""
         if self.options.scores or self.is_dense:
-            return self._dense_rows
-        return max(self._dense_rows, _MAX_ROWS * 10 // max(self.options.top_k or 1, 10))
+            return self._dense_batch_rows
+        width = max(self.options.top_k or 1, _MAX_CHEAP_TOP_K)
+        return max(self._dense_batch_rows, _MAX_BATCH_ROWS * _MAX_CHEAP_TOP_K // width)
 
-    def columns(self, inputs: Sequence[pa.Array]) -> list[pa.Array]:
-        """The prediction, path and confidence of each row, and what else the options ask for."""
-        taxonomy, k, rows = self.decoder.marginals.taxonomy, self.options.top_k, self.read(inputs)
-        chosen = self.choose(rows)
-        distinct, inverse = np.unique(chosen.nodes, return_inverse=True)
+    def predict(self, inputs: Sequence[pa.Array]) -> list[pa.Array]:
+        """Compute the columns of `schema` for a batch of at most `batch_rows` rows."""
+        taxonomy, features = self.decoder.marginals.taxonomy, self.read(inputs)
+        predicted = self.choose(features)
+        distinct, inverse = np.unique(predicted.nodes, return_inverse=True)
         columns = [
             pa.array(taxonomy.ids[distinct], pa.string()).take(inverse),
             pa.array(map(taxonomy.path, distinct), pa.string()).take(inverse),
-            pa.array(chosen.confidence, pa.float64()),
+            pa.array(predicted.confidence, pa.float64()),
         ]
         if self.as_sets:
-            columns = [
-                pa.ListArray.from_arrays(chosen.bounds.astype(np.int32), each) for each in columns
-            ]
-        if k:
-            bounds, labels, own = self.decoder.top_labels(chosen.scores, k)
-            parts = [pa.array(taxonomy.ids[labels], pa.string()), pa.array(own)]
-            pairs = pa.StructArray.from_arrays(parts, fields=list(_LABEL))
-            columns.append(pa.ListArray.from_arrays(bounds.astype(np.int32), pairs))
-        if self.options.scores:  # a search of its own, so that asking changes no prediction
-            bounds = np.arange(rows.shape[0] + 1, dtype=np.int32) * len(taxonomy)
-            everything = self.score(rows, EVERYTHING).toarray()
-            columns.append(pa.ListArray.from_arrays(bounds, everything.ravel()))
+            columns = [_as_lists(predicted.offsets, column) for column in columns]
+        if self.options.top_k:
+            offsets, labels, p_label = self.decoder.top_labels(predicted.scores, self.options.top_k)
+            fields = [pa.array(taxonomy.ids[labels], pa.string()), pa.array(p_label)]
+            top_labels = pa.StructArray.from_arrays(fields, fields=list(_TOP_LABEL))
+            columns.append(_as_lists(offsets, top_labels))
+        if self.options.scores:  # a separate search, so that asking for them changes no prediction
+            all_scores = self.score(features, EVERYTHING).toarray()
+            offsets = np.arange(len(all_scores) + 1) * len(taxonomy)
+            columns.append(_as_lists(offsets, all_scores.ravel()))
         return columns
 
     def to_pandas(self, inputs: Sequence[pa.Array]) -> pd.DataFrame:
-        """`columns` for any number of rows."""
-        step, schema = self.batch_rows, self.schema
-        batches = [
-            pa.record_batch(self.columns([each[at : at + step] for each in inputs]), schema=schema)
-            for at in range(0, len(inputs[0]), step)
-        ]
+        """Predict any number of rows, batch by batch, into one DataFrame."""
+        size, schema = self.batch_rows, self.schema
+        batches = []
+        for start in range(0, len(inputs[0]), size):
+            columns = self.predict([column[start : start + size] for column in inputs])
+            batches.append(pa.record_batch(columns, schema=schema))
         return pa.Table.from_batches(batches, schema).to_pandas()
 
-    def choose(self, rows: sparse.csr_matrix) -> Choices:
-        """Each row's node and its probability. Where that lay beyond the search, search wider."""
-        scores = self.score(rows, Search(width=self.options.top_k or 1))
+    def choose(self, features: sparse.csr_matrix) -> PredictedNodes:
+        """Score and decode the rows, searching wider for those whose node was not reached."""
+        scores = self.score(features, Search(width=self.options.top_k or 1))
         nodes = self.decoder.decode(scores)
         confidence = probability(scores, nodes)
-        for search in _WIDER:
-            unsettled = np.flatnonzero(np.isnan(confidence))
-            for start in range(0, len(unsettled), self._dense_rows):
-                at = unsettled[start : start + self._dense_rows]
-                wider = self.score(rows[at], search)
-                nodes[at] = self.decoder.decode(wider)
-                confidence[at] = probability(wider, nodes[at])
-        return Choices(scores, np.arange(len(nodes) + 1), nodes, np.nan_to_num(confidence))
+        for search in _WIDER_SEARCHES:
+            unreached = np.flatnonzero(np.isnan(confidence))
+            for start in range(0, len(unreached), self._dense_batch_rows):
+                rows = unreached[start : start + self._dense_batch_rows]
+                wider_scores = self.score(features[rows], search)
+                nodes[rows] = self.decoder.decode(wider_scores)
+                confidence[rows] = probability(wider_scores, nodes[rows])
+        return PredictedNodes(scores, np.arange(len(nodes) + 1), nodes, np.nan_to_num(confidence))
 
     @property
-    def _dense_rows(self) -> int:
-        return min(max(1, _MAX_SCORES // len(self.decoder.marginals.taxonomy)), _MAX_ROWS)
+    def _dense_batch_rows(self) -> int:
+        """The maximum number of rows for which every node may be scored at once."""
+        n_nodes = len(self.decoder.marginals.taxonomy)
+        return min(max(1, _MAX_DENSE_SCORES // n_nodes), _MAX_BATCH_ROWS)
 
 
 def decoder_for(
     options: DecodeOptions, marginals: Marginals, curve: CorrectnessCurve | None = None
 ) -> Decoder:
-    """The decoder that `options` ask for, if the model can honour them."""
+    """Build the decoder that `options` ask for. `curve` turns a correctness into a threshold."""
     threshold = options.threshold
     if options.correctness is not None:
         if curve is None:
@@ -138,3 +169,7 @@ def decoder_for(
     if not decoder.is_label.any():
         raise InputError("No training row is labelled with a leaf, so drop --leaves-only.")
     return decoder
+
+
+def _as_lists(offsets: np.ndarray, values: pa.Array | np.ndarray) -> pa.Array:
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), values)

@@ -1,4 +1,9 @@
-"""Decoding where a row may hold several paths: label sets, and single labels on a DAG."""
+"""Decoding where a row may hold several paths: label sets, and single labels on a DAG.
+
+Throughout, `scores` is a CSR matrix of shape (n_rows, n_nodes) with P(v | x), the probability that
+row x holds the node v, for the nodes that a search reached. The root is node 0, and w_v is the
+weight of the edge above v. A set is *closed* if it holds every ancestor of its members.
+"""
 
 from dataclasses import dataclass
 
@@ -12,10 +17,18 @@ from hierspark.labels.marginals import Marginals
 
 @dataclass(frozen=True)
 class SetDecoder:
-    """Answers with every node more probable than `threshold`, of at least `min_mass`.
+    """A rule that predicts every node whose probability exceeds a threshold.
 
-    Including v changes the expected loss by w_v (1 − 2 P(v | x)), so one half gives the least risk.
-    With `top_down`, it is P(v | its parents) that must pass, as in Wu, Zhang and Honavar.
+    Attributes
+    ----------
+    marginals : Marginals
+        The label counts of the training rows. A node without rows is never predicted.
+    threshold : float
+        Including v changes the expected loss by w_v (1 − 2 P(v | x)), so 1/2 gives the least risk.
+    min_mass : float
+        Leave out nodes that hold less than this fraction of the training rows.
+    top_down : bool
+        Compare P(v | its parents) with the threshold, as Wu, Zhang and Honavar do.
     """
 
     marginals: Marginals
@@ -24,47 +37,50 @@ class SetDecoder:
     top_down: bool = False
 
     def sets(self, scores: sparse.csr_matrix) -> sparse.csr_matrix:
-        """Each row's most specific labels. They always form a valid subtree, at least the root."""
+        """Return the most specific nodes of each row's `closed` set, which may be just the root."""
         return most_specific(self.marginals.taxonomy, self.closed(scores))
 
     def closed(self, scores: sparse.csr_matrix) -> sparse.csr_matrix:
-        """The chosen nodes, each with all of its ancestors."""
-        taxonomy, (rows, nodes), p = self.marginals.taxonomy, _entries(scores), scores.data
-        if self.top_down:
-            parents = taxonomy.edges[np.maximum(nodes, 1)]
-            above = scores[np.repeat(rows, parents.getnnz(axis=1)), parents.indices].A1
-            p = p / np.maximum(np.minimum.reduceat(above, parents.indptr[:-1]), 1e-30)
-        allowed = (self.marginals.count > 0) & (self.marginals.p >= self.min_mass)
-        passes = ((p > self.threshold) | (p >= 1)) & allowed[nodes] | (nodes == 0)
+        """Return a boolean matrix of the nodes that pass together with all their ancestors."""
+        marginals, nodes = self.marginals, scores.indices
+        p = self._given_parents(scores) if self.top_down else scores.data
+        is_allowed = (marginals.count > 0) & (marginals.p >= self.min_mass)
+        is_probable = (p > self.threshold) | (p >= 1)
+        passes = (is_probable & is_allowed[nodes]) | (nodes == 0)
         chosen = sparse.csr_matrix((passes, nodes.copy(), scores.indptr.copy()), scores.shape)
         chosen.eliminate_zeros()
-        # Drop the nodes that lack a parent, until none does.
-        needed = taxonomy.edges.getnnz(axis=1)
-        while chosen.nnz:
-            rows, nodes = _entries(chosen)
-            parents = taxonomy.edges[nodes]
-            held = chosen[np.repeat(rows, needed[nodes]), parents.indices] if parents.nnz else []
-            lacking = np.repeat(np.arange(len(nodes)), needed[nodes])[
-                ~np.asarray(held, bool).ravel()
-            ]
-            if not len(lacking):
-                break
-            chosen.data[lacking] = False
+        while len(orphans := self._lacking_a_parent(chosen)):
+            chosen.data[orphans] = False
             chosen.eliminate_zeros()
         return chosen
 
     def one_node(self, scores: sparse.csr_matrix) -> np.ndarray:
-        """Of the `closed` set, the node whose ancestors and itself have the least expected loss."""
-        rows, nodes = _entries(self.closed(scores))
-        cells = self.marginals.taxonomy.closure(nodes).tocoo()
-        p = scores[rows[cells.row], cells.col].A1
+        """Return the node of each `closed` set that has the least expected loss as a lone label."""
+        chosen = self.closed(scores)
+        rows, nodes = entry_rows(chosen), chosen.indices
+        ancestors = self.marginals.taxonomy.closure(nodes).tocoo()  # a row for each candidate
+        p = scores[rows[ancestors.row], ancestors.col].A1
         # The small allowance prefers the deeper of two nodes whose edge weighs nothing.
-        gains = (self.marginals.edge_weight[cells.col] + 1e-9) * (
-            p - self.threshold * (not self.top_down)
-        )
-        order = np.lexsort((np.bincount(cells.row, gains, len(nodes)), rows))
-        return nodes[order[np.flatnonzero(np.diff(rows[order], append=-1))]]
+        weight = self.marginals.edge_weight[ancestors.col] + 1e-9
+        break_even = 0.0 if self.top_down else self.threshold
+        gain = np.bincount(ancestors.row, weight * (p - break_even), len(nodes))
+        order = np.lexsort((gain, rows))
+        last_of_row = np.flatnonzero(np.diff(rows[order], append=-1))
+        return nodes[order[last_of_row]]
 
+    def _given_parents(self, scores: sparse.csr_matrix) -> np.ndarray:
+        """Divide each stored score by that of the node's least probable parent."""
+        # The root has no parents, so it borrows those of node 1: itself.
+        parents = self.marginals.taxonomy.edges[np.maximum(scores.indices, 1)]
+        rows = np.repeat(entry_rows(scores), parents.getnnz(axis=1))
+        p_parents = np.minimum.reduceat(scores[rows, parents.indices].A1, parents.indptr[:-1])
+        return scores.data / np.maximum(p_parents, 1e-30)
 
-def _entries(matrix: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
-    return entry_rows(matrix), matrix.indices
+    def _lacking_a_parent(self, chosen: sparse.csr_matrix) -> np.ndarray:
+        """Return the positions in `chosen.data` of nodes with a parent that is not in their row."""
+        parents = self.marginals.taxonomy.edges[chosen.indices]
+        if not parents.nnz:
+            return np.empty(0, int)
+        entries = entry_rows(parents)  # for each parent, the position of its child
+        is_chosen = chosen[entry_rows(chosen)[entries], parents.indices].A1
+        return entries[~is_chosen]

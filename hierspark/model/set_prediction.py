@@ -1,4 +1,4 @@
-"""From scores to the columns of a prediction, for label sets and DAGs."""
+"""Predicting a batch of rows with a model of label sets, or of single labels on a DAG."""
 
 from __future__ import annotations
 
@@ -11,39 +11,47 @@ from hierspark.errors import InputError
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Search
 from hierspark.model.decoding import probability
-from hierspark.model.prediction import BatchPredictor, Choices
+from hierspark.model.prediction import BatchPredictor, PredictedNodes
 from hierspark.model.set_decoding import SetDecoder
-from hierspark.options.base import flag
 from hierspark.options.prediction import DecodeOptions
 
+# Top-down decoding compares P(node | parents) with its threshold, so it can choose a node whose
+# own probability is far lower. The search must go down to this.
 _TOP_DOWN_FLOOR = 1e-4
 
 
 @dataclass(frozen=True, kw_only=True)
 class SetBatchPredictor(BatchPredictor):
-    """`BatchPredictor` by a `SetDecoder`: sets, or without `as_sets`, one node of a DAG."""
+    """A `BatchPredictor` that chooses with `set_decoder`, and takes only marginals from `decoder`.
+
+    It predicts a set of labels for each row or, without `as_sets`, one node of a DAG.
+    """
 
     set_decoder: SetDecoder
 
-    def choose(self, rows: sparse.csr_matrix) -> Choices:
+    def choose(self, features: sparse.csr_matrix) -> PredictedNodes:
+        """Score and decode the rows, in one search of all nodes that could pass the threshold."""
         decoder = self.set_decoder
         floor = _TOP_DOWN_FLOOR if decoder.top_down else decoder.threshold
-        scores = self.score(rows, Search(floor, top_down=decoder.top_down))
-        if not self.as_sets:
-            nodes = decoder.one_node(scores)
-            return Choices(scores, np.arange(len(nodes) + 1), nodes, probability(scores, nodes))
-        sets = decoder.sets(scores)
-        return Choices(scores, sets.indptr, sets.indices, scores[sets.nonzero()].A1)
+        scores = self.score(features, Search(floor, top_down=decoder.top_down))
+        if self.as_sets:
+            sets = decoder.sets(scores)
+            return PredictedNodes(scores, sets.indptr, sets.indices, scores[sets.nonzero()].A1)
+        nodes = decoder.one_node(scores)
+        return PredictedNodes(scores, np.arange(len(nodes) + 1), nodes, probability(scores, nodes))
 
 
 def set_decoder_for(options: DecodeOptions, marginals: Marginals) -> SetDecoder:
-    """The decoder that `options` ask for. What needs exclusive labels is refused."""
-    refused = [
-        flag(name) for name in ("correctness", "leaves_only", "top_k") if getattr(options, name)
-    ]
-    for what in refused + ["--decode most-likely"] * (options.decode == "most-likely"):
+    """Build the decoder that `options` ask for, refusing those that need exclusive labels."""
+    is_asked = {
+        "--correctness": options.correctness,
+        "--leaves-only": options.leaves_only,
+        "--top-k": options.top_k,
+        "--decode most-likely": options.decode == "most-likely",
+    }
+    if refused := [flag for flag, value in is_asked.items() if value]:
         raise InputError(
-            f"{what} needs single labels on a tree, and this model has label sets or a DAG. "
+            f"{refused[0]} needs single labels on a tree, and this model has label sets or a DAG. "
             "Use --threshold to trade precision for recall, or --scores for every node."
         )
     threshold = 0.5 if options.threshold is None else options.threshold

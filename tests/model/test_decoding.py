@@ -3,10 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import sparse
 from support.corpora import marginals_of, samples
 
-from hierspark import InputError, Taxonomy, decode_scores
+from hierspark import InputError, Taxonomy
 from hierspark.labels.marginals import Marginals
 from hierspark.model import coherence
 from hierspark.model.correctness import CorrectnessCurve
@@ -21,16 +20,18 @@ def cases(draw):
     """Marginals, and the probabilities of their labels for some rows."""
     marginals = marginals_of(*draw(samples(most_rows=30, most_nodes=15)))
     random = np.random.default_rng(draw(st.integers(0, 99)))
-    own = (random.random((6, len(marginals.taxonomy))) ** 4 + 1e-3) * (marginals.direct_count > 0)
-    return marginals, own / own.sum(axis=1, keepdims=True)
+    p_label = (random.random((6, len(marginals.taxonomy))) ** 4 + 1e-3) * (
+        marginals.direct_count > 0
+    )
+    return marginals, p_label / p_label.sum(axis=1, keepdims=True)
 
 
-def literal(marginals, own, rule, threshold, leaves_only, min_mass):
+def literal(marginals, p_label, rule, threshold, leaves_only, min_mass):
     taxonomy = marginals.taxonomy
-    p = np.array([own[taxonomy.subtree(v)].sum() for v in range(len(taxonomy))])
-    labels = [v for v in np.flatnonzero(own) if taxonomy.is_leaf[v] or not leaves_only]
+    p = np.array([p_label[taxonomy.subtree(v)].sum() for v in range(len(taxonomy))])
+    labels = [v for v in np.flatnonzero(p_label) if taxonomy.is_leaf[v] or not leaves_only]
     if rule == "most-likely":
-        node = max(labels, key=own.__getitem__)
+        node = max(labels, key=p_label.__getitem__)
     elif rule == "min-risk" and threshold is None:
         step = marginals.edge_weight * (1 - 2 * p)
         nodes = labels if leaves_only else np.flatnonzero(marginals.count)[::-1]
@@ -41,7 +42,7 @@ def literal(marginals, own, rule, threshold, leaves_only, min_mass):
         node = 0
         while below := [v for v in taxonomy.children(node) if set(taxonomy.subtree(v)) & {*labels}]:
             best = max(below, key=p.__getitem__)
-            if rule == "top-down" and not leaves_only and own[node] > p[best]:
+            if rule == "top-down" and not leaves_only and p_label[node] > p[best]:
                 break
             node = best
     while node and (p[node] < (threshold or 0) or marginals.p[node] < min_mass):
@@ -52,23 +53,25 @@ def literal(marginals, own, rule, threshold, leaves_only, min_mass):
 @pytest.mark.parametrize("rule", RULES)
 @given(cases(), st.sampled_from([None, 0.0, 0.2, 0.8]), st.sampled_from([0.0, 0.3]))
 def test_decoders_agree_with_their_definitions(rule, case, threshold, min_mass):
-    marginals, own = case
-    scores = coherence.from_labels(own, marginals.taxonomy)
-    for how in [(rule, threshold, False, min_mass), (rule, None, True, 0.0)]:
-        decoder = Decoder(marginals, *how)
+    marginals, p_label = case
+    scores = coherence.from_labels(p_label, marginals.taxonomy)
+    for settings in [(rule, threshold, False, min_mass), (rule, None, True, 0.0)]:
+        decoder = Decoder(marginals, *settings)
         if decoder.is_label.any():
-            assert decoder.decode(scores).tolist() == [literal(marginals, x, *how) for x in own]
+            assert decoder.decode(scores).tolist() == [
+                literal(marginals, x, *settings) for x in p_label
+            ]
 
 
 @given(cases(), st.integers(1, 20))
 def test_top_labels(case, k):
-    marginals, own = case
-    scores = coherence.from_labels(own, marginals.taxonomy)
-    bounds, nodes, p = Decoder(marginals).top_labels(scores, k)
-    k = min(k, np.count_nonzero(own[0]))
-    assert (np.diff(bounds) == k).all()
-    assert_allclose(p.reshape(-1, k), -np.sort(-own)[:, :k], atol=1e-6)
-    assert_allclose(p, own[np.repeat(range(6), k), nodes], atol=1e-6)
+    marginals, p_label = case
+    scores = coherence.from_labels(p_label, marginals.taxonomy)
+    offsets, nodes, p = Decoder(marginals).top_labels(scores, k)
+    k = min(k, np.count_nonzero(p_label[0]))
+    assert (np.diff(offsets) == k).all()
+    assert_allclose(p.reshape(-1, k), -np.sort(-p_label)[:, :k], atol=1e-6)
+    assert_allclose(p, p_label[np.repeat(range(6), k), nodes], atol=1e-6)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -89,35 +92,3 @@ def test_the_fitted_threshold_delivers_its_correctness_despite_overconfidence(ru
     assert delivered(40) >= 0.9
     with pytest.raises(InputError, match="10 held-out rows can vouch"):
         delivered(10)
-
-
-def test_incoherent_scores_are_rescaled():
-    given = [[0, 0.9, 0.9, 0.3, 0.6, 0.8], [0, 0, 0, 0, 0, 0], [1, 0.9, 0.2, 0.1, 0.1, 0]]
-    found = decode_scores(given, TREE, scores_kind="subtree", scores=True, top_k=1)
-    assert_allclose(found.scores[0], [1, 0.6, 0.45, 0.15, 0.4, 0.4], atol=1e-6)
-    assert found.prediction.tolist() == ["a", "ALL", "a"]
-    assert [top[0]["node"] for top in found.top_k] == ["a1", "ALL", "a"]
-    assert decode_scores(given, TREE, scores_kind="subtree", threshold=0.9).prediction[2] == "a"
-    own = sparse.csr_matrix([[0, 0, 0.6, 0.6, 0, 0.8], [0, 0, 0, 0, 0, 0]])
-    found = decode_scores(own, TREE, scores_kind="label", decode="top-down", leaves_only=True)
-    assert found.prediction.tolist() == ["a1", "a1"]
-    assert_allclose(found.confidence, [0.3, 0], atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("row", "options", "message"),
-    [
-        ([0] * 5, {}, "hold 6 numbers"),
-        ([np.nan] * 6, {}, "NaN"),
-        ([-2] * 6, {}, "no probability"),
-        ([0] * 6, {"scores_kind": None}, "Say what"),
-        ([0] * 6, {"min_mass": 0.1}, "needs --marginals"),
-        ([0] * 6, {"leaves_only": True}, "needs --marginals"),
-        ([0] * 6, {"correctness": 0.9}, "held-out"),
-        ([0] * 6, {"correctness": 0.9, "threshold": 0.5}, "chooses the threshold"),
-        ([0] * 6, {"leaves_only": True, "threshold": 0}, "forbids"),
-    ],
-)
-def test_what_cannot_be_decoded_is_refused(row, options, message):
-    with pytest.raises(InputError, match=message):
-        decode_scores([row], TREE, **{"scores_kind": "label"} | options)

@@ -146,6 +146,15 @@ def test_one_row_of_a_table():
         assert model.explain(form).equals(model.explain((9, [1])))
 
 
+def test_a_vector_holds_the_numbers_of_a_table_in_order():
+    columns = (TableColumn("a", "number"), TableColumn("b", "number"))
+    featuriser = TableFeaturiser(columns, np.zeros(2), np.zeros(2), np.ones(2))
+    taxonomy = Taxonomy.from_edges([("a", None), ("b", None)])
+    model = model_of(("a", "b"), featuriser, taxonomy, np.array([0, 1, 1]), np.eye)
+    vectors = [Vectors.dense(9, 0), Vectors.sparse(2, {1: 9})]
+    assert model.predict(vectors).prediction.tolist() == ["a", "b"]
+
+
 def test_spark_vectors_are_read_without_visiting_their_zeros(vector_model, monkeypatch):
     matrix = np.array([[0, 2, 0, 0, -1], [1, 0, 3, 0, 0], [0, 0, 0, 0, 0]])
     vectors = [Vectors.sparse(5, {1: 2, 4: -1}), Vectors.dense(matrix[1]), Vectors.sparse(5, {})]

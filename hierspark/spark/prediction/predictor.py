@@ -1,17 +1,26 @@
-"""Applying a model, or decoding someone else's scores, on a DataFrame."""
+"""Predicting the rows of a DataFrame, with a model or from another model's scores.
 
-from collections.abc import Iterator, Mapping
+A `Predictor` gives its result in two layouts: `table` is the `predictions/` table of the jobs, and
+`appended` is the input with more columns, as MLlib's `transform` gives it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
+from scipy import sparse
 
-from hierspark.errors import InputError
+from hierspark.errors import InputError, format_values
 from hierspark.features.table import TableFeaturiser
 from hierspark.features.vectors import VectorFeaturiser, resized
 from hierspark.model.classifier import Model, predictor_from_model
-from hierspark.model.external_scores import predictor_from_scores
+from hierspark.model.external_scores import ScoreClasses, predictor_from_scores
 from hierspark.model.prediction import BatchPredictor
 from hierspark.options.prediction import PredictOptions, ScoresOptions
 from hierspark.options.steps import LossOptions, RowOptions
@@ -27,111 +36,150 @@ from hierspark.taxonomy import Taxonomy
 
 @dataclass(frozen=True)
 class Predictor:
-    """The `answers` to the `inputs` of `frame`."""
+    """A DataFrame whose columns have been checked, with the means to predict its rows.
 
-    frame: DataFrame
+    Attributes
+    ----------
+    df : DataFrame
+        The rows.
+    inputs : list of Column
+        The features or scores that `batch_predictor` reads.
+    batch_predictor : BatchPredictor
+        Computes the output columns in each task.
+    """
+
+    df: DataFrame
     inputs: list[Column]
-    answers: BatchPredictor
+    batch_predictor: BatchPredictor
+
+    @property
+    def answers(self) -> BatchPredictor:
+        """Another name for `batch_predictor`."""
+        return self.batch_predictor
 
     @staticmethod
-    def of_model(frame: DataFrame, model: Model, options: PredictOptions) -> "Predictor":
-        """From the model's own feature columns, or those that `options` name."""
-        given, is_text = options.feature_names, model.reads_text
-        if given and (bool(options.text_col) != is_text or len(given) != len(model.columns)):
-            flag = "--text-col" if is_text else "--features-col"
-            trained = " ".join(f"{flag} {name}" for name in model.columns)
+    def of_model(df: DataFrame, model: Model, options: PredictOptions) -> Predictor:
+        """Prepare to apply `model` to the columns that `options` name, or else to its own."""
+        names, featuriser = options.feature_names, model.featuriser
+        is_same_kind = bool(options.text_col) == model.reads_text
+        if names and not (is_same_kind and len(names) == len(model.columns)):
+            flag = "--text-col" if model.reads_text else "--features-col"
             raise InputError(
-                f"The model was trained with {trained}. Give the same kind and number."
+                f"The model was trained with {flag} {format_values(model.columns, 20)}. Give the "
+                "same kind and number of columns."
             )
-        inputs = feature_columns(frame, given or model.columns, is_text)
-        if isinstance(model.featuriser, TableFeaturiser):
-            require_same_attributes(frame.select(inputs).schema, model.featuriser)
-        answers, featuriser = predictor_from_model(model, options), model.featuriser
+        inputs = feature_columns(df, names or model.columns, model.reads_text)
+        if isinstance(featuriser, TableFeaturiser):
+            require_same_attributes(df.select(inputs).schema, featuriser)
+        batch_predictor = predictor_from_model(model, options)
         if (
             isinstance(featuriser, VectorFeaturiser)
-            and OPEN_ENDED in frame.select(inputs).schema[0].metadata
+            and OPEN_ENDED in df.select(inputs).schema[0].metadata
         ):
-            answers = replace(
-                answers,
-                read=lambda given: featuriser.transform([resized(given[0], featuriser.size)]),
-            )
-        return Predictor(frame, inputs, answers)
+            batch_predictor = replace(batch_predictor, read=partial(_read_resized, featuriser))
+        return Predictor(df, inputs, batch_predictor)
 
     @staticmethod
-    def of_scores(frame: DataFrame, taxonomy: Taxonomy, options: ScoresOptions) -> "Predictor":
-        """From a column of probabilities."""
-        field = columns.require(frame, options.scores_col or "scores", "scores_col")
+    def of_scores(
+        df: DataFrame,
+        taxonomy: Taxonomy,
+        options: ScoresOptions,
+        classes: ScoreClasses | None = None,
+    ) -> Predictor:
+        """Prepare to decode a column with a probability for each node, or each of `classes`."""
+        field = columns.require(df, options.scores_col or "scores", "scores_col")
         if not holds_vectors(field):
             raise InputError(
                 f"--scores-col {field.name!r} holds {field.dataType.simpleString()}, not Spark "
                 "vectors or arrays of numbers."
             )
         options.check_scores()
-        nodes = read_reference(
-            frame.sparkSession, taxonomy, LossOptions(marginals=options.marginals)
-        )
-        answers = predictor_from_scores(taxonomy, nodes.given if nodes else None, options)
-        return Predictor(frame, [columns.quoted(field.name)], answers)
+        nodes = read_reference(df.sparkSession, taxonomy, LossOptions(marginals=options.marginals))
+        marginals = nodes.given if nodes else None
+        batch_predictor = predictor_from_scores(taxonomy, marginals, options, classes)
+        return Predictor(df, [columns.quoted(field.name)], batch_predictor)
 
     def table(self, cluster: Cluster, options: RowOptions) -> TaskTable:
-        """id, label if there is one, the answers, and the kept columns; with no id, all columns."""
-        frame, added = self.frame, self.answers.schema.names
-        row_id = columns.lookup(frame, options.id_col)
-        if options.id_col != "id":
-            row_id = columns.require(frame, options.id_col, "id_col")
+        """Return the `predictions/` table, lazily.
+
+        It has `id`, `label` if the input has one, the output columns, and those of `keep_col`. If
+        the input has no id, it has all the input's columns and then the output columns.
+        """
+        df, outputs = self.df, self.batch_predictor.schema.names
+        row_id = self._optional_column(options.id_col, "id")
         if row_id is None:
-            if clashes := [name for name in frame.columns if name.lower() in added]:
+            if clashes := [name for name in df.columns if name.lower() in outputs]:
                 raise InputError(
                     f"The input has no id column, so all its columns are kept, but {clashes[0]!r} "
                     "is also an output column. Rename it, or set --id-col."
                 )
-            before, after = {field.name: field for field in frame.schema}, []
+            leading, trailing = {field.name: field for field in df.schema}, []
         else:
-            label = columns.lookup(frame, options.label_col)
-            if options.label_col != "label":
-                label = columns.require(frame, options.label_col, "label_col")
-            before = {"id": row_id} | ({"label": label} if label else {})
-            after = columns.kept(frame, options.keep_col, [*before, *added])
-        copied = [columns.quoted(field.name) for field in (*before.values(), *after)]
-        renamed = [T.StructField(name, field.dataType) for name, field in before.items()]
-        return self._between(cluster, arrow.select(frame, [*copied, *self.inputs]), renamed, after)
+            leading = {"id": row_id}
+            if label := self._optional_column(options.label_col, "label"):
+                leading["label"] = label
+            trailing = columns.kept(df, options.keep_col, [*leading, *outputs])
+        copied = [columns.quoted(field.name) for field in (*leading.values(), *trailing)]
+        renamed = [T.StructField(name, field.dataType) for name, field in leading.items()]
+        return self._predict(cluster, arrow.select(df, [*copied, *self.inputs]), renamed, trailing)
 
     def appended(self, cluster: Cluster, names: Mapping[str, str]) -> DataFrame:
-        """The whole frame and the answers, lazily. `names` renames them, and "" leaves one out."""
-        fields, added = self.frame.schema.fields, [*self.answers.schema.names]
-        added = [names.get(name, name) for name in added]
-        taken = [name.lower() for name in (*self.frame.columns, *added)]
-        if clashes := [name for name in added if name and taken.count(name.lower()) > 1]:
+        """Return the whole DataFrame followed by the output columns, lazily.
+
+        `names` gives an output column another name, or leaves it out if that name is empty.
+        """
+        fields = self.df.schema.fields
+        outputs = [names.get(name, name) for name in self.batch_predictor.schema.names]
+        all_names = [name.lower() for name in (*self.df.columns, *outputs)]
+        if clashes := [name for name in outputs if name and all_names.count(name.lower()) > 1]:
             raise InputError(
                 f"The output column {clashes[0]!r} already exists. Rename one of the two."
             )
-        table = self._between(cluster, self.frame.select("*", *self.inputs), fields, []).frame()
-        # Arrow drops the columns' metadata, in which MLlib keeps its attributes.
-        wanted = [*((field.name, field.metadata) for field in fields), *((n, {}) for n in added)]
-        table = table.toDF(*(f"_{at}" for at in range(len(wanted))))
-        return table.select(
-            [
-                table[f"_{at}"].alias(name, metadata=metadata)
-                for at, (name, metadata) in enumerate(wanted)
-                if name or at < len(fields)
-            ]
-        )
+        result = self._predict(cluster, self.df.select("*", *self.inputs), fields, []).frame()
+        # The columns are selected by position, since the input's names may repeat.
+        result = result.toDF(*(f"_{position}" for position in range(len(fields) + len(outputs))))
+        # Arrow drops a column's metadata, in which MLlib keeps its attributes.
+        selected = [
+            result[f"_{position}"].alias(field.name, metadata=field.metadata)
+            for position, field in enumerate(fields)
+        ]
+        selected += [
+            result[f"_{position}"].alias(name, metadata={})
+            for position, name in enumerate(outputs, start=len(fields))
+            if name
+        ]
+        return result.select(selected)
 
-    def _between(
+    def _optional_column(self, name: str, default: str) -> T.StructField | None:
+        """Find the id or label column, which may be absent only under its `default` name."""
+        if name == default:
+            return columns.lookup(self.df, name)
+        return columns.require(self.df, name, f"{default}_col")
+
+    def _predict(
         self,
         cluster: Cluster,
         source: DataFrame,
-        before: list[T.StructField],
-        after: list[T.StructField],
+        leading: list[T.StructField],
+        trailing: list[T.StructField],
     ) -> TaskTable:
-        """The answers between copied columns. `source` has `before`, `after`, then the inputs."""
-        shared, batch_rows = cluster.broadcast(self.answers), self.answers.batch_rows
-        first_after, first_input = len(before), len(before) + len(after)
+        """Return the `leading` columns, the output columns and the `trailing` columns.
+
+        `source` holds the leading columns, the trailing ones, and then the inputs.
+        """
+        broadcast = cluster.broadcast(self.batch_predictor)
+        batch_rows = self.batch_predictor.batch_rows
+        n_leading, n_copied = len(leading), len(leading) + len(trailing)
 
         def predict(batches: Iterator[Columns]) -> Iterator[Columns]:
             for batch in arrow.slices(batches, batch_rows):
-                answers = shared.get().columns(batch[first_input:])
-                yield [*batch[:first_after], *answers, *batch[first_after:first_input]]
+                outputs = broadcast.get().predict(batch[n_copied:])
+                yield [*batch[:n_leading], *outputs, *batch[n_leading:n_copied]]
 
-        schema = T.StructType([*before, *from_arrow_schema(self.answers.schema), *after])
-        return TaskTable(source, predict, schema)
+        output_fields = from_arrow_schema(self.batch_predictor.schema)
+        return TaskTable(source, predict, T.StructType([*leading, *output_fields, *trailing]))
+
+
+def _read_resized(featuriser: VectorFeaturiser, inputs: Sequence[pa.Array]) -> sparse.csr_matrix:
+    """Featurise vectors from a LIBSVM file, whose size is only the highest index that it uses."""
+    return featuriser.transform([resized(inputs[0], featuriser.size)])

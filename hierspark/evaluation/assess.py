@@ -1,4 +1,12 @@
-"""From cells to an `Assessment`: three passes, none of which needs all the cells in one place."""
+"""Measuring classifiers: from a table of grouped counts to an `Assessment`.
+
+The table has a row for each distinct combination of label, predictions, slices and confidence bins.
+It may be in one piece on the driver or in many on executors, so `assess` reads it only through a
+`Reduce`, which applies a function to each part and merges the results. Successive passes find the
+slices, count the labels, sum the metrics, and sum their variances.
+
+A *segment* is a set of rows that gets its own metrics: segment 0 is all rows, and slices follow.
+"""
 
 from __future__ import annotations
 
@@ -8,43 +16,66 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hierspark.compute.reduction import Reduce
 from hierspark.errors import InputError
+from hierspark.evaluation.baselines import BASELINES, baseline_predictions
 from hierspark.evaluation.distances import choose_distance
-from hierspark.evaluation.distribution import best_constant
 from hierspark.evaluation.grouped_counts import GroupedCountsReader
 from hierspark.evaluation.metrics import divide, metric_names
-from hierspark.evaluation.slices import Inventory
+from hierspark.evaluation.slices import SliceValues
 from hierspark.evaluation.structured_distance import ListedDistance
-from hierspark.evaluation.sums import Sums, tally
-from hierspark.evaluation.variances import Influences, Variances
+from hierspark.evaluation.sums import ClassifierSums, Sums, compute_sums
+from hierspark.evaluation.variances import VarianceEstimator, Variances
 from hierspark.labels.counts import LabelCounts, sum_label_counts
-from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.options.evaluation import EvaluateOptions
+from hierspark.options.steps import BAD_WEIGHT
 from hierspark.storage.nodes import Nodes
 from hierspark.storage.weighting import Weighting, choose_weighting
 from hierspark.taxonomy import Taxonomy
 
-BASELINES = ("baseline_root", "baseline_constant")
-
 
 @dataclass(frozen=True)
 class Assessment:
-    """Everything that was measured. Classifiers are numbered as `names`, then `BASELINES`."""
+    """The measurements from which every table of an evaluation is built.
+
+    An axis of classifiers runs over `all_names`: the user's classifiers, then the baselines.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The user's classifiers.
+    options : EvaluateOptions
+    label_counts : LabelCounts
+        The counts of the true labels.
+    weighting : Weighting
+        The marginals that gave the edge weights.
+    reader : GroupedCountsReader
+        What matched the labels and predictions to nodes.
+    metric_names : list of str
+        The metrics that are ratios of sums, in the order of every axis of metrics.
+    comparisons : list of (int, int)
+        The positions of each compared classifier and of the one that it is compared with.
+    sums : Sums
+    variances : Variances
+    auprc : dict of str to float
+        The average precision of each classifier that has scores.
+    """
 
     names: tuple[str, ...]
     options: EvaluateOptions
     label_counts: LabelCounts
     weighting: Weighting
     reader: GroupedCountsReader
-    metrics: list[str]
+    metric_names: list[str]
     comparisons: list[tuple[int, int]]
-    tally: Sums
-    spread: Variances
-    auprc: dict[str, float] = field(default_factory=dict)  # of those that have scores
+    sums: Sums
+    variances: Variances
+    auprc: dict[str, float] = field(default_factory=dict)
 
     @property
     def taxonomy(self) -> Taxonomy:
@@ -53,30 +84,41 @@ class Assessment:
 
     @property
     def all_names(self) -> tuple[str, ...]:
-        """The classifiers and the baselines."""
+        """The names of the user's classifiers, then of the baselines."""
         return self.names + BASELINES
 
+    @property
+    def sums_by_name(self) -> dict[str, ClassifierSums]:
+        """The sums of the user's classifiers, without the baselines."""
+        return dict(zip(self.names, self.sums.classifiers, strict=False))
+
     @cached_property
-    def own(self) -> Marginals:
-        """The marginals of the assessed rows."""
+    def own_marginals(self) -> Marginals:
+        """The marginals of the scored rows, over `taxonomy`."""
         return self.weighting.nodes.relabelling.marginals(self.label_counts.marginals)
 
     @cached_property
     def values(self) -> np.ndarray:
-        """(classifiers, metrics, segments), NaN where undefined."""
+        """The metrics, of shape (n_classifiers, n_metrics, n_segments); NaN where undefined."""
         return np.array(
-            [divide(sums.numerators, sums.denominators) for sums in self.tally.classifiers]
+            [divide(sums.numerators, sums.denominators) for sums in self.sums.classifiers]
         )
 
     @property
-    def risks(self) -> np.ndarray:
-        """Each classifier's calibrated risk over all rows."""
-        return self.values[:, self.metrics.index("calibrated_risk"), 0]
+    def risks(self) -> dict[str, float]:
+        """The calibrated risk of each classifier and baseline, over all rows."""
+        risks = self.values[:, self.metric_names.index("calibrated_risk"), 0]
+        return dict(zip(self.all_names, risks, strict=True))
+
+    @property
+    def n_rows(self) -> int:
+        """The number of scored rows."""
+        return self.label_counts.rows["used"]
 
     @property
     def total_weight(self) -> float:
-        """Of all rows."""
-        return float(self.tally.classifiers[0].denominators[0, 0])
+        """The weight of all scored rows."""
+        return float(self.sums.classifiers[0].denominators[0, 0])
 
 
 def assess(
@@ -87,49 +129,79 @@ def assess(
     options: EvaluateOptions,
     distances: ListedDistance | None = None,
 ) -> Assessment:
-    """Assess the classifiers `names`, whose predictions are in the cells in that order."""
-    slice_columns = len(options.slice_col)
-    inventory = reduce(lambda table: Inventory.of(table, slice_columns))
+    """Measure some classifiers, and the baselines, on a table of grouped counts.
+
+    Parameters
+    ----------
+    reduce : Reduce
+        Access to the table, whose columns `hierspark.evaluation.grouped_counts` lists.
+    names : sequence of str
+        The classifiers whose predictions are in `prediction_0`, `prediction_1`, ...
+    taxonomy : Taxonomy
+    reference : Nodes or None
+        Stored marginals to weigh the edges by. None uses the table's own labels.
+    options : EvaluateOptions
+    distances : ListedDistance, optional
+        The user's node distances, for `structured_distance`.
+
+    Returns
+    -------
+    Assessment
+    """
+    slices = reduce(lambda table: SliceValues.of(_checked(table), len(options.slice_col)))
     label_counts = sum_label_counts(reduce, taxonomy, options.on_invalid)
     if not label_counts.mass.rows:
         raise InputError("Every row has the weight 0. Check --weight-col.")
-    weighting = choose_weighting(label_counts.marginals, reference, options)
-    nodes, is_plug_in = weighting.nodes, options.estimator == "plug-in"
-    weights = EdgeWeights.plug_in(nodes.marginals) if is_plug_in else weighting.edge_weights
 
+    weighting = choose_weighting(label_counts.marginals, reference, options)
+    nodes = weighting.nodes
+    if options.estimator == "plug-in":
+        weights = EdgeWeights.plug_in(nodes.marginals)
+    else:
+        weights = weighting.edge_weights
     distance = choose_distance(nodes.given, distances, options)
     reader = GroupedCountsReader(
-        label_counts.codes, nodes.relabelling, weights, len(names), [], inventory.slices, distance
+        label_counts.codes, nodes.relabelling, weights, len(names), slices.by_column, distance
     )
-    constant = best_constant(
+    reader.baselines = baseline_predictions(
         weights,
         nodes.relabelling.marginals(label_counts.mass),
         reader.counted,
         label_counts.marginals.is_single_path,
     )
-    reader = replace(reader, constants=[LabelSets.of(weights.taxonomy, np.zeros(1, int)), constant])
-    metrics, comparisons = metric_names(taxonomy.depth.max()), _comparisons(names, options.champion)
-    sums = reduce(lambda table: tally(reader.read(table), metrics, comparisons))
+
+    metrics = metric_names(taxonomy.depth.max())
+    comparisons = _choose_comparisons(names, options.champion)
+    sums = reduce(lambda table: compute_sums(reader.read(table), metrics, comparisons))
 
     own = (nodes.marginals, nodes.relabelling.marginals(nodes.given)) if weighting.is_own else None
-    influences = Influences(sums, metrics, comparisons, own)
-    spread = reduce(lambda table: influences.spread(reader.read(table)))
-    # A copy of the reader forgets the cells that it has read.
+    estimator = VarianceEstimator(sums, metrics, comparisons, own)
+    variances = reduce(lambda table: estimator.compute(reader.read(table)))
     return Assessment(
-        tuple(names),
-        options,
-        label_counts,
-        weighting,
-        replace(reader, _last=None),
-        metrics,
-        comparisons,
-        sums,
-        spread,
+        names=tuple(names),
+        options=options,
+        label_counts=label_counts,
+        weighting=weighting,
+        reader=replace(reader, _last_read=None),  # without the cached table
+        metric_names=metrics,
+        comparisons=comparisons,
+        sums=sums,
+        variances=variances,
     )
 
 
-def _comparisons(names: Sequence[str], champion: str | None) -> list[tuple[int, int]]:
-    """(classifier, versus): each challenger against the champion, or else every pair."""
+def _checked(table: pa.Table) -> pa.Table:
+    """Refuse bad weights and confidences, which the grouping marks as NaN and as bin −1."""
+    if not pc.all(pc.is_finite(table["weight"]), min_count=0).as_py():
+        raise InputError(BAD_WEIGHT)
+    for name in table.column_names:
+        if name.startswith("confidence") and pc.any(pc.less(table[name], 0)).as_py():
+            raise InputError("A --confidence-col holds a value outside 0 to 1. Give probabilities.")
+    return table
+
+
+def _choose_comparisons(names: Sequence[str], champion: str | None) -> list[tuple[int, int]]:
+    """Pair each challenger with the champion, or without one, each classifier with each other."""
     if champion is None:
         return [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
     return [(j, names.index(champion)) for j, name in enumerate(names) if name != champion]

@@ -1,4 +1,8 @@
-"""Which node distances ``structured_distance`` uses: the user's table, or level weights."""
+"""Choosing the node distances behind the metric `structured_distance`.
+
+They come from the user's CSV file, `--node-distances`, or else from weights for the levels of a
+tree. Without a file, the metric is undefined on a DAG.
+"""
 
 from typing import Any
 
@@ -27,51 +31,54 @@ _NO_LABELS = "The marginals have no label below the root, so the levels have no 
 def choose_distance(
     marginals: Marginals, listed: ListedDistance | None, options: EvaluateOptions
 ) -> StructuredDistance | None:
-    """None where there are neither `listed` distances nor levels with labels."""
+    """Use the `listed` distances, or else level weights. Return None if neither is available."""
     if listed is None and not (marginals.taxonomy.is_tree and marginals.count[1:].any()):
         return None
     return StructuredDistance(listed or LevelDistance.of(marginals), options.dummy == "farthest")
 
 
 def require_distances(taxonomy: Taxonomy, options: EvaluateOptions) -> None:
-    """For a user who asks for this very metric, a null is no answer."""
+    """Refuse a DAG without node distances, for a user who asks for this metric by name."""
     if not (taxonomy.is_tree or options.node_distances):
         raise InputError(f"{_NO_LEVELS} Give a CSV file with the columns {','.join(_HEADER)}.")
 
 
-def distance_facts(distance: StructuredDistance | None, taxonomy: Taxonomy) -> dict[str, Any]:
-    """What ``run.json`` says of it."""
-    nodes, reason = distance and distance.nodes, _NO_LABELS if taxonomy.is_tree else _NO_LEVELS
-    return {
-        "level_weights": nodes.weights.tolist() if isinstance(nodes, LevelDistance) else None,
-        "no_structured_distance": None if distance else reason,
-    }
+def describe_distance(distance: StructuredDistance | None, taxonomy: Taxonomy) -> dict[str, Any]:
+    """Build the entries of `run.json` that give the level weights, or why there is no distance."""
+    level_weights = reason = None
+    if distance is None:
+        reason = _NO_LABELS if taxonomy.is_tree else _NO_LEVELS
+    elif isinstance(distance.node_distance, LevelDistance):
+        level_weights = distance.node_distance.weights.tolist()
+    return {"level_weights": level_weights, "no_structured_distance": reason}
 
 
 def read_distances(file: Location, taxonomy: Taxonomy) -> ListedDistance:
-    """From a CSV file of ``first,second,distance``."""
+    """Read and check a CSV file with the columns `first`, `second` and `distance`."""
     source = f"--node-distances {file.uri}"
     if not file.exists() or file.names():
         raise InputError(f"{source} is not a file. Check the path.")
     grids = grids_under(
-        decode(file.read()), source, lambda cells: set(_HEADER) <= set(map(header_key, cells))
+        decode(file.read()), source, lambda header: set(_HEADER) <= set(map(header_key, header))
     )
-    if not (table := next(grids, None)):
+    table = next(grids, None)
+    if not table:
         raise InputError(f"{source} needs the header {','.join(_HEADER)}, and rows below it.")
     if overflows := table.overflows():
         raise InputError(f"{source}, {overflows[0]}")
-    named = (table.column(table.position(name, source) or 0).fill_null("") for name in _HEADER)
-    cells = np.column_stack([column.to_numpy(zero_copy_only=False) for column in named])
+    columns = (table.column(table.position(name, source) or 0).fill_null("") for name in _HEADER)
+    fields = np.column_stack([column.to_numpy(zero_copy_only=False) for column in columns])
 
     def refuse(is_bad: np.ndarray, problem: str) -> None:
         if is_bad.any():
-            at = is_bad.argmax()
-            raise InputError(f"{source}, line {table.lines[at]} ({','.join(cells[at])}): {problem}")
+            row = is_bad.argmax()
+            text = ",".join(fields[row])
+            raise InputError(f"{source}, line {table.lines[row]} ({text}): {problem}")
 
-    code, labels = pd.factorize(cells[:, :2].ravel())
-    first, second = LabelMatcher(taxonomy).match(list(labels)).nodes[code].reshape(-1, 2).T
+    codes, labels = pd.factorize(fields[:, :2].ravel())
+    first, second = LabelMatcher(taxonomy).match(list(labels)).nodes[codes].reshape(-1, 2).T
     refuse((first == NO_NODE) | (second == NO_NODE), "both must be nodes of the taxonomy.")
-    values = pd.to_numeric(cells[:, 2], errors="coerce").astype(float)
+    values = pd.to_numeric(fields[:, 2], errors="coerce").astype(float)
     refuse(~np.isfinite(values) | (values < 0), "the distance must be a number of at least 0.")
     refuse((first == second) & (values > 0), "a node must be at distance 0 from itself.")
     keys, earliest, pair = np.unique(

@@ -1,51 +1,63 @@
-"""Quality gates: the ``gates`` table."""
+"""Quality gates: conditions on the metrics that an evaluation must meet to pass.
+
+`--gate` sets a threshold on a metric. `--champion` names a classifier, and requires that no other,
+a *challenger*, has a significantly higher risk.
+"""
 
 from collections.abc import Sequence
 
 import pandas as pd
 
 from hierspark.errors import InputError, format_values
-from hierspark.evaluation.assess import BASELINES
+from hierspark.evaluation.baselines import BASELINES
 from hierspark.options.evaluation import EvaluateOptions
 
 _COLUMNS = ["gate", "classifier", "metric", "value", "threshold", "passed"]
 
 
 def check_names(options: EvaluateOptions, names: Sequence[str], metrics: Sequence[str]) -> None:
-    """Refuse, before any work, a gate or champion that names what will not be measured."""
-    if repeated := [name for name in names if [*names, *BASELINES].count(name) > 1]:
+    """Refuse repeated classifier `names`, and gates on what is not among them or the `metrics`."""
+    all_names = [*names, *BASELINES]
+    if repeated := [name for name in names if all_names.count(name) > 1]:
         raise InputError(f"Two classifiers are called {repeated[0]!r}. Give each its own name.")
-    named = [
-        (f"--gate {gate.text!r}", gate.classifier, [*names, *BASELINES]) for gate in options.gates
-    ]
-    for source, name, known in [*named, ("--champion", options.champion, list(names))]:
+
+    def require_known(source: str, name: str | None, known: Sequence[str]) -> None:
         if name is not None and name not in known:
             raise InputError(
                 f"{source} names {name!r}, but the classifiers are {format_values(names, 20)}."
             )
-    if options.champion is not None and len(names) < 2:
-        raise InputError("--champion needs a challenger. Add a --prediction-col or --predictions.")
+
     for gate in options.gates:
+        require_known(f"--gate {gate.text!r}", gate.classifier, all_names)
         if gate.metric not in metrics:
             raise InputError(
                 f"--gate {gate.text!r} names no metric. Use one of: {', '.join(metrics)}."
             )
+    require_known("--champion", options.champion, names)
+    if options.champion is not None and len(names) < 2:
+        raise InputError("--champion needs a challenger. Add a --prediction-col or --predictions.")
 
 
 def gates_table(
     options: EvaluateOptions, names: Sequence[str], metrics: pd.DataFrame, comparisons: pd.DataFrame
 ) -> pd.DataFrame:
-    """A row for each gate and classifier that it tests, and for each challenger of a champion."""
-    value = metrics.set_index(["classifier", "metric"]).value
+    """Test the gates against the tables `metrics` and `comparisons`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each gate and classifier that it tests, and for each challenger of a champion.
+        A gate that names no classifier tests all of `names`.
+    """
+    values = metrics.set_index(["classifier", "metric"]).value
     rows: list[tuple[object, ...]] = []
     for gate in options.gates:
         for name in names if gate.classifier is None else [gate.classifier]:
-            found = value.get((name, gate.metric), float("nan"))
-            rows.append((gate.text, name, gate.metric, found, gate.threshold, gate.admits(found)))
+            value = values.get((name, gate.metric), float("nan"))
+            rows.append((gate.text, name, gate.metric, value, gate.threshold, gate.admits(value)))
     if options.champion is not None:
+        text = f"not significantly worse than {options.champion}"
         for row in comparisons[comparisons.metric == "calibrated_risk"].itertuples():
-            text = f"not significantly worse than {options.champion}"
-            rows.append(
-                (text, row.classifier, row.metric, row.difference, None, row.verdict != "worse")
-            )
+            passed = row.verdict != "worse"
+            rows.append((text, row.classifier, row.metric, row.difference, None, passed))
     return pd.DataFrame(rows, columns=_COLUMNS)

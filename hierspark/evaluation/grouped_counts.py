@@ -1,8 +1,14 @@
-"""The input of an assessment: rows counted by their truth, predictions, slices and confidences.
+"""Reading the input of an assessment: rows that have been grouped and counted.
 
-A table of cells has the string columns ``label``, ``prediction_J`` and ``slice_J``, the integer
-bins ``confidence_J``, and the sums ``rows``, ``weight`` and ``squared_weight``. It may be one table
-on the driver or many on executors, so an assessment sees it only through `Reduce`.
+Rows with the same label, predictions, slices and confidence bins form a *group*. A table of groups
+has these columns, where J numbers the classifiers or the slice columns:
+
+- `label`, `prediction_J` and `slice_J`, as text;
+- `confidence_J`, an integer bin from 0 to `CONFIDENCE_BINS`, if the classifier has confidences;
+- `rows`, `weight` and `squared_weight`, summed over the group's rows.
+
+A *segment* is a set of rows that gets its own metrics. Segment 0 is all rows, and each value of
+each slice column follows. A *closed set* is a label's nodes with all their ancestors.
 """
 
 from __future__ import annotations
@@ -23,18 +29,28 @@ from hierspark.labels.label_sets import LabelSets, factorise
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.taxonomy.matching import LabelMatcher
 
-SUMS = ("rows", "weight", "squared_weight")
+SUM_COLUMNS = ("rows", "weight", "squared_weight")
 CONFIDENCE_BINS = 20
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """One classifier's distinct (truth, prediction) pairs, and the cells' sums for each.
+    """One classifier's distinct (label, prediction) pairs, each of which is scored only once.
 
-    `weight` and `squared_weight` have a row for each segment: all rows first, then each slice.
+    Attributes
+    ----------
+    pair_of_group : ndarray of shape (n_groups,)
+    label, prediction : ndarray of shape (n_pairs,)
+        Positions among the distinct sets of the labels, and of the classifier's predictions.
+    outcomes : Outcomes
+        The closed sets, with a row for each pair.
+    rows : ndarray of shape (n_pairs,)
+        The number of rows with each pair.
+    weight, squared_weight : sparse matrix of shape (n_segments, n_pairs)
+        The sums over those rows.
     """
 
-    of_cell: np.ndarray
+    pair_of_group: np.ndarray
     label: np.ndarray
     prediction: np.ndarray
     outcomes: Outcomes
@@ -44,13 +60,27 @@ class Pairs:
 
     @cached_property
     def total_weight(self) -> np.ndarray:
-        """The weight of each pair."""
+        """The weight of each pair over all rows."""
         return self.weight[0].toarray().ravel()
 
 
 @dataclass(frozen=True)
 class GroupedCounts:
-    """A table of cells, with nodes in place of text."""
+    """A table of groups whose text has been matched to nodes.
+
+    Attributes
+    ----------
+    table : pyarrow.Table
+        The groups whose label is valid.
+    labels : LabelSets
+        The label of each group.
+    predictions : list of LabelSets
+        The prediction of each group, for each classifier and then each baseline.
+    pairs : list of Pairs
+        In the order of `predictions`.
+    segment_rows : ndarray of shape (n_segments,)
+        The number of rows in each segment.
+    """
 
     table: pa.Table
     labels: LabelSets
@@ -61,106 +91,129 @@ class GroupedCounts:
 
 @dataclass
 class GroupedCountsReader:
-    """Turns tables into `GroupedCounts`. After the `classifiers` come those that answer `constants`."""
+    """A converter from tables of groups to `GroupedCounts`, which can be sent to executors.
+
+    Attributes
+    ----------
+    codes : LabelCodes
+        The node of each raw label.
+    relabelling : Relabelling
+        The map from the user's taxonomy to the one that may have added leaves.
+    weights : EdgeWeights
+    n_classifiers : int
+        The number of `prediction_J` columns.
+    slice_values : list of pyarrow.Array
+        The distinct values of each slice column.
+    distance : StructuredDistance or None
+    baselines : list of LabelSets
+        Constant predictions, which are scored after the classifiers.
+    """
 
     codes: LabelCodes
     relabelling: Relabelling
     weights: EdgeWeights
-    classifiers: int
-    constants: list[LabelSets]
-    slices: list[pa.Array]
+    n_classifiers: int
+    slice_values: list[pa.Array]
     distance: StructuredDistance | None
-    _last: tuple[pa.Table, GroupedCounts] | None = field(default=None, repr=False)
+    baselines: list[LabelSets] = field(default_factory=list)
+    _last_read: tuple[pa.Table, GroupedCounts] | None = field(default=None, repr=False)
 
     @cached_property
     def counted(self) -> np.ndarray:
-        """1 for the nodes that set metrics count."""
+        """1 for each node that metrics count, and 0 for the root and added leaves."""
         return ~self.relabelling.is_added * (self.weights.taxonomy.depth > 0) * 1.0
 
     def read(self, table: pa.Table) -> GroupedCounts:
-        """The cells with a usable label. Two passes over one table read it once."""
-        if self._last is None or self._last[0] is not table:
-            self._last = None  # not to hold two tables' cells at once
-            self._last = table, self._read(self.usable(table))
-        return self._last[1]
+        """Convert the groups with a valid label. The last result is cached for the next pass."""
+        if self._last_read is None or self._last_read[0] is not table:
+            self._last_read = None  # free the previous result before building this one
+            self._last_read = table, self._convert(self.drop_invalid_labels(table))
+        return self._last_read[1]
 
-    def usable(self, table: pa.Table) -> pa.Table:
-        """The cells whose label has a node."""
+    def drop_invalid_labels(self, table: pa.Table) -> pa.Table:
+        """Remove the rows of a table whose `label` matches no node."""
         labels = self.codes.read(table["label"])
-        return (
-            table.filter(pa.array(~labels.invalid[labels.code])) if labels.invalid.any() else table
-        )
+        if not labels.invalid.any():
+            return table
+        return table.filter(pa.array(~labels.invalid[labels.code]))
 
-    def labels(self, column: pa.ChunkedArray) -> LabelSets:
-        """A column of usable labels."""
+    def read_labels(self, column: pa.ChunkedArray) -> LabelSets:
+        """Match a column of valid true labels to nodes."""
         return self.relabelling.labels(self.codes.encode(column))
 
-    def predictions(self, column: pa.ChunkedArray) -> LabelSets:
-        """A column of predictions. One that matches no node is the root, and marked invalid."""
-        predicted = read_predictions(self._matcher, column)
-        return predicted.moved(self.relabelling.taxonomy, self.relabelling.node)
+    def read_predictions(self, column: pa.ChunkedArray) -> LabelSets:
+        """Match predictions to nodes. One that matches none is the root, and is marked invalid."""
+        predictions = read_predictions(self._matcher, column)
+        return predictions.moved(self.relabelling.taxonomy, self.relabelling.node)
 
     @cached_property
     def _matcher(self) -> LabelMatcher:
         return LabelMatcher(self.relabelling.given)
 
-    def _given(self, sets: LabelSets, code: np.ndarray) -> LabelSets:
-        """Some of the distinct `sets`, back in the taxonomy without added leaves."""
-        moves, node_of = self.relabelling, np.empty(len(sets.taxonomy), np.int32)
-        node_of[moves.node] = node_of[moves.label] = np.arange(len(moves.given))
-        return LabelSets(sets.taxonomy, sets.distinct, code).moved(moves.given, node_of)
-
-    def _read(self, table: pa.Table) -> GroupedCounts:
-        labels = self.labels(table["label"])
-        predictions = [self.predictions(table[f"prediction_{j}"]) for j in range(self.classifiers)]
-        predictions += [
-            replace(answer, code=np.zeros(table.num_rows, np.int32)) for answer in self.constants
+    def _convert(self, table: pa.Table) -> GroupedCounts:
+        labels = self.read_labels(table["label"])
+        zeros = np.zeros(table.num_rows, np.int32)
+        predictions = [
+            *(self.read_predictions(table[f"prediction_{j}"]) for j in range(self.n_classifiers)),
+            *(replace(baseline, code=zeros) for baseline in self.baselines),
         ]
 
-        segments, first = [np.zeros(table.num_rows, np.int32)], 1
-        for j, values in enumerate(self.slices):
-            segments.append(first + pc.index_in(table[f"slice_{j}"], value_set=values).to_numpy())
-            first += len(values)
-        sums = [table[name].to_numpy().astype(np.float64) for name in SUMS]
-        pairs = [self._pairs(labels, column, segments, first, sums) for column in predictions]
-        segment_rows = sum(np.bincount(segment, sums[0], first) for segment in segments)
+        # A group is in segment 0, and in one more segment for each slice column.
+        segments, n_segments = [zeros], 1
+        for j, values in enumerate(self.slice_values):
+            position = pc.index_in(table[f"slice_{j}"], value_set=values).to_numpy()
+            segments.append(n_segments + position)
+            n_segments += len(values)
+
+        sums = {name: table[name].to_numpy().astype(np.float64) for name in SUM_COLUMNS}
+        pairs = [self._pairs(labels, column, segments, n_segments, sums) for column in predictions]
+        segment_rows = sum(np.bincount(segment, sums["rows"], n_segments) for segment in segments)
         return GroupedCounts(table, labels, predictions, pairs, np.asarray(segment_rows))
 
     def _pairs(
         self,
         labels: LabelSets,
-        predicted: LabelSets,
+        predictions: LabelSets,
         segments: list[np.ndarray],
-        count: int,
-        sums: list[np.ndarray],
+        n_segments: int,
+        sums: dict[str, np.ndarray],
     ) -> Pairs:
-        width = max(len(predicted.text), 1)
-        distinct, of_cell = factorise(labels.code.astype(np.int64) * width + predicted.code)
-        label, prediction = np.divmod(distinct, width)
+        """Merge the groups that have the same label and the same prediction of one classifier."""
+        radix = max(len(predictions.text), 1)
+        keys, pair_of_group = factorise(labels.code.astype(np.int64) * radix + predictions.code)
+        label, prediction = np.divmod(keys, radix)
+        n_pairs = len(keys)
 
-        def by_segment(values: np.ndarray) -> sparse.csr_matrix:
-            size = len(distinct)
-            parts = np.bincount(of_cell, values, size), np.arange(size), [0] + [size] * count
-            whole = sparse.csr_matrix(parts, (count, size))
-            return sum(
-                (sparse.csr_matrix((values, (s, of_cell)), whole.shape) for s in segments[1:]),
-                whole,
-            )
+        def sum_by_segment(values: np.ndarray) -> sparse.csr_matrix:
+            # Row 0 is dense, so it is built directly. The other rows start empty.
+            totals = np.bincount(pair_of_group, values, n_pairs)
+            offsets = [0] + [n_pairs] * n_segments
+            matrix = sparse.csr_matrix((totals, np.arange(n_pairs), offsets), (n_segments, n_pairs))
+            for segment in segments[1:]:
+                matrix += sparse.csr_matrix((values, (segment, pair_of_group)), matrix.shape)
+            return matrix
 
-        distances = None
+        distance = None
         if self.distance is not None:
-            distances = self.distance.between(
-                self._given(labels, label), self._given(predicted, prediction)
+            distance = self.distance.between(
+                self._without_added_leaves(labels, label),
+                self._without_added_leaves(predictions, prediction),
             )
         outcomes = Outcomes(
-            labels.closed[label],
-            predicted.closed[prediction],
-            predicted.invalid[prediction],
-            self.weights,
-            self.counted,
-            distances,
+            truth=labels.closed[label],
+            predicted=predictions.closed[prediction],
+            invalid=predictions.invalid[prediction],
+            weights=self.weights,
+            counted=self.counted,
+            distance=distance,
         )
-        rows = np.bincount(of_cell, sums[0], len(distinct))
-        return Pairs(
-            of_cell, label, prediction, outcomes, rows, by_segment(sums[1]), by_segment(sums[2])
-        )
+        rows = np.bincount(pair_of_group, sums["rows"], n_pairs)
+        weights = sum_by_segment(sums["weight"]), sum_by_segment(sums["squared_weight"])
+        return Pairs(pair_of_group, label, prediction, outcomes, rows, *weights)
+
+    def _without_added_leaves(self, sets: LabelSets, positions: np.ndarray) -> LabelSets:
+        """Take the distinct sets at `positions`, and map them back to the user's taxonomy."""
+        given = self.relabelling.given
+        node_of = np.empty(len(sets.taxonomy), np.int32)
+        node_of[self.relabelling.node] = node_of[self.relabelling.label] = np.arange(len(given))
+        return LabelSets(sets.taxonomy, sets.distinct, positions).moved(given, node_of)

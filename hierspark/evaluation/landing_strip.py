@@ -1,4 +1,13 @@
-"""The sequential estimator of Dekel's section 4, which uses each row at most once."""
+"""The landing strip estimator of Dekel (2009), section 4, which uses each row at most once.
+
+The rows are in random order. After a start row S, A rows pass before the first whose label is at or
+below S's prediction, and B before the first at or below the common ancestor of that prediction and
+S's label. With h the harmonic number, the term h(A) − 2·h(B) is an unbiased estimate of the
+augmented risk. The next start is S + A + 2.
+
+The last rows are the *landing strip*. The estimator stops, after T terms, when the next start is
+on the strip. It fails if it jumps past the last row.
+"""
 
 from dataclasses import dataclass
 
@@ -7,48 +16,59 @@ import numpy as np
 from hierspark.labels.marginals import harmonic
 from hierspark.taxonomy import Taxonomy
 
-STRIP_SHARE = 0.25
+STRIP_FRACTION = 0.25
 
 
 @dataclass(frozen=True)
 class Landing:
-    """One classifier's terms L_i = h(A) − 2 h(B), each unbiased for R̄; None if it failed."""
+    """One classifier's T `terms`, each h(A) − 2·h(B), or None if the estimator failed."""
 
     terms: np.ndarray | None
 
 
 def strip_rows(rows: int) -> int:
-    """l, the length of the landing strip at the end of `rows` rows."""
-    return max(1, int(rows * STRIP_SHARE))
+    """Return the length of the landing strip at the end of `rows` rows."""
+    return max(1, int(rows * STRIP_FRACTION))
 
 
 def land(taxonomy: Taxonomy, labels: np.ndarray, predictions: np.ndarray) -> list[Landing]:
-    """Estimate for each column of `predictions`, on rows in random order.
+    """Run the estimator for several classifiers.
 
-    From a start S, A rows pass before the first under the prediction, and B before the first under
-    its common ancestor with the truth. The next start is S + A + 2, and T is the first t whose next
-    start is on the strip. A jump past the last row is a failure. All that do not fail stop at the
-    least of their T's, so that they are compared on equal terms.
+    Parameters
+    ----------
+    taxonomy : Taxonomy
+        A tree.
+    labels : ndarray of shape (n_rows,)
+        The true node of each row, in random order.
+    predictions : ndarray of shape (n_rows, n_classifiers)
+        The predicted nodes.
+
+    Returns
+    -------
+    list of Landing
+        One for each classifier. All that do not fail stop at the smallest of their T's, so that
+        they can be compared fairly.
     """
-    hits = taxonomy.closure(labels).tocsc()
+    rows_of_node = taxonomy.closure(labels).tocsc()
+    strip_start = len(labels) - strip_rows(len(labels))
 
     def rows_before_hit(start: int, node: int) -> int | None:
-        rows = hits.indices[hits.indptr[node] : hits.indptr[node + 1]]
-        after = rows.searchsorted(np.int32(start), side="right")
-        return int(rows[after]) - start - 1 if after < len(rows) else None
+        rows = rows_of_node.indices[rows_of_node.indptr[node] : rows_of_node.indptr[node + 1]]
+        hit = rows.searchsorted(np.int32(start), side="right")
+        return int(rows[hit]) - start - 1 if hit < len(rows) else None
 
-    def jumps(predicted: np.ndarray) -> np.ndarray | None:
-        common = taxonomy.lowest_common_ancestor(labels, predicted)
+    def compute_terms(predicted: np.ndarray) -> np.ndarray | None:
+        common_ancestor = taxonomy.lowest_common_ancestor(labels, predicted)
         start = 0
-        passed: list[tuple[int, int]] = []
-        while not passed or start + 1 < len(labels) - strip_rows(len(labels)):  # S counts from 1
+        waits: list[tuple[int, int]] = []  # A and B
+        while not waits or start + 1 < strip_start:  # the paper counts S from 1
             a = rows_before_hit(start, predicted[start])
             if a is None:
                 return None
-            passed.append((a, rows_before_hit(start, common[start]) or 0))
+            waits.append((a, rows_before_hit(start, common_ancestor[start]) or 0))
             start += a + 2
-        return harmonic(passed) @ [1, -2]
+        return harmonic(waits) @ [1, -2]
 
-    runs = [jumps(predicted) for predicted in predictions.T]
-    common_t = min((len(run) for run in runs if run is not None), default=0)
-    return [Landing(None if run is None else run[:common_t]) for run in runs]
+    runs = [compute_terms(predicted) for predicted in predictions.T]
+    common_t = min((len(terms) for terms in runs if terms is not None), default=0)
+    return [Landing(None if terms is None else terms[:common_t]) for terms in runs]

@@ -1,7 +1,12 @@
-"""The metrics. Each is a ratio of two sums over rows, Σ w·numerator / Σ w·denominator.
+"""The definitions of the metrics. A new one goes in `METRICS`.
 
-In that one form they all merge across partitions, split into slices, and get an interval from the
-delta method. A mean is a ratio whose denominator is 1.
+Each metric is a ratio of two sums over rows, Σ w·numerator / Σ w·denominator, where w is the row's
+weight. A mean is a ratio whose denominator is 1. In this form every metric can be summed across
+partitions, split into slices, and given an interval by the delta method.
+
+A true label and a prediction are compared as *closed sets*: their nodes with all ancestors. A node
+is *shared* if it is in both sets, *missed* if it is only true, and *wrong* if it is only predicted.
+The *information* of some nodes is the sum of the weights of the edges above them, in nats.
 """
 
 from __future__ import annotations
@@ -17,15 +22,25 @@ from scipy import sparse
 from hierspark.loss.edge_weights import Difference, EdgeWeights, Information
 
 MAX_LEVELS = 20
-_FREE = 1e-12
+_ZERO_LOSS = 1e-12  # a smaller loss is rounding error
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Predictions beside their truths, row by row, as closed sets.
+    """True labels beside predictions, row by row: the input of every metric.
 
-    `counted` is 1 for the nodes that set metrics count: all but the root and any added leaves.
-    `distance` is the structured distance, where it is defined.
+    Attributes
+    ----------
+    truth, predicted : sparse boolean matrix of shape (n_rows, n_nodes)
+        The closed sets.
+    invalid : ndarray of shape (n_rows,)
+        Whether the prediction matched no node, and so stands as the root.
+    weights : EdgeWeights
+    counted : ndarray of shape (n_nodes,)
+        1 for the nodes that metrics count, and 0 for the root and for the leaves that
+        `--interior-labels leaf` adds.
+    distance : ndarray of shape (n_rows,) or None
+        The structured distance, if it is defined.
     """
 
     truth: sparse.csr_matrix
@@ -37,48 +52,48 @@ class Outcomes:
 
     @cached_property
     def difference(self) -> Difference:
-        """The shared, missed and wrong nodes."""
+        """The shared, missed and wrong nodes of each row."""
         return Difference(self.truth, self.predicted)
 
     @cached_property
     def information(self) -> Information:
-        """Their weight."""
+        """The shared, missed and wrong information of each row."""
         return self.weights.choose_weighting(self.difference)
 
     @cached_property
-    def nodes(self) -> Information:
-        """Their number."""
+    def counts(self) -> Information:
+        """The number of shared, missed and wrong nodes of each row."""
         parts = self.difference.shared, self.difference.missed, self.difference.wrong
         return Information(*(part @ self.counted for part in parts))
 
     @cached_property
     def loss(self) -> np.ndarray:
-        """The calibrated loss."""
+        """The calibrated loss of each row: its missed plus its wrong information."""
         return self.information.cost()
 
     @cached_property
     def is_exact(self) -> np.ndarray:
-        """Whether the two sets are equal."""
-        return self.nodes.cost() == 0
+        """Whether each row's two sets have the same counted nodes."""
+        return self.counts.cost() == 0
 
     @cached_property
     def is_mistake(self) -> np.ndarray:
-        """Whether there is anything to explain, such as the loss of missing an added leaf."""
-        return ~self.is_exact | self.invalid | (self.loss > _FREE)
-
-    @cached_property
-    def _are_paths(self) -> bool:
-        """Whether each truth has one node at every depth, as one label on a tree has."""
-        taxonomy, offsets = self.weights.taxonomy, self.truth.indptr
-        depth = taxonomy.depth[self.truth.indices[offsets[1:] - 1]]
-        return taxonomy.is_tree and bool((depth + 1 == np.diff(offsets)).all())
+        """Whether each row is inexact, invalid, or has a loss, as for missing an added leaf."""
+        return ~self.is_exact | self.invalid | (self.loss > _ZERO_LOSS)
 
     def at_level(self, level: int) -> tuple[np.ndarray, np.ndarray]:
-        """How many of the truth's nodes at this depth were predicted, and how many it has."""
-        if self._are_paths:
-            return self.nodes.shared >= level, self.nodes.shared + self.nodes.missed >= level
-        nodes = self.counted * (self.weights.taxonomy.depth == level)
-        return self.difference.shared @ nodes, self.truth @ nodes
+        """Count each row's shared nodes and its true nodes at the depth `level`."""
+        if self._truths_are_paths:
+            return self.counts.shared >= level, self.counts.shared + self.counts.missed >= level
+        level_nodes = self.counted * (self.weights.taxonomy.depth == level)
+        return self.difference.shared @ level_nodes, self.truth @ level_nodes
+
+    @cached_property
+    def _truths_are_paths(self) -> bool:
+        """Whether each truth has one node at every depth, as a single label on a tree has."""
+        taxonomy, offsets = self.weights.taxonomy, self.truth.indptr
+        last_depth = taxonomy.depth[self.truth.indices[offsets[1:] - 1]]
+        return taxonomy.is_tree and bool((last_depth + 1 == np.diff(offsets)).all())
 
 
 Ratio = tuple[np.ndarray, np.ndarray | float]
@@ -86,78 +101,97 @@ Ratio = tuple[np.ndarray, np.ndarray | float]
 
 @dataclass(frozen=True)
 class Metric:
-    """A metric's `ratio` for each row, and the range of its values.
+    """The definition of one metric.
 
-    A sum of edge weights has `edges`: its multiples of the shared, missed and wrong information.
-    A `proportion` counts rows, so its interval can be Wilson's.
+    Attributes
+    ----------
+    ratio : callable
+        Takes `Outcomes`, and returns each row's numerator and denominator.
+    min_value, max_value : float
+        The range of the metric, to which its intervals are clipped.
+    higher_is_better : bool
+    information_terms : tuple of int, or None
+        For a sum of edge weights, its multiples of the shared, missed and wrong information.
+    is_proportion : bool
+        Whether the metric is a fraction of rows, which gets Wilson's interval.
     """
 
     ratio: Callable[[Outcomes], Ratio]
-    least: float = 0.0
-    most: float = 1.0
+    min_value: float = 0.0
+    max_value: float = 1.0
     higher_is_better: bool = False
-    edges: tuple[int, int, int] | None = None
-    proportion: bool = False
+    information_terms: tuple[int, int, int] | None = None
+    is_proportion: bool = False
 
 
-def _information(shared: int, missed: int, wrong: int) -> Metric:
-    def ratio(outcomes: Outcomes) -> Ratio:
-        parts = outcomes.information
-        return shared * parts.shared + missed * parts.missed + wrong * parts.wrong, 1.0
+def _mean_information(shared: int = 0, missed: int = 0, wrong: int = 0) -> Metric:
+    """Define the mean of these multiples of the shared, missed and wrong information."""
 
-    return Metric(ratio, -np.inf if shared else 0.0, np.inf, edges=(shared, missed, wrong))
+    def ratio(rows: Outcomes) -> Ratio:
+        nats = rows.information
+        return shared * nats.shared + missed * nats.missed + wrong * nats.wrong, 1.0
+
+    min_value = -np.inf if shared else 0.0
+    return Metric(ratio, min_value, np.inf, information_terms=(shared, missed, wrong))
 
 
-def _share(of: Callable[[Outcomes], np.ndarray], higher_is_better: bool = False) -> Metric:
-    return Metric(lambda o: (of(o), 1.0), higher_is_better=higher_is_better, proportion=True)
+def _rate(condition: Callable[[Outcomes], np.ndarray], higher_is_better: bool = False) -> Metric:
+    """Define the fraction of rows that meet a condition."""
+    return Metric(
+        lambda rows: (condition(rows), 1.0), higher_is_better=higher_is_better, is_proportion=True
+    )
 
 
 def _overlap(missed: float, wrong: float) -> Metric:
-    def ratio(o: Outcomes) -> Ratio:
-        return o.nodes.shared, o.nodes.shared + missed * o.nodes.missed + wrong * o.nodes.wrong
+    """Define the shared nodes over themselves plus these multiples of the missed and wrong ones."""
+
+    def ratio(rows: Outcomes) -> Ratio:
+        counts = rows.counts
+        return counts.shared, counts.shared + missed * counts.missed + wrong * counts.wrong
 
     return Metric(ratio, higher_is_better=True)
 
 
-def _structured_distance(o: Outcomes) -> Ratio:
-    return (np.zeros(len(o.invalid)), 0.0) if o.distance is None else (o.distance, 1.0)
-
-
-def _level_accuracy(level: int) -> Metric:
-    return Metric(lambda o: o.at_level(level), higher_is_better=True, proportion=True)
+def _structured_distance(rows: Outcomes) -> Ratio:
+    if rows.distance is None:
+        return np.zeros(len(rows.invalid)), 0.0  # 0/0: undefined
+    return rows.distance, 1.0
 
 
 METRICS: dict[str, Metric] = {
-    "calibrated_risk": _information(0, 1, 1),
-    "augmented_risk": _information(-1, 0, 1),
-    "missed_information": _information(0, 1, 0),
-    "wrong_information": _information(0, 0, 1),
-    "accuracy": _share(lambda o: o.is_exact, higher_is_better=True),
+    "calibrated_risk": _mean_information(missed=1, wrong=1),
+    "augmented_risk": _mean_information(shared=-1, wrong=1),
+    "missed_information": _mean_information(missed=1),
+    "wrong_information": _mean_information(wrong=1),
+    "accuracy": _rate(lambda rows: rows.is_exact, higher_is_better=True),
     "h_precision": _overlap(missed=0, wrong=1),
     "h_recall": _overlap(missed=1, wrong=0),
     "h_f1": _overlap(missed=0.5, wrong=0.5),
-    "tree_distance": Metric(lambda o: (o.nodes.cost(), 1.0), most=np.inf),
-    "structured_distance": Metric(_structured_distance, most=np.inf),
-    "too_general_rate": _share(lambda o: (o.nodes.missed > 0) & (o.nodes.wrong == 0)),
-    "too_specific_rate": _share(lambda o: (o.nodes.missed == 0) & (o.nodes.wrong > 0)),
-    "off_path_rate": _share(lambda o: (o.nodes.missed > 0) & (o.nodes.wrong > 0)),
+    "tree_distance": Metric(lambda rows: (rows.counts.cost(), 1.0), max_value=np.inf),
+    "structured_distance": Metric(_structured_distance, max_value=np.inf),
+    "too_general_rate": _rate(lambda rows: (rows.counts.missed > 0) & (rows.counts.wrong == 0)),
+    "too_specific_rate": _rate(lambda rows: (rows.counts.missed == 0) & (rows.counts.wrong > 0)),
+    "off_path_rate": _rate(lambda rows: (rows.counts.missed > 0) & (rows.counts.wrong > 0)),
     "free_mistake_rate": Metric(
-        lambda o: (~o.is_exact & (o.loss < _FREE), ~o.is_exact), proportion=True
+        lambda rows: (~rows.is_exact & (rows.loss < _ZERO_LOSS), ~rows.is_exact), is_proportion=True
     ),
-    "invalid_rate": _share(lambda o: o.invalid),
+    "invalid_rate": _rate(lambda rows: rows.invalid),
 }
 
 
 def metric_names(depth: int) -> list[str]:
-    """The ratio metrics of a taxonomy of this depth."""
+    """List `METRICS`, then `accuracy_level_K` for each level of a taxonomy of this depth."""
     return [*METRICS, *(f"accuracy_level_{k}" for k in range(1, min(depth, MAX_LEVELS) + 1))]
 
 
 def metric(name: str) -> Metric:
-    """The metric with one of the `metric_names`."""
-    return METRICS.get(name) or _level_accuracy(int(name.removeprefix("accuracy_level_")))
+    """Look up the definition of one of the `metric_names`."""
+    if name in METRICS:
+        return METRICS[name]
+    level = int(name.removeprefix("accuracy_level_"))
+    return Metric(lambda rows: rows.at_level(level), higher_is_better=True, is_proportion=True)
 
 
 def divide(numerator: ArrayLike, denominator: ArrayLike) -> np.ndarray:
-    """The quotient, or NaN where the denominator is 0: undefined, and not 0."""
+    """Divide, giving NaN where the denominator is 0, because such a value is undefined."""
     return np.divide(numerator, np.where(np.equal(denominator, 0), np.nan, denominator))

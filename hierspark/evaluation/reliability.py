@@ -1,36 +1,42 @@
-"""How far the estimates can be trusted: the ``bounds`` table, and cautions in plain words."""
+"""How far the estimates can be trusted: the `bounds` table, label drift, and cautions."""
 
 import numpy as np
 import pandas as pd
 
 from hierspark.evaluation import bounds
 from hierspark.evaluation.assess import Assessment
-from hierspark.evaluation.distribution import drift
 from hierspark.evaluation.landing_strip import strip_rows
+from hierspark.labels.marginals import Marginals
 
-FEW_ROWS = 5
-TOLERATED_RARE_SHARE = 0.1
-_TOLERATED_FREE_SHARE = 0.05
+MIN_LABEL_ROWS = 5  # a label with fewer rows is rare
+MAX_RARE_FRACTION = 0.1
+_MAX_FREE_MISTAKE_RATE = 0.05
+_MIN_DRIFT_NATS = 0.1
 
 
-def bounds_table(found: Assessment) -> pd.DataFrame:
-    """β and the paper's bounds for each classifier; those of the landing strip for its sample."""
-    p, rows = found.weighting.nodes.marginals.p, found.label_counts.rows["used"]
-    answered = [
-        np.flatnonzero(sums.answers)[::-1] for sums in found.tally.classifiers[: len(found.names)]
-    ]
-    rarest = [nodes[p[nodes].argmin()] for nodes in answered]
-    beta, sample = p[rarest], min(rows, found.options.landing_rows)
-    terms = bounds.least_terms(beta, sample, strip_rows(sample))
+def bounds_table(assessment: Assessment) -> pd.DataFrame:
+    """Tabulate the bounds of Dekel (2009) for each classifier.
+
+    `beta` is the marginal probability of the classifier's rarest prediction. The bounds on the
+    landing strip are for a sample of at most `--landing-rows` rows.
+    """
+    p, n_rows = assessment.weighting.nodes.marginals.p, assessment.n_rows
+    rarest = []
+    for sums in assessment.sums_by_name.values():
+        predicted = np.flatnonzero(sums.predicted_rows)[::-1]  # a descendant wins a tie
+        rarest.append(predicted[p[predicted].argmin()])
+    beta = p[rarest]
+    sample_rows = min(n_rows, assessment.options.landing_rows)
+    terms = bounds.least_terms(beta, sample_rows, strip_rows(sample_rows))
     return pd.DataFrame(
         {
-            "classifier": found.names,
+            "classifier": assessment.names,
             "beta": beta,
-            "rarest_node": found.taxonomy.ids[rarest],
-            "theorem_2_failure": bounds.scan_failure(beta, rows),
-            "theorem_3_bias": bounds.scan_bias(beta, rows),
+            "rarest_node": assessment.taxonomy.ids[rarest],
+            "theorem_2_failure": bounds.scan_failure(beta, n_rows),
+            "theorem_3_bias": bounds.scan_bias(beta, n_rows),
             "theorem_4_variance": bounds.scan_variance(beta),
-            "theorem_5_failure": bounds.landing_failure(beta, strip_rows(sample)),
+            "theorem_5_failure": bounds.landing_failure(beta, strip_rows(sample_rows)),
             "theorem_6_square_error": bounds.landing_square_error(beta, terms),
             "theorem_7_least_terms": terms,
             "chebyshev_margin": bounds.chebyshev_margin(beta, terms),
@@ -38,38 +44,59 @@ def bounds_table(found: Assessment) -> pd.DataFrame:
     )
 
 
-def cautions(found: Assessment, metrics: pd.DataFrame) -> list[str]:
-    """What a reader should know before believing the figures."""
+def label_drift(own: Marginals, reference: Marginals) -> float:
+    """Compute Σ w_v·|p_own(v) − p_reference(v)| in nats, with the reference's edge weights w.
+
+    On a tree this is the earth mover's distance under the calibrated loss: the lowest mean cost of
+    relabelling the reference's rows so that they are distributed like the table's own.
+    """
+    return float(reference.edge_weight @ np.abs(own.p - reference.p))
+
+
+def _drift_from_sampling(own: Marginals, reference: Marginals) -> float:
+    """Estimate the `label_drift` between two samples of these sizes from one distribution."""
+    pooled = (own.count + reference.count) / (own.rows + reference.rows)
+    variance = pooled * (1 - pooled) * (1 / own.rows + 1 / reference.rows)
+    return float(reference.edge_weight @ np.sqrt(2 / np.pi * variance))
+
+
+def list_cautions(assessment: Assessment, metrics: pd.DataFrame) -> list[str]:
+    """List what a reader should know before believing the `metrics` table."""
     value = metrics.set_index(["classifier", "metric"]).value
-    own, counts = found.label_counts.marginals, found.weighting.nodes.given
-    notes = []
-    rare = own.direct_count[counts.count < FEW_ROWS].sum() / own.direct_count.sum()
-    if rare > TOLERATED_RARE_SHARE:
-        where = "this table" if found.weighting.is_own else "--marginals"
-        which = (
-            "rows have a label with" if own.direct_count.sum() == own.rows else "true labels have"
-        )
-        notes.append(
-            f"{rare:.0%} of the {which} fewer than {FEW_ROWS} rows in {where}. "
+    own, reference = assessment.label_counts.marginals, assessment.weighting.nodes.given
+    cautions = []
+    n_labels = own.direct_count.sum()
+    rare_fraction = own.direct_count[reference.count < MIN_LABEL_ROWS].sum() / n_labels
+    if rare_fraction > MAX_RARE_FRACTION:
+        source = "this table" if assessment.weighting.is_own else "--marginals"
+        subject = "rows have a label with" if n_labels == own.rows else "true labels have"
+        cautions.append(
+            f"{rare_fraction:.0%} of the {subject} fewer than {MIN_LABEL_ROWS} rows in {source}. "
             "Mistakes on such rare labels are undercharged, so the risk is too low and its "
             "interval unreliable. Pass --marginals from a larger table."
         )
-    if not found.weighting.is_own:
-        distance, noise = drift(own, counts)
-        if distance > max(2 * noise, 0.1):
-            notes.append(
-                f"The labels have drifted {distance:.2f} nats from --marginals, where sampling "
+    if not assessment.weighting.is_own:
+        drift, noise = label_drift(own, reference), _drift_from_sampling(own, reference)
+        if drift > max(2 * noise, _MIN_DRIFT_NATS):
+            cautions.append(
+                f"The labels have drifted {drift:.2f} nats from --marginals, where sampling "
                 f"alone explains about {noise:.2f}. The weights may be out of date."
             )
-    for name in found.names:
-        if (invalid := value[name, "invalid_rate"]) > 0:
-            notes.append(
-                f"{100 * invalid:.3g}% of the predictions of {name!r} are null, missing or not in "
-                "the taxonomy. They were scored as the root."
+    for name in assessment.names:
+        invalid_rate, free_rate = value[name, "invalid_rate"], value[name, "free_mistake_rate"]
+        if invalid_rate > 0:
+            cautions.append(describe_invalid_predictions(name, invalid_rate))
+        if free_rate > _MAX_FREE_MISTAKE_RATE:
+            cautions.append(
+                f"{free_rate:.0%} of the mistakes of {name!r} cost nothing, as the counts give "
+                "their edges no weight. --smoothing charges for those that pass up a sibling."
             )
-        if (free := value[name, "free_mistake_rate"]) > _TOLERATED_FREE_SHARE:
-            notes.append(
-                f"{free:.0%} of the mistakes of {name!r} cost nothing, as the counts give their "
-                "edges no weight. --smoothing charges for those that pass up a sibling."
-            )
-    return notes
+    return cautions
+
+
+def describe_invalid_predictions(name: str, invalid_rate: float) -> str:
+    """Word the caution for a classifier that has predictions outside the taxonomy."""
+    return (
+        f"{100 * invalid_rate:.3g}% of the predictions of {name!r} are null, missing or not in "
+        "the taxonomy. They were scored as the root."
+    )

@@ -1,14 +1,15 @@
-"""The result of an evaluation, as small tables."""
+"""The result of an evaluation, as small pandas tables, and the types that they are stored with."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-_TYPES = {
+# Any other column is a float64.
+_COLUMNS_BY_TYPE = {
     pa.string(): "classifier versus metric column slice node name path label label_name prediction "
     "prediction_name kind verdict gate rarest_node",
     pa.int64(): "rows support predicted",
@@ -16,12 +17,53 @@ _TYPES = {
     pa.bool_(): "passed landing_failed",
     pa.list_(pa.string()): "examples",
 }
-_TYPE_OF = {column: kind for kind, columns in _TYPES.items() for column in columns.split()}
+_TYPES = {name: dtype for dtype, names in _COLUMNS_BY_TYPE.items() for name in names.split()}
 
 
 @dataclass(frozen=True, repr=False)
 class EvaluationTables:
-    """Each table is written under its name; docs/evaluation.md gives their columns."""
+    """The tables of an evaluation.
+
+    `low` and `high` bound a 95% interval. A `risk` column is a part of the calibrated risk: the
+    loss of some rows over the weight of all rows. An undefined number is NaN.
+
+    Attributes
+    ----------
+    metrics : pandas.DataFrame
+        A row for each `classifier` and `metric`, with its `value`, `low`, `high` and `rows`. The
+        classifiers include `baseline_root` and `baseline_constant`.
+    comparisons : pandas.DataFrame
+        The paired `difference` in a `metric`, `classifier` less `versus`, with `low`, `high`,
+        `p_value`, `adjusted_p_value` and a `verdict`: `better`, `worse` or `undecided`.
+    gates : pandas.DataFrame
+        A row for each `gate` and `classifier`: `metric`, `value`, `threshold` and `passed`.
+    slices : pandas.DataFrame
+        As `metrics`, for each `slice`, which is one value of a slice `column`.
+    per_node : pandas.DataFrame
+        A row for each `classifier` and `node`, with its `support`, `precision`, `recall`,
+        `accuracy`, `f1`, `mean_loss`, `subtree_risk` and `edge_risk`.
+    subtrees : pandas.DataFrame
+        Each classifier's 20 costliest subtrees, with their `risk`, their `share` of the whole
+        risk, and row ids as `examples`.
+    confusions : pandas.DataFrame
+        Each classifier's 10,000 costliest pairs of `label` and mistaken `prediction`, with their
+        `rows`, `risk`, `share` and `examples`.
+    changes : pandas.DataFrame
+        The subtrees and confusions whose `risk` differs most between `classifier` and `versus`.
+    curve : pandas.DataFrame
+        The `coverage`, `correctness`, `specificity` and `calibrated_risk` of each classifier that
+        has confidences, if it predicted the root below each `threshold`.
+    bounds : pandas.DataFrame
+        The bounds of Dekel (2009) on the estimators, for each classifier.
+    nodes : pandas.DataFrame
+        The taxonomy, with the counts and edge weights that the loss used.
+    cautions : list of str
+        What to know before trusting the figures, such as rare labels or invalid predictions.
+    facts : dict
+        The description of the run that goes into `run.json`: `classifiers`, `champion`, `run_id`,
+        `estimator`, `own_marginals`, `constant_baseline`, `single_path`, `rows`, `level_weights`,
+        `no_structured_distance`, `taxonomy_fingerprint` and `marginals_fingerprint`.
+    """
 
     metrics: pd.DataFrame
     comparisons: pd.DataFrame
@@ -39,19 +81,45 @@ class EvaluationTables:
 
     @property
     def passed(self) -> bool:
-        """Whether every gate passed."""
+        """Whether every gate passed. True if there are no gates."""
         return bool(self.gates.passed.all())
 
     def tables(self) -> dict[str, pa.Table]:
-        """All but the nodes, with fixed types even when empty, and null for what is undefined."""
-        found = {field.name: getattr(self, field.name) for field in fields(EvaluationTables)}
-        return {
-            name: pa.table({c: _typed(table[c], _TYPE_OF.get(c, pa.float64())) for c in table})
-            for name, table in found.items()
-            if isinstance(table, pd.DataFrame) and name != "nodes"
+        """Convert every table but `nodes` to Arrow, as the `evaluate` job stores it.
+
+        Returns
+        -------
+        dict of str to pyarrow.Table
+            The tables, by the name of their output folder. A column has the same type even when
+            its table is empty, and an undefined value is null.
+
+        Examples
+        --------
+        >>> import hierspark
+        >>> taxonomy = hierspark.Taxonomy.from_edges([("jazz", "music"), ("rock", "music")])
+        >>> rows = [("jazz", "jazz"), ("rock", "jazz")] * 5
+        >>> df = spark.createDataFrame(rows, ["label", "prediction"])
+        >>> hierspark.evaluate(df, taxonomy).tables()["metrics"].column_names
+        ['classifier', 'metric', 'value', 'low', 'high', 'rows']
+        """
+        tables = {
+            "metrics": self.metrics,
+            "comparisons": self.comparisons,
+            "gates": self.gates,
+            "slices": self.slices,
+            "per_node": self.per_node,
+            "subtrees": self.subtrees,
+            "confusions": self.confusions,
+            "changes": self.changes,
+            "curve": self.curve,
+            "bounds": self.bounds,
         }
+        return {folder: _to_arrow(table) for folder, table in tables.items()}
 
 
-def _typed(column: pd.Series, kind: pa.DataType) -> pa.Array:
-    is_number = pa.types.is_floating(kind)
-    return pa.array(column.to_numpy(float if is_number else object), kind, from_pandas=True)
+def _to_arrow(table: pd.DataFrame) -> pa.Table:
+    columns = {}
+    for name in table:
+        values = table[name].to_numpy(object if name in _TYPES else float)
+        columns[name] = pa.array(values, _TYPES.get(name, pa.float64()), from_pandas=True)
+    return pa.table(columns)

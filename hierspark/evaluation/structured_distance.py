@@ -1,8 +1,8 @@
-"""Wu, Zhang and Honavar's distance between label sets.
+"""The distance between label sets of Wu, Zhang and Honavar (2005).
 
-The most specific labels of two sets are matched one to one at the least cost, the smaller set
-being padded with a dummy label, and the cost is divided by the number of pairs. The root stands for
-the dummy: a set with nothing else has decided nothing.
+The smaller of two sets of most specific labels is padded with a *dummy* label. The labels are then
+matched one to one at the lowest total distance, which is divided by the number of pairs. The root,
+node 0, stands for the dummy, because a set with nothing else has decided nothing.
 """
 
 from __future__ import annotations
@@ -19,126 +19,165 @@ from hierspark.labels.label_sets import LabelSets, factorise
 from hierspark.labels.marginals import Marginals
 from hierspark.taxonomy import Taxonomy
 
-_MAX_TRIED = 120  # matchings of a pair; beyond it, a call to SciPy for each pair is faster
-_MAX_COSTS = 2**20
+_MAX_ENUMERATED_MATCHINGS = 120  # beyond this, calling SciPy for each pair of sets is faster
+_MAX_COSTS_IN_A_BATCH = 2**20
 
 
 class NodeDistance(Protocol):
-    """A symmetric distance between nodes, and the `largest` that it gives."""
+    """A symmetric distance between nodes."""
 
     @property
-    def largest(self) -> float: ...
+    def largest(self) -> float:
+        """The largest distance between any two nodes."""
 
-    def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray: ...
+    def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Compute the distances between two arrays of nodes, which are broadcast together."""
 
 
 @dataclass(frozen=True)
 class LevelDistance:
-    """The paper's section 5, on a tree. `weights` has one for each level, from level 1 down."""
+    """The node distance of the paper's section 5, which weighs the levels of a tree.
+
+    A node and its ancestor are apart by the weights of the levels between them. Other nodes are
+    apart by the mean of their distances to their lowest common ancestor.
+
+    Attributes
+    ----------
+    taxonomy : Taxonomy
+    weights : ndarray of shape (depth,)
+        The weight of each level, from level 1 down.
+    """
 
     taxonomy: Taxonomy
     weights: np.ndarray
 
     @staticmethod
     def of(marginals: Marginals) -> LevelDistance:
-        """A level weighs the mean count of its nodes, over that of level 1."""
+        """Weigh each level by the mean count of its nodes, relative to that of level 1."""
         depth = marginals.taxonomy.depth
         means = (np.bincount(depth, marginals.count) / np.bincount(depth))[1:]
         return LevelDistance(marginals.taxonomy, means / means[0])
 
     @property
     def largest(self) -> float:
-        """From the root to the deepest level."""
+        """The distance from the root to the deepest level."""
         return float(self.weights.sum())
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """The path's weight from a node to its ancestor, and half of it between other nodes."""
-        height = np.cumsum(np.append(0, self.weights))[self.taxonomy.depth]
+        """Compute the distances between two arrays of nodes."""
+        from_root = np.cumsum(np.append(0, self.weights))[self.taxonomy.depth]
         common = self.taxonomy.lowest_common_ancestor(first, second)
-        path = height[first] + height[second] - 2 * height[common]
-        return np.where(common == np.minimum(first, second), path, path / 2)
+        path = from_root[first] + from_root[second] - 2 * from_root[common]
+        is_ancestor = common == np.minimum(first, second)  # ancestors have lower indices
+        return np.where(is_ancestor, path, path / 2)
 
 
 @dataclass(frozen=True)
 class ListedDistance:
-    """The user's distances, by the sorted `keys` of their pairs. Other pairs get the largest."""
+    """Node distances that the user has listed. A pair that is not listed gets the largest.
+
+    Attributes
+    ----------
+    keys : ndarray of shape (n_pairs,)
+        The `key` of each listed pair, in ascending order.
+    values : ndarray of shape (n_pairs,)
+        The distance of each.
+    """
 
     keys: np.ndarray
     values: np.ndarray
 
     @staticmethod
     def key(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """One number for a pair of nodes, in either order."""
+        """Encode each pair of nodes as one integer, which does not depend on their order."""
         return np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
 
     @property
     def largest(self) -> float:
-        """Of those listed."""
+        """The largest listed distance."""
         return float(self.values.max())
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """As listed, and 0 from a node to itself."""
-        wanted = self.key(first, second)
-        at = np.minimum(np.searchsorted(self.keys, wanted), len(self.keys) - 1)
-        return np.where(self.keys[at] == wanted, self.values[at], self.largest) * (first != second)
+        """Look up the distances between two arrays of nodes. A node is at 0 from itself."""
+        keys = self.key(first, second)
+        position = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        distance = np.where(self.keys[position] == keys, self.values[position], self.largest)
+        return distance * (first != second)
 
 
 @dataclass(frozen=True)
 class StructuredDistance:
-    """With a `far_dummy`, as in Definition 5, the dummy is at the largest distance from all."""
+    """The distance between label sets.
 
-    nodes: NodeDistance
-    far_dummy: bool
+    Attributes
+    ----------
+    node_distance : NodeDistance
+    is_dummy_farthest : bool
+        Whether the dummy is at the largest distance from every label, as in the paper's
+        Definition 5. Otherwise it is where the root is.
+    """
+
+    node_distance: NodeDistance
+    is_dummy_farthest: bool
 
     def between(self, first: LabelSets, second: LabelSets) -> np.ndarray:
-        """For each row."""
+        """Compute the distance between the two sets of each row."""
         if not (first.has_sets or second.has_sets):
             return self._cost(first.nodes, second.nodes)
         distance = np.empty(len(first))
-        for rows, sizes in _by_sizes(first, second):
-            members = map(_members, (first, second), (rows, rows), sizes)
-            distance[rows] = self._matched(*sorted(members, key=lambda nodes: nodes.shape[1]))
+        for rows, first_size, second_size in _batches_by_size(first, second):
+            members = _members(first, rows, first_size), _members(second, rows, second_size)
+            smaller, larger = members if first_size <= second_size else members[::-1]
+            distance[rows] = self._match(smaller, larger)
         return distance
 
-    def _matched(self, fewer: np.ndarray, more: np.ndarray) -> np.ndarray:
-        cost = self._cost(fewer[:, :, None], more[:, None, :])
+    def _match(self, smaller: np.ndarray, larger: np.ndarray) -> np.ndarray:
+        """Compute the distances between sets that are given as rows of nodes."""
+        cost = self._cost(smaller[:, :, None], larger[:, None, :])
         # Every label of the larger set pays for a dummy, and is repaid if it gets a partner.
-        padding = self._cost(np.zeros_like(more), more) * (fewer.shape != more.shape)
-        total = padding.sum(axis=1) + _cheapest_matching(cost - padding[:, None, :])
-        return np.maximum(total, 0) / more.shape[1]
+        dummy_cost = self._cost(np.zeros_like(larger), larger) * (smaller.shape != larger.shape)
+        total = dummy_cost.sum(axis=1) + _cheapest_matching(cost - dummy_cost[:, None, :])
+        return np.maximum(total, 0) / larger.shape[1]
 
     def _cost(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        cost = self.nodes.between(first, second)
-        if self.far_dummy:
-            return np.where((first == 0) != (second == 0), self.nodes.largest, cost)
+        """Compute the distances between nodes, of which 0 is the dummy."""
+        cost = self.node_distance.between(first, second)
+        if self.is_dummy_farthest:
+            return np.where((first == 0) != (second == 0), self.node_distance.largest, cost)
         return cost
 
 
-def _by_sizes(first: LabelSets, second: LabelSets) -> Iterator[tuple[np.ndarray, tuple[int, int]]]:
-    """Batches of the rows whose two sets have the same sizes."""
-    left, right = (np.maximum(s.distinct.getnnz(axis=1), 1)[s.code] for s in (first, second))
-    _, group = factorise(left.astype(np.int64) * (right.max(initial=0) + 1) + right)
+def _batches_by_size(first: LabelSets, second: LabelSets) -> Iterator[tuple[np.ndarray, int, int]]:
+    """Yield batches of rows, each with the size of all its first sets and all its second sets."""
+    first_sizes, second_sizes = (
+        np.maximum(sets.distinct.getnnz(axis=1), 1)[sets.code] for sets in (first, second)
+    )
+    radix = second_sizes.max(initial=0) + 1
+    _, group = factorise(first_sizes.astype(np.int64) * radix + second_sizes)
     for rows in np.split(np.argsort(group), np.cumsum(np.bincount(group)))[:-1]:
-        sizes = int(left[rows[0]]), int(right[rows[0]])
-        step = max(_MAX_COSTS // math.prod(sizes), 1)
-        yield from ((rows[start : start + step], sizes) for start in range(0, len(rows), step))
+        first_size, second_size = int(first_sizes[rows[0]]), int(second_sizes[rows[0]])
+        batch_rows = max(_MAX_COSTS_IN_A_BATCH // (first_size * second_size), 1)
+        for start in range(0, len(rows), batch_rows):
+            yield rows[start : start + batch_rows], first_size, second_size
 
 
 def _members(sets: LabelSets, rows: np.ndarray, size: int) -> np.ndarray:
-    if size == 1:
+    """Return the nodes of some rows' sets, all of one size, in shape (n_rows, size)."""
+    if size == 1:  # this covers empty sets, which stand for the root
         return LabelSets(sets.taxonomy, sets.distinct, sets.code[rows]).nodes[:, None]
     return sets.distinct.indices[sets.distinct.indptr[sets.code[rows], None] + np.arange(size)]
 
 
 def _cheapest_matching(costs: np.ndarray) -> np.ndarray:
-    """For each matrix, the least sum of one cell in each row, all in different columns."""
-    _, height, width = costs.shape
-    if height > 1 and math.perm(width, height) > _MAX_TRIED:
+    """For each matrix of a stack, find the lowest cost of giving each row its own column."""
+    n_matrices, height, width = costs.shape
+    if height > 1 and math.perm(width, height) > _MAX_ENUMERATED_MATCHINGS:
         from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 
         chosen = np.array([linear_sum_assignment(cost)[1] for cost in costs])
         return np.take_along_axis(costs, chosen[:, :, None], axis=2).sum(axis=(1, 2))
-    cells, least = np.ascontiguousarray(costs.transpose(1, 2, 0)), np.full(len(costs), np.inf)
+    entries = np.ascontiguousarray(costs.transpose(1, 2, 0))
+    lowest = np.full(n_matrices, np.inf)
     for columns in permutations(range(width), height):
-        np.minimum(least, cells[range(height), columns].sum(axis=0), out=least)
-    return least
+        np.minimum(lowest, entries[range(height), columns].sum(axis=0), out=lowest)
+    return lowest

@@ -1,4 +1,11 @@
-"""The first pass over the cells: every sum that a value or an explanation needs."""
+"""The sums over rows from which the metrics and the explanations are computed.
+
+Each class here is the result for one part of the input, and the results of two parts can be merged.
+
+A row's label and prediction are taken with all their ancestors. A node is then *shared* if it is in
+both, *missed* if it is only true, and *wrong* if it is only predicted. A *segment* is a set of rows
+that gets its own metrics: segment 0 is all rows, and slices follow.
+"""
 
 from __future__ import annotations
 
@@ -8,15 +15,21 @@ import numpy as np
 import pyarrow as pa
 
 from hierspark.evaluation.grouped_counts import CONFIDENCE_BINS, GroupedCounts, Pairs
-from hierspark.evaluation.metrics import metric
-from hierspark.labels.label_sets import LabelSets, factorise
+from hierspark.evaluation.metrics import divide, metric
+from hierspark.labels.label_sets import factorise
 
 MAX_CONFUSIONS = 10_000
 
 
 @dataclass(frozen=True)
 class Confusions:
-    """The mistakes of largest |loss|: label, prediction (null if invalid), rows and loss."""
+    """The `MAX_CONFUSIONS` mistaken (label, prediction) pairs with the largest absolute loss.
+
+    Attributes
+    ----------
+    table : pyarrow.Table
+        `label`, `prediction` (null if invalid), `rows` and their total `loss`, largest first.
+    """
 
     table: pa.Table
 
@@ -24,18 +37,19 @@ class Confusions:
     def of(
         label: np.ndarray, prediction: np.ndarray, rows: np.ndarray, loss: np.ndarray
     ) -> Confusions:
-        """From a row for each mistake."""
-        texts = {
+        """Keep the largest of some distinct pairs. Ties are broken by label and prediction."""
+        columns = {
             "label": pa.array(label, pa.string()),
             "prediction": pa.array(prediction, pa.string()),
+            "rows": rows.round().astype(np.int64),
+            "loss": loss,
         }
-        table = pa.table({**texts, "rows": rows.round().astype(np.int64), "loss": loss})
-        keys = [("size", "ascending"), ("label", "ascending"), ("prediction", "ascending")]
-        ranked = table.append_column("size", pa.array(-np.abs(loss).round(9))).sort_by(keys)
-        return Confusions(ranked.select(table.column_names)[:MAX_CONFUSIONS])
+        table = pa.table({**columns, "size": np.abs(loss).round(9)})
+        order = [("size", "descending"), ("label", "ascending"), ("prediction", "ascending")]
+        return Confusions(table.sort_by(order).select(list(columns))[:MAX_CONFUSIONS])
 
     def merged(self, other: Confusions) -> Confusions:
-        """Of both parts."""
+        """Combine the confusions of two parts."""
         both = pa.concat_tables([self.table, other.table]).group_by(["label", "prediction"])
         sums = both.aggregate([("rows", "sum"), ("loss", "sum")])
         names = "label", "prediction", "rows_sum", "loss_sum"
@@ -44,17 +58,23 @@ class Confusions:
 
 @dataclass(frozen=True)
 class ClassifierSums:
-    """One classifier's sums, all weighted but `answers`.
+    """One classifier's sums over rows. All but `predicted_rows` use the row weights.
 
     Attributes
     ----------
-    numerators, denominators : (metrics, segments)
-    shared, missed, wrong : (nodes,) the rows for which each node is so
-    edge_loss : (nodes,) the loss paid at the edge above each node
-    subtree_loss : (nodes,) the loss of the rows that hold each node
-    answers : (nodes,) the rows whose prediction holds each node
-    curve : (4, confidence bins) weight, weight on the truth's path, information claimed, and the
-        change in loss from answering the root instead
+    numerators, denominators : ndarray of shape (n_metrics, n_segments)
+    shared, missed, wrong : ndarray of shape (n_nodes,)
+        The weight of the rows in which each node is shared, missed or wrong.
+    edge_loss : ndarray of shape (n_nodes,)
+        The loss paid at the edge above each node.
+    subtree_loss : ndarray of shape (n_nodes,)
+        The loss of the rows whose label is at or below each node.
+    predicted_rows : ndarray of shape (n_nodes,)
+        The number of rows whose prediction is at or below each node.
+    by_confidence : ndarray of shape (4, CONFIDENCE_BINS + 1)
+        For each confidence bin: the weight of its rows, the weight of those with no wrong node,
+        the predicted information, and the loss that predicting the root instead would add.
+    confusions : Confusions
     """
 
     numerators: np.ndarray
@@ -64,96 +84,122 @@ class ClassifierSums:
     wrong: np.ndarray
     edge_loss: np.ndarray
     subtree_loss: np.ndarray
-    answers: np.ndarray
-    curve: np.ndarray
+    predicted_rows: np.ndarray
+    by_confidence: np.ndarray
     confusions: Confusions
+
+    def node_f1(self, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Compute each node's F1 and its denominator, 2·shared + missed + wrong.
+
+        They are NaN and 0 for a node that is never true or predicted, or is 0 in `counted`.
+        """
+        denominator = (2 * self.shared + self.missed + self.wrong) * counted
+        return divide(2 * self.shared, denominator), denominator
 
 
 @dataclass(frozen=True)
 class Sums:
-    """The rows in each segment, each classifier's sums, and what changed in each comparison."""
+    """The sums of all classifiers.
 
-    rows: np.ndarray
+    Attributes
+    ----------
+    segment_rows : ndarray of shape (n_segments,)
+        The number of rows in each segment.
+    classifiers : list of ClassifierSums
+        For each classifier, and then each baseline.
+    changes : list of Confusions
+        For each comparison, the first classifier's rows and loss less the second's.
+    """
+
+    segment_rows: np.ndarray
     classifiers: list[ClassifierSums]
     changes: list[Confusions]
 
 
-def tally(cells: GroupedCounts, metrics: list[str], comparisons: list[tuple[int, int]]) -> Sums:
-    """Sum one part of the cells."""
-    classifiers = [_tally_classifier(cells, j, metrics) for j in range(len(cells.pairs))]
-    return Sums(cells.segment_rows, classifiers, [_change(cells, *pair) for pair in comparisons])
+def compute_sums(
+    groups: GroupedCounts, metric_names: list[str], comparisons: list[tuple[int, int]]
+) -> Sums:
+    """Sum one part of the input. Each comparison is the positions of two classifiers."""
+    classifiers = [_sum_classifier(groups, j, metric_names) for j in range(len(groups.pairs))]
+    changes = [_subtract_confusions(groups, *comparison) for comparison in comparisons]
+    return Sums(groups.segment_rows, classifiers, changes)
 
 
-def _tally_classifier(cells: GroupedCounts, j: int, metrics: list[str]) -> ClassifierSums:
-    pairs = cells.pairs[j]
+def _sum_classifier(groups: GroupedCounts, j: int, metric_names: list[str]) -> ClassifierSums:
+    pairs = groups.pairs[j]
     outcomes, weight = pairs.outcomes, pairs.total_weight
-    difference, edges = outcomes.difference, outcomes.weights
-    ratios = (np.broadcast_arrays(*metric(name).ratio(outcomes)) for name in metrics)
-    sums = np.array([[pairs.weight @ part for part in ratio] for ratio in ratios])
-    missed, loss = difference.missed.T @ weight, weight * outcomes.loss
+    difference, edge_weights = outcomes.difference, outcomes.weights
+    ratios = (np.broadcast_arrays(*metric(name).ratio(outcomes)) for name in metric_names)
+    ratio_sums = np.array([[pairs.weight @ term for term in ratio] for ratio in ratios])
+    missed = difference.missed.T @ weight
+    loss = weight * outcomes.loss
     mistakes = np.flatnonzero(outcomes.is_mistake)
+    mistakes = mistakes[_is_among_largest(loss[mistakes])]
     return ClassifierSums(
-        numerators=sums[:, 0],
-        denominators=sums[:, 1],
+        numerators=ratio_sums[:, 0],
+        denominators=ratio_sums[:, 1],
         shared=difference.shared.T @ weight,
         missed=missed,
         wrong=difference.wrong.T @ weight,
-        edge_loss=missed * edges.held + edges.of_wrong(difference.wrong).T @ weight,
+        edge_loss=missed * edge_weights.held + edge_weights.of_wrong(difference.wrong).T @ weight,
         subtree_loss=outcomes.truth.T @ loss,
-        answers=outcomes.predicted.T @ pairs.rows,
-        curve=_curve(cells, j),
-        confusions=_largest(
-            cells.labels, cells.predictions[j].text,
-            *(part[mistakes] for part in (pairs.label, pairs.prediction, pairs.rows, loss)),
+        predicted_rows=outcomes.predicted.T @ pairs.rows,
+        by_confidence=_sum_by_confidence(groups, j),
+        confusions=Confusions.of(
+            groups.labels.text[pairs.label[mistakes]],
+            groups.predictions[j].text[pairs.prediction[mistakes]],
+            pairs.rows[mistakes],
+            loss[mistakes],
         ),
-    )  # fmt: skip
+    )
 
 
-def _curve(cells: GroupedCounts, j: int) -> np.ndarray:
-    if f"confidence_{j}" not in cells.table.column_names:
+def _sum_by_confidence(groups: GroupedCounts, j: int) -> np.ndarray:
+    """Compute `ClassifierSums.by_confidence`, which is 0 for a classifier without confidences."""
+    if f"confidence_{j}" not in groups.table.column_names:
         return np.zeros((4, CONFIDENCE_BINS + 1))
-    outcomes, of_cell = cells.pairs[j].outcomes, cells.pairs[j].of_cell
-    parts = outcomes.information
-    values = (
-        np.ones_like(parts.wrong),
-        outcomes.nodes.wrong == 0,
-        parts.shared + parts.wrong,
-        parts.shared - parts.wrong,
+    pairs = groups.pairs[j]
+    nats = pairs.outcomes.information
+    terms = (
+        np.ones_like(nats.wrong),
+        pairs.outcomes.counts.wrong == 0,
+        nats.shared + nats.wrong,
+        nats.shared - nats.wrong,
     )
-    bins, weight = (cells.table[name].to_numpy() for name in (f"confidence_{j}", "weight"))
-    return np.array([np.bincount(bins, weight * v[of_cell], CONFIDENCE_BINS + 1) for v in values])
+    bins, weight = (groups.table[name].to_numpy() for name in (f"confidence_{j}", "weight"))
+    weighted = (weight * term[pairs.pair_of_group] for term in terms)
+    return np.array([np.bincount(bins, term, CONFIDENCE_BINS + 1) for term in weighted])
 
 
-def _change(cells: GroupedCounts, challenger: int, other: int) -> Confusions:
-    """For each mistake, the challenger's rows and loss less the other's."""
-    texts = np.concatenate([cells.predictions[j].text for j in (challenger, other)])
-    encoded = pa.array(texts, pa.string()).dictionary_encode(null_encoding="encode")
-    codes = np.split(encoded.indices.to_numpy(), [len(cells.predictions[challenger].text)])
+def _subtract_confusions(groups: GroupedCounts, first: int, second: int) -> Confusions:
+    """For each mistaken pair, subtract the second classifier's rows and loss from the first's."""
+    # Each classifier numbers its predictions differently, so both get common codes.
+    first_texts, second_texts = groups.predictions[first].text, groups.predictions[second].text
+    texts = pa.array(np.concatenate([first_texts, second_texts]), pa.string())
+    encoded = texts.dictionary_encode(null_encoding="encode")
+    first_codes, second_codes = np.split(encoded.indices.to_numpy(), [len(first_texts)])
+    radix = max(len(texts), 1)
 
-    def signed(pairs: Pairs, code: np.ndarray, sign: int) -> list[np.ndarray]:
-        key = pairs.label * len(texts) + code[pairs.prediction]
-        parts = key, sign * pairs.rows, sign * pairs.total_weight * pairs.outcomes.loss
-        return [part[pairs.outcomes.is_mistake] for part in parts]
+    def signed_mistakes(pairs: Pairs, codes: np.ndarray, sign: int) -> list[np.ndarray]:
+        key = pairs.label * radix + codes[pairs.prediction]
+        columns = key, sign * pairs.rows, sign * pairs.total_weight * pairs.outcomes.loss
+        return [column[pairs.outcomes.is_mistake] for column in columns]
 
-    sides = signed(cells.pairs[challenger], codes[0], 1), signed(cells.pairs[other], codes[1], -1)
-    keys, rows, loss = map(np.concatenate, zip(*sides, strict=True))
-    distinct, code = factorise(keys)
-    label, prediction = np.divmod(distinct, max(len(texts), 1))
-    rows, loss = (np.bincount(code, part, len(distinct)).astype(float) for part in (rows, loss))
-    return _largest(cells.labels, encoded.dictionary.to_numpy(False), label, prediction, rows, loss)
+    added = signed_mistakes(groups.pairs[first], first_codes, 1)
+    subtracted = signed_mistakes(groups.pairs[second], second_codes, -1)
+    keys, rows, loss = map(np.concatenate, zip(added, subtracted, strict=True))
+    distinct_keys, position = factorise(keys)
+    rows = np.bincount(position, rows, len(distinct_keys)).astype(float)
+    loss = np.bincount(position, loss, len(distinct_keys)).astype(float)
+    kept = _is_among_largest(loss)
+    label, prediction = np.divmod(distinct_keys[kept], radix)
+    prediction_text = encoded.dictionary.to_numpy(zero_copy_only=False)[prediction]
+    return Confusions.of(groups.labels.text[label], prediction_text, rows[kept], loss[kept])
 
 
-def _largest(
-    labels: LabelSets,
-    texts: np.ndarray,
-    label: np.ndarray,
-    prediction: np.ndarray,
-    rows: np.ndarray,
-    loss: np.ndarray,
-) -> Confusions:
+def _is_among_largest(loss: np.ndarray) -> np.ndarray:
+    """Mark the `MAX_CONFUSIONS` largest absolute losses and their ties, so few need sorting."""
     size = np.abs(loss)
-    least = (
-        np.partition(size, -MAX_CONFUSIONS)[-MAX_CONFUSIONS] if len(size) > MAX_CONFUSIONS else 0
-    )
-    top = size >= least
-    return Confusions.of(labels.text[label[top]], texts[prediction[top]], rows[top], loss[top])
+    if len(size) <= MAX_CONFUSIONS:
+        return size >= 0
+    return size >= np.partition(size, -MAX_CONFUSIONS)[-MAX_CONFUSIONS]

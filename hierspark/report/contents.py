@@ -1,4 +1,7 @@
-"""What the report shows of each table. The tables themselves hold the rest."""
+"""Choosing the data of the HTML report: the leading rows of each table of an evaluation.
+
+The keys written here are read by the scripts in `assets/`.
+"""
 
 from typing import Any
 
@@ -6,44 +9,49 @@ import pandas as pd
 
 from hierspark import __version__
 from hierspark.evaluation.results import EvaluationTables
-from hierspark.report.encoding import columns
+from hierspark.report.encoding import encode_columns
 
-_HEADLINE = ["calibrated_risk", "accuracy", "h_f1"]
-_LISTED, _CHANGES, _RUNS = 20, 10, 120
-_SLICE_ROWS = 6_000
+_HEADLINE_METRICS = ["calibrated_risk", "accuracy", "h_f1"]
+_MAX_COSTLIEST = 20
+_MAX_CHANGES = 10
+_MAX_RUNS = 120
+_MAX_SLICE_ROWS = 6_000
 
 
-def contents(findings: EvaluationTables, history: pd.DataFrame | None) -> dict[str, Any]:
-    """Everything but the map. A classifier is given by its place in `names`."""
-    facts = findings.facts
-    names = [*facts["classifiers"], *findings.metrics.classifier]
+def report_contents(evaluation: EvaluationTables, history: pd.DataFrame | None) -> dict[str, Any]:
+    """Collect the data of every section but the taxonomy map, as values that JSON can hold.
+
+    To save space, a classifier is given by its position in the list `names`.
+    """
+    facts = evaluation.facts
+    names = [*facts["classifiers"], *evaluation.metrics.classifier]
     if history is not None:
         names += history.classifier.unique().tolist()
-    place = {name: at for at, name in enumerate(dict.fromkeys(names))}
+    position = {name: j for j, name in enumerate(dict.fromkeys(names))}
 
-    def encoded(table: pd.DataFrame) -> dict[str, list[Any]]:
-        places = {key: table[key].map(place) for key in ("classifier", "versus") if key in table}
-        return columns(table.assign(**places))
+    def encode(table: pd.DataFrame) -> dict[str, list[Any]]:
+        coded = {key: table[key].map(position) for key in ("classifier", "versus") if key in table}
+        return encode_columns(table.assign(**coded))
 
-    slices, slice_count = _slices(findings)
+    slices, n_slices = _largest_slices(evaluation)
     tables = {
-        "metrics": findings.metrics,
-        "comparisons": findings.comparisons,
-        "gates": findings.gates,
-        "subtrees": findings.subtrees.groupby("classifier").head(_LISTED),
-        "confusions": findings.confusions.groupby("classifier").head(_LISTED),
-        "changes": findings.changes.groupby(["classifier", "versus", "kind"]).head(_CHANGES),
+        "metrics": evaluation.metrics,
+        "comparisons": evaluation.comparisons,
+        "gates": evaluation.gates,
+        "subtrees": evaluation.subtrees.groupby("classifier").head(_MAX_COSTLIEST),
+        "confusions": evaluation.confusions.groupby("classifier").head(_MAX_COSTLIEST),
+        "changes": evaluation.changes.groupby(["classifier", "versus", "kind"]).head(_MAX_CHANGES),
         "slices": slices,
-        "curve": findings.curve,
-        "bounds": findings.bounds,
-        "trend": pd.DataFrame() if history is None else _trend(findings, history),
+        "curve": evaluation.curve,
+        "bounds": evaluation.bounds,
+        "trend": pd.DataFrame() if history is None else _trend(evaluation, history),
     }
     return {
-        "names": list(place),
+        "names": list(position),
         "classifierCount": len(facts["classifiers"]),
-        "champion": place.get(facts["champion"]),
-        "cautions": findings.cautions,
-        "sliceCount": slice_count,
+        "champion": position.get(facts["champion"]),
+        "cautions": evaluation.cautions,
+        "sliceCount": n_slices,
         "runId": facts["run_id"],
         "rows": {name: int(count) for name, count in facts["rows"].items()},
         "estimator": facts["estimator"],
@@ -52,34 +60,34 @@ def contents(findings: EvaluationTables, history: pd.DataFrame | None) -> dict[s
         "singlePath": bool(facts["single_path"]),
         "noStructuredDistance": facts["no_structured_distance"],
         "version": __version__,
-        "tables": {name: encoded(table) for name, table in tables.items()},
+        "tables": {name: encode(table) for name, table in tables.items()},
     }
 
 
-def _slices(findings: EvaluationTables) -> tuple[pd.DataFrame, int]:
-    """A row for each classifier in each of the largest slices, and how many slices there are."""
-    names, keys = findings.facts["classifiers"], ["classifier", "column", "slice"]
-    table = findings.slices[findings.slices.classifier.isin(names)]
+def _largest_slices(evaluation: EvaluationTables) -> tuple[pd.DataFrame, int]:
+    """Return a row for each classifier in each of the largest slices, and the number of slices."""
+    names, keys = evaluation.facts["classifiers"], ["classifier", "column", "slice"]
+    table = evaluation.slices[evaluation.slices.classifier.isin(names)]
     risks = table[table.metric == "calibrated_risk"].drop(columns="metric")
-    shown = risks.sort_values("rows", ascending=False, kind="stable")
-    shown = shown.groupby("classifier").head(_SLICE_ROWS // len(names))
-    for name in _HEADLINE[1:]:
-        values = table.loc[table.metric == name, [*keys, "value"]]
-        shown = shown.merge(values.rename(columns={"value": name}), "left", keys)
-    return shown, len(risks) // len(names)
+    largest = risks.sort_values("rows", ascending=False, kind="stable")
+    largest = largest.groupby("classifier").head(_MAX_SLICE_ROWS // len(names))
+    for metric in _HEADLINE_METRICS[1:]:
+        values = table.loc[table.metric == metric, [*keys, "value"]]
+        largest = largest.merge(values.rename(columns={"value": metric}), how="left", on=keys)
+    return largest, len(risks) // len(names)
 
 
-def _trend(findings: EvaluationTables, history: pd.DataFrame) -> pd.DataFrame:
-    """The headline and gated metrics of the latest runs, numbered in the history's order."""
-    facts = findings.facts
+def _trend(evaluation: EvaluationTables, history: pd.DataFrame) -> pd.DataFrame:
+    """Select the headline and gated metrics of the latest runs, numbered in the history's order."""
+    facts = evaluation.facts
     table = history[
-        history.run_id.isin(history.run_id.unique()[-_RUNS:])
+        history.run_id.isin(history.run_id.unique()[-_MAX_RUNS:])
         & history.classifier.isin(facts["classifiers"])
-        & history.metric.isin([*_HEADLINE, *findings.gates.metric])
+        & history.metric.isin([*_HEADLINE_METRICS, *evaluation.gates.metric])
     ]
+    has_same_marginals = table.marginals_fingerprint == facts["marginals_fingerprint"]
     return table[["classifier", "metric", "value", "low", "high", "run_id", "passed"]].assign(
         run=pd.factorize(table.run_id)[0],
         time=table.time.dt.strftime("%Y-%m-%d %H:%M UTC"),
-        comparable=(table.marginals_fingerprint == facts["marginals_fingerprint"])
-        | facts["own_marginals"],
+        comparable=has_same_marginals | facts["own_marginals"],
     )

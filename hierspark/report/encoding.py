@@ -1,4 +1,4 @@
-"""Tables as compact JSON that is safe inside a ``<script>`` element."""
+"""Encoding tables as compact JSON that is safe inside a `<script>` element."""
 
 import json
 import math
@@ -10,24 +10,27 @@ _ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
 
 
 def to_json(value: object) -> str:
-    """ASCII without ``<``, so that no text can close the element or open a comment."""
+    """Encode a value as ASCII without `<`, so no text can close the element or open a comment."""
     return _ENCODER.encode(value).replace("<", "\\u003c")
 
 
-def columns(table: pd.DataFrame, longest: int = 200) -> dict[str, list[Any]]:
-    """A list for each column: numbers to seven digits or null, text to `longest` characters."""
-    return {name: [_plain(value, longest) for value in table[name].tolist()] for name in table}
+def encode_columns(table: pd.DataFrame, max_length: int = 200) -> dict[str, list[Any]]:
+    """Convert each column to a list of values that JSON can hold.
+
+    Floats keep seven digits, or become None if not finite. Text is cut to `max_length` characters.
+    """
+    return {name: [_encode(value, max_length) for value in table[name].tolist()] for name in table}
 
 
-def _plain(value: Any, longest: int) -> Any:
+def _encode(value: Any, max_length: int) -> Any:
     if isinstance(value, str):
         # Both ends stay, because long ids often differ only at one of them.
-        half = longest // 2
-        return value if len(value) <= longest else f"{value[:half]}…{value[1 - half :]}"
+        half = max_length // 2
+        return value if len(value) <= max_length else f"{value[:half]}…{value[1 - half :]}"
     if isinstance(value, int):
         return value
     if isinstance(value, float):
         return float(f"{value:.7g}") if math.isfinite(value) else None
     if pd.api.types.is_list_like(value):
-        return [_plain(each, longest) for each in value]
+        return [_encode(item, max_length) for item in value]
     return None if pd.isna(value) else value

@@ -1,4 +1,4 @@
-"""The self-contained HTML report: the findings as JSON, plotly.js, and the scripts in assets/."""
+"""The HTML report: one file with an evaluation as JSON, plotly.js, and the scripts in `assets/`."""
 
 from html import escape
 from importlib.resources import files
@@ -7,7 +7,7 @@ from string import Template
 import pandas as pd
 
 from hierspark.evaluation.results import EvaluationTables
-from hierspark.report.contents import contents
+from hierspark.report.contents import report_contents
 from hierspark.report.encoding import to_json
 from hierspark.report.progress import log
 from hierspark.report.summary import summarise
@@ -17,23 +17,34 @@ _MAX_BYTES = 9_000_000
 _SCRIPTS = ("elements.js", "charts.js", "map.js", "sections.js")
 
 
-def render_report(findings: EvaluationTables, history: pd.DataFrame | None) -> str:
-    """One page that needs no network. `history` holds the latest attempts, this run's included."""
+def render_report(evaluation: EvaluationTables, history: pd.DataFrame | None) -> str:
+    """Render an evaluation as one HTML page that needs no network.
+
+    Parameters
+    ----------
+    evaluation : EvaluationTables
+    history : pandas.DataFrame or None
+        The metrics of the latest attempt of each run, this one included, for the trend chart.
+
+    Returns
+    -------
+    str
+        The page. The taxonomy map is trimmed to keep it under 10 MB.
+    """
     parts = {
-        "style": _asset("style.css"),
-        "summary": escape(summarise(findings)),
-        "contents": to_json(contents(findings, history)),
-        "plotly": _plotly_js(),
-        "scripts": "\n".join(map(_asset, _SCRIPTS)),
+        "style": _read_asset("style.css"),
+        "summary": escape(summarise(evaluation)),
+        "contents": to_json(report_contents(evaluation, history)),
+        "plotly": _read_plotly_js(),
+        "scripts": "\n".join(map(_read_asset, _SCRIPTS)),
     }
-    room = _MAX_BYTES - sum(len(part.encode()) for part in parts.values())
-    return Template(_asset("page.html")).substitute(
-        parts, map=to_json(taxonomy_map(findings, room))
-    )
+    bytes_left = _MAX_BYTES - sum(len(part.encode()) for part in parts.values())
+    parts["map"] = to_json(taxonomy_map(evaluation, bytes_left))
+    return Template(_read_asset("page.html")).substitute(parts)
 
 
 def notebook_view(report: str) -> str:
-    """The report in a frame, which keeps its styles and scripts apart from the notebook's."""
+    """Wrap a report in an iframe, which keeps its styles and scripts apart from a notebook's."""
     page = report.replace("&", "&amp;").replace('"', "&quot;")
     return (
         '<iframe title="hierspark evaluation" sandbox="allow-scripts" '
@@ -41,14 +52,14 @@ def notebook_view(report: str) -> str:
     )
 
 
-def _asset(name: str) -> str:
+def _read_asset(name: str) -> str:
     return (files("hierspark.report") / "assets" / name).read_text("utf-8")
 
 
-def _plotly_js() -> str:
+def _read_plotly_js() -> str:
     # Read as a file, because plotly.offline takes longer to import than the report to render.
     try:
         return (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
     except (ModuleNotFoundError, FileNotFoundError):
-        log.warning("The report has no charts, for want of plotly. Run: pip install plotly")
+        log.warning("The report has no charts, as plotly is not installed. Run: pip install plotly")
         return ""

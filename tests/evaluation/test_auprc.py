@@ -11,7 +11,7 @@ from support.corpora import MUSIC, samples
 
 from hierspark import InputError
 from hierspark.compute.reduction import merge
-from hierspark.evaluation.average_precision import Ranking, ScoredCells, Thresholds
+from hierspark.evaluation.average_precision import ScoredEntries, ScoreHistogram, Thresholds
 from hierspark.metrics import auprc
 
 
@@ -23,13 +23,13 @@ def test_it_equals_scikit_learn(sample, seed, digits):
         [[v in oracles.closed(taxonomy, *s) for v in range(len(taxonomy))] for s in sets]
     )
     scores, weight = random.random(true.shape).round(digits), random.integers(0, 4, len(sets))
-    found = auprc([taxonomy.ids[s] for s in sets], scores, taxonomy, sample_weight=weight)
-    cells = true[:, 1:].ravel(), scores[:, 1:].ravel()
+    actual = auprc([taxonomy.ids[s] for s in sets], scores, taxonomy, sample_weight=weight)
+    entries = true[:, 1:].ravel(), scores[:, 1:].ravel()
     weight = np.repeat(weight, len(taxonomy) - 1)
     expected = (
-        average_precision_score(*cells, sample_weight=weight) if weight @ cells[0] else np.nan
+        average_precision_score(*entries, sample_weight=weight) if weight @ entries[0] else np.nan
     )
-    assert found == pytest.approx(expected, abs=1e-12, nan_ok=True)
+    assert actual == pytest.approx(expected, abs=1e-12, nan_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -48,14 +48,16 @@ def test_quantiles_of_sorted_parts_come_close(shaped):
     true = random.random((20_000, 8)) < 0.2
     scores, weight = shaped(random.normal(1.5 * true)), random.lognormal(size=len(true))
     parts = [
-        ScoredCells(scores[rows], sparse.csr_matrix(true[rows]), weight[rows])
+        ScoredEntries(scores[rows], sparse.csr_matrix(true[rows]), weight[rows])
         for rows in np.array_split(np.argsort(scores.max(axis=1)), 100)
     ]
-    thresholds = reduce(merge, (Thresholds.of(*part.of_true(), 500) for part in parts)).scores
-    found = reduce(merge, (Ranking.of(part, thresholds) for part in parts)).average_precision()
+    thresholds = reduce(merge, (Thresholds.of(*part.positives(), 500) for part in parts)).scores
+    actual = reduce(
+        merge, (ScoreHistogram.of(part, thresholds) for part in parts)
+    ).average_precision()
     expected = average_precision_score(true.ravel(), scores.ravel(), sample_weight=weight.repeat(8))
     assert len(thresholds) <= 500
-    assert found == pytest.approx(expected, abs=2e-4)
+    assert actual == pytest.approx(expected, abs=2e-4)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def test_the_landing_strip_follows_the_paper(sample, seed, classifiers):
     labels = np.tile(labels, 1 + seed % 4)
     predictions = np.random.default_rng(seed).choice([0, *labels], (len(labels), classifiers))
     strip = strip_rows(len(labels))
-    runs = [oracles.landing_terms(taxonomy, labels, each, strip) for each in predictions.T]
+    runs = [oracles.landing_terms(taxonomy, labels, column, strip) for column in predictions.T]
     common_t = min((len(run) for run in runs if run), default=0)
     for landing, run in zip(land(taxonomy, labels, predictions), runs, strict=True):
         assert (landing.terms is None) == (run is None)

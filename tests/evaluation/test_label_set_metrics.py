@@ -17,7 +17,7 @@ def test_information_on_a_dag_agrees_with_cafaeval(tmp_path):
     random = np.random.default_rng(0)
     edges = {(f"t{v}", f"t{random.integers(v)}") for v in range(1, 40) for _ in range(2)}
     dag = Taxonomy.from_edges(edges)
-    truth, answers = (random.choice(dag.ids[1:], (80, size)).tolist() for size in (3, 2))
+    truth, predictions = (random.choice(dag.ids[1:], (80, size)).tolist() for size in (3, 2))
     training = random.integers(len(dag), size=300)
     weights = Marginals.from_sets(LabelSets.of(dag, training), np.ones(300)).edge_weight
 
@@ -31,16 +31,19 @@ def test_information_on_a_dag_agrees_with_cafaeval(tmp_path):
         + "".join(f"is_a: {parent} ! parent\n" for child, parent in edges if child == term)
         for term in dag.ids
     ]
-    written("answers/model", (f"{i}\t{t}\t1.0" for i, each in enumerate(answers) for t in each))
+    written(
+        "predictions/model",
+        (f"{i}\t{t}\t1.0" for i, labels in enumerate(predictions) for t in labels),
+    )
     theirs, _ = cafa.cafa_eval(
         written("terms.obo", terms),
-        str(tmp_path / "answers"),
-        written("truth", (f"{i}\t{t}" for i, each in enumerate(truth) for t in each)),
+        str(tmp_path / "predictions"),
+        written("truth", (f"{i}\t{t}" for i, labels in enumerate(truth) for t in labels)),
         ia=written("weights", (f"{t}\t{w}" for t, w in zip(dag.ids, weights, strict=True))),
         no_orphans=True,
         th_step=0.5,
     )
-    ours = all_metrics(truth, answers, dag, marginals=dag.ids[training]).value
+    ours = all_metrics(truth, predictions, dag, marginals=dag.ids[training]).value
     assert not dag.is_tree
     assert ours[["missed_information", "wrong_information", "h_f1"]].tolist() == pytest.approx(
         theirs[["ru_w", "mi_w", "f_micro"]].iloc[0].tolist()
@@ -50,10 +53,10 @@ def test_information_on_a_dag_agrees_with_cafaeval(tmp_path):
 def test_the_constant_baseline_may_be_a_set():
     labels = [MEMBER_SEPARATOR.join(["jazz", "sport"]), "jazz", "sport", "vivaldi"]
     sums = dict.fromkeys(["rows", "weight", "squared_weight"], np.array([20, 3, 3, 3]))
-    cells = pa.table({"label": labels, "prediction_0": ["jazz"] * 4, **sums})
-    found = assess(lambda apply: apply(cells), ["jazz"], MUSIC, None, EvaluateOptions())
-    one_node, _, constant = found.values[:, 0, 0]
-    assert found.reader.constants[1].text.tolist() == ["jazz | sport"]
+    groups = pa.table({"label": labels, "prediction_0": ["jazz"] * 4, **sums})
+    assessment = assess(lambda apply: apply(groups), ["jazz"], MUSIC, None, EvaluateOptions())
+    one_node, _, constant = assessment.values[:, 0, 0]
+    assert assessment.reader.baselines[1].text.tolist() == ["jazz | sport"]
     assert constant < one_node
 
 

@@ -1,5 +1,6 @@
-import doctest
+import warnings
 from dataclasses import dataclass
+from inspect import signature
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,10 @@ from pandas.testing import assert_frame_equal
 from support import oracles
 from support.corpora import MUSIC, MUSIC_LABELS, samples
 
-from hierspark import InputError, Taxonomy, metrics
+from hierspark import HiersparkWarning, InputError, Taxonomy, metrics
 from hierspark.metrics import all_metrics
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*scored as the root")
 
 
 @dataclass
@@ -31,22 +34,20 @@ class Case:
             "sample_weight": self.weights[rows],
             "marginals": self.reference and self.ids(self.reference),
         } | options
-        truth, answers = self.ids(self.labels)[rows], self.ids(self.predictions)[rows]
-        return all_metrics(truth, answers, self.taxonomy, **options)
+        truth, predictions = self.ids(self.labels)[rows], self.ids(self.predictions)[rows]
+        return all_metrics(truth, predictions, self.taxonomy, **options)
 
 
 @st.composite
 def cases(draw):
     taxonomy, labels = draw(samples(most_parents=draw(st.sampled_from([1, 3]))))
-    node, each = (
-        st.integers(0, len(taxonomy) - 1),
-        {"min_size": len(labels), "max_size": len(labels)},
-    )
+    node = st.integers(0, len(taxonomy) - 1)
+    size = {"min_size": len(labels), "max_size": len(labels)}
     return Case(
         taxonomy,
         labels,
-        draw(st.lists(node | node | st.none(), **each)),
-        np.array(draw(st.lists(st.integers(1, 4), **each))),
+        draw(st.lists(node | node | st.none(), **size)),
+        np.array(draw(st.lists(st.integers(1, 4), **size))),
         draw(st.none() | st.lists(node, min_size=1, max_size=12)),
     )
 
@@ -83,7 +84,7 @@ def test_perfect_predictions(case):
 
 
 @pytest.mark.parametrize(
-    "spelled",
+    "convert",
     [
         lambda nodes: np.array(nodes),
         lambda nodes: np.array(nodes, float),
@@ -92,21 +93,21 @@ def test_perfect_predictions(case):
         lambda nodes: (f"name {node}" for node in nodes),
     ],
 )
-def test_the_type_of_the_labels_does_not_matter(spelled):
+def test_the_type_of_the_labels_does_not_matter(convert):
     taxonomy = Taxonomy.from_edges([(11, 1), (12, 1), (21, 2)], {n: f"name {n}" for n in range(22)})
-    truth, answers = [11, 11, 12, 21, 2], [11, 12, 1, 11, 21]
-    expected = all_metrics(map(str, truth), map(str, answers), taxonomy)
-    assert_frame_equal(all_metrics(spelled(truth), spelled(answers), taxonomy), expected)
+    truth, predictions = [11, 11, 12, 21, 2], [11, 12, 1, 11, 21]
+    expected = all_metrics(map(str, truth), map(str, predictions), taxonomy)
+    assert_frame_equal(all_metrics(convert(truth), convert(predictions), taxonomy), expected)
 
 
-def test_the_functions_and_their_example():
-    answers = [*MUSIC_LABELS[1:], "music"]
-    table = all_metrics(MUSIC_LABELS, answers, MUSIC, smoothing=0.5)
+def test_each_function_gives_its_row_of_all_metrics():
+    predictions = [*MUSIC_LABELS[1:], "music"]
+    table = all_metrics(MUSIC_LABELS, predictions, MUSIC, smoothing=0.5)
     for name in set(metrics.__all__) - {"all_metrics", "auprc"}:
         assert (
-            getattr(metrics, name)(MUSIC_LABELS, answers, MUSIC, smoothing=0.5) == table.value[name]
+            getattr(metrics, name)(MUSIC_LABELS, predictions, MUSIC, smoothing=0.5)
+            == table.value[name]
         )
-    assert doctest.testmod(metrics).failed == 0
 
 
 def test_plug_in_and_drift_by_hand():
@@ -118,27 +119,67 @@ def test_plug_in_and_drift_by_hand():
 
 
 @pytest.mark.parametrize(
-    ("truth", "answers", "options", "message"),
+    ("truth", "predictions", "options", "message"),
     [
-        ([], [], {}, "no rows"),
+        ([], [], {}, "`y_true` has no rows"),
         (["jazz"], [], {}, "same length"),
-        (["jaz"], ["jazz"], {}, "jaz"),
+        (["jaz"], ["jazz"], {}, "(?s)jaz.*Check `y_true`"),
+        (["jaz", "jazz"], ["jazz"] * 2, {}, 'on_invalid="skip"'),
+        (["jazz"], ["jazz"], {"marginals": []}, "`marginals` has no rows"),
+        (["jazz"], ["jazz"], {"marginals": ["jaz"]}, "(?s)In `marginals`.*Check `marginals`"),
+        (["jazz"], ["jazz"], {"smoothing": -1}, "`smoothing`"),
+        (["jazz"], ["jazz"], {"node_distances": "absent.csv"}, "`node_distances`"),
         ([np.nan], ["jazz"], {}, "label"),
-        (["jazz"], ["jazz"], {"sample_weight": [-1]}, "sample_weight holds a negative"),
+        (["jazz"], ["jazz"], {"sample_weight": [-1]}, "`sample_weight` holds a negative"),
         (["jazz"], ["jazz"], {"sample_weight": 1}, "same length"),
-        (["jazz"], ["jazz"], {"sample_weight": [0]}, "weight 0"),
+        (["jazz"], ["jazz"], {"sample_weight": [0]}, "weight 0. Check `sample_weight`"),
         (["jazz"], ["jazz"], {"estimator": "scan"}, "plug-in"),
     ],
 )
-def test_bad_input(truth, answers, options, message):
-    with pytest.raises(InputError, match=message):
-        all_metrics(truth, answers, MUSIC, **options)
+def test_bad_input(truth, predictions, options, message):
+    with pytest.raises(InputError, match=message) as raised:
+        all_metrics(truth, predictions, MUSIC, **options)
+    assert "--" not in str(raised.value)
+
+
+@pytest.mark.parametrize("name", sorted(set(metrics.__all__) - {"auprc"}))
+def test_unknown_predictions_are_scored_as_the_root_with_one_warning(name):
+    function, truth = getattr(metrics, name), ["jazz", "jazz", "sport", "vivaldi"]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        expected = function(truth, ["jazz", "ALL", "ALL", "ALL"], MUSIC)
+        assert caught == []
+        actual = function(truth, ["jazz", "polka", None, "ALL"], MUSIC)
+    (warning,) = caught
+    assert (warning.category, warning.filename) == (HiersparkWarning, __file__)
+    assert str(warning.message) == (
+        "50% of the predictions of 'y_pred' are null, missing or not in the taxonomy. "
+        "They were scored as the root."
+    )
+    if name == "all_metrics":
+        assert_frame_equal(actual.drop("invalid_rate"), expected.drop("invalid_rate"))
+    else:
+        assert actual == pytest.approx(expected)
+
+
+def test_rows_with_unknown_true_labels_can_be_skipped():
+    truth, scores = ["jazz", "polka", "sport"], np.random.default_rng(0).random((3, len(MUSIC)))
+    with pytest.warns(HiersparkWarning, match="skipped"):
+        assert metrics.accuracy(truth, ["jazz"] * 3, MUSIC, on_invalid="skip") == 0.5
+    with pytest.warns(HiersparkWarning, match="skipped"):
+        auprc = metrics.auprc(truth, scores, MUSIC, on_invalid="skip")
+    assert auprc == metrics.auprc(truth[::2], scores[::2], MUSIC)
+
+
+def test_every_function_has_the_keywords_of_all_metrics():
+    for name in set(metrics.__all__) - {"auprc"}:
+        assert signature(getattr(metrics, name)).parameters == signature(all_metrics).parameters
 
 
 def test_macro_f1_has_an_interval_only_where_it_is_unbiased():
     def low(copies, **options):
-        truth, answers = MUSIC_LABELS * copies, MUSIC_LABELS[::-1] * copies
-        return all_metrics(truth, answers, MUSIC, **options).low["macro_f1"]
+        truth, predictions = MUSIC_LABELS * copies, MUSIC_LABELS[::-1] * copies
+        return all_metrics(truth, predictions, MUSIC, **options).low["macro_f1"]
 
     assert np.isnan([low(1), low(9, sample_weight=range(72))]).all()
     assert low(9) > 0

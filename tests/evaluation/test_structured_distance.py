@@ -10,6 +10,8 @@ from support.corpora import MUSIC
 from hierspark import InputError, Taxonomy
 from hierspark.metrics import all_metrics, structured_distance
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*scored as the root")
+
 DAG = Taxonomy.from_edges([("a", None), ("b", None), ("c", "a"), ("c", "b")])
 
 
@@ -37,7 +39,7 @@ def level_distance(taxonomy, training):
     return distance
 
 
-def brute_force(taxonomy, truth, answer, distance, dummy):
+def brute_force(taxonomy, truth, predictions, distance, dummy):
     nodes = range(len(taxonomy))
     cost = np.array([[distance(u, v) for v in nodes] for u in nodes])
     if dummy == "farthest":
@@ -49,10 +51,10 @@ def brute_force(taxonomy, truth, answer, distance, dummy):
 
     def matched(first, second):
         size = max(len(first), len(second), 1)
-        first, second = (each + [0] * (size - len(each)) for each in (first, second))
+        first, second = (labels + [0] * (size - len(labels)) for labels in (first, second))
         return cost[first, np.array(list(permutations(second)))].mean(axis=1).min()
 
-    return [matched(specific(y), specific(u)) for y, u in zip(truth, answer, strict=True)]
+    return [matched(specific(y), specific(u)) for y, u in zip(truth, predictions, strict=True)]
 
 
 @given(
@@ -62,12 +64,12 @@ def brute_force(taxonomy, truth, answer, distance, dummy):
     st.sampled_from(["own", "frozen", "listed"]),
     st.sampled_from(["node", "leaf"]),
 )
-def test_it_equals_brute_force(tmp_path_factory, random, most, dummy, source, interior):
+def test_it_equals_brute_force(tmp_path_factory, random, max_size, dummy, source, interior):
     taxonomy = random_taxonomy(random, 2 if source == "listed" else 1)
     nodes = range(len(taxonomy))
-    truth, training, answer = (
-        [random.sample(nodes, random.randint(least, most)) for _ in range(10)]
-        for least in (1, 1, 0)
+    truth, training, predictions = (
+        [random.sample(nodes, random.randint(min_size, max_size)) for _ in range(10)]
+        for min_size in (1, 1, 0)
     )
 
     def ids(sets):
@@ -86,14 +88,16 @@ def test_it_equals_brute_force(tmp_path_factory, random, most, dummy, source, in
         distance = level_distance(taxonomy, truth if source == "own" else training)
         options["marginals"] = None if source == "own" else ids(training)
 
-    expected = np.average(brute_force(taxonomy, truth, answer, distance, dummy), weights=range(10))
-    found = structured_distance(ids(truth), ids(answer), taxonomy, **options)
-    assert found == pytest.approx(expected)
+    expected = np.average(
+        brute_force(taxonomy, truth, predictions, distance, dummy), weights=range(10)
+    )
+    actual = structured_distance(ids(truth), ids(predictions), taxonomy, **options)
+    assert actual == pytest.approx(expected)
 
 
 def test_a_dag_needs_distances():
     assert np.isnan(all_metrics(["c"], ["a"], DAG).value["structured_distance"])
-    with pytest.raises(InputError, match="no levels"):
+    with pytest.raises(InputError, match=r"no levels.*needs `node_distances`"):
         structured_distance(["c"], ["a"], DAG)
 
 

@@ -1,4 +1,4 @@
-"""The tables of an assessment, from cells in memory."""
+"""The tables of an assessment, from grouped counts in memory."""
 
 from functools import reduce
 
@@ -21,6 +21,8 @@ from hierspark.metrics import all_metrics
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.nodes import Nodes
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*scored as the root")
+
 NAMES = ["good", "poor"]
 
 
@@ -28,8 +30,8 @@ def make_rows(count=300):
     random = np.random.default_rng(0)
     labels = random.choice(MUSIC.ids[1:], count)
     good, poor = (
-        np.where(random.random(count) < share, labels, random.choice([*MUSIC.ids, None], count))
-        for share in (0.8, 0.3)
+        np.where(random.random(count) < accuracy, labels, random.choice([*MUSIC.ids, None], count))
+        for accuracy in (0.8, 0.3)
     )
     weight = random.random(count) + 0.1
     columns = {
@@ -53,12 +55,14 @@ def assessed(rows=ROWS, reference=None, split=False, **options):
     return assess(lambda apply: reduce(merge, map(apply, parts)), NAMES, MUSIC, reference, chosen)
 
 
-def frozen_metrics(rows, answers):
-    return all_metrics(rows.label, answers, MUSIC, sample_weight=rows.weight, marginals=ROWS.label)
+def frozen_metrics(rows, predictions):
+    return all_metrics(
+        rows.label, predictions, MUSIC, sample_weight=rows.weight, marginals=ROWS.label
+    )
 
 
 @pytest.mark.parametrize("reference", [None, FROZEN])
-def test_the_partitioning_of_cells_does_not_matter(reference):
+def test_the_partitioning_of_groups_does_not_matter(reference):
     whole, split = assessed(reference=reference), assessed(reference=reference, split=True)
     for table in (
         estimates.metrics_table,
@@ -76,13 +80,13 @@ def test_the_partitioning_of_cells_does_not_matter(reference):
 def test_a_slice_is_its_rows_scored_alone():
     table = estimates.slices_table(assessed(reference=FROZEN)).fillna({"slice": "null"})
     for value, rows in ROWS.groupby(ROWS.slice_0.fillna("null")):
-        found = table[(table.classifier == "poor") & (table.slice == value)].set_index("metric")
-        alone = frozen_metrics(rows, rows.prediction_1).loc[found.index]
-        assert len(found) > 10
-        assert_frame_equal(found[list(alone)], alone)
+        sliced = table[(table.classifier == "poor") & (table.slice == value)].set_index("metric")
+        alone = frozen_metrics(rows, rows.prediction_1).loc[sliced.index]
+        assert len(sliced) > 10
+        assert_frame_equal(sliced[list(alone)], alone)
 
 
-def test_the_curve_answers_the_root_below_each_threshold():
+def test_the_curve_predicts_the_root_below_each_threshold():
     curve = estimates.curve_table(assessed(reference=FROZEN))
     assert set(curve.classifier) == {"good"}
     for step in (0, 7, 20):
@@ -101,17 +105,25 @@ def test_the_curve_answers_the_root_below_each_threshold():
 
 @pytest.mark.parametrize("interior_labels", ["node", "leaf"])
 def test_the_explanations_add_up_to_the_risk(interior_labels):
-    found = assessed(interior_labels=interior_labels)
-    risk = estimates.metrics_table(found).query("metric == 'calibrated_risk'").value[:2].to_numpy()
-    nodes, confusions = explanations.per_node_table(found), explanations.confusions_table(found)
+    assessment = assessed(interior_labels=interior_labels)
+    risk = (
+        estimates.metrics_table(assessment)
+        .query("metric == 'calibrated_risk'")
+        .value[:2]
+        .to_numpy()
+    )
+    nodes, confusions = (
+        explanations.per_node_table(assessment),
+        explanations.confusions_table(assessment),
+    )
     assert_allclose(nodes.groupby("classifier").edge_risk.sum(), risk)
     assert_allclose(nodes.query("depth == 0").subtree_risk, risk)
     assert_allclose(confusions.groupby("classifier").risk.sum(), risk)
     assert confusions.prediction_name.isna().equals(confusions.prediction.isna())
-    changes = explanations.changes_table(found).query("kind == 'confusion'")
+    changes = explanations.changes_table(assessment).query("kind == 'confusion'")
     assert changes.risk.sum() == pytest.approx(risk[1] - risk[0])
     parts = explanations.subtrees_table(
-        found, confusions.assign(examples=[["7"]] * len(confusions))
+        assessment, confusions.assign(examples=[["7"]] * len(confusions))
     )
     assert parts.groupby("classifier").share.sum().between(0.5, 1 + 1e-9).all()
 
@@ -119,10 +131,10 @@ def test_the_explanations_add_up_to_the_risk(interior_labels):
 def test_a_subtree_has_examples_even_if_its_id_looks_like_a_set():
     taxonomy = Taxonomy.from_edges([("a | b", None), ("c", None)])
     sums = {"rows": [1, 1], "weight": [1.0, 1.0], "squared_weight": [1.0, 1.0]}
-    cells = pa.table({"label": ["a | b", "c"], "prediction_0": ["c", "c"], **sums})
-    found = assess(in_one_piece(cells), ["one"], taxonomy, None, EvaluateOptions())
-    confusions = explanations.confusions_table(found).assign(examples=[["7"]])
-    (part,) = explanations.subtrees_table(found, confusions).itertuples()
+    groups = pa.table({"label": ["a | b", "c"], "prediction_0": ["c", "c"], **sums})
+    assessment = assess(in_one_piece(groups), ["one"], taxonomy, None, EvaluateOptions())
+    confusions = explanations.confusions_table(assessment).assign(examples=[["7"]])
+    (part,) = explanations.subtrees_table(assessment, confusions).itertuples()
     assert (part.node, part.examples) == ("a | b", ["7"])
 
 
@@ -132,12 +144,12 @@ def test_per_node_precision_and_recall():
         .set_index(["classifier", "node"])
         .loc["poor", "classical"]
     )
-    true, said = (
+    true, predicted = (
         ROWS[c].isin(["classical", "vivaldi", "other"]) for c in ("label", "prediction_1")
     )
-    assert (row.support, row.predicted) == (true.sum(), said.sum())
-    assert row.precision == pytest.approx(np.average(true, weights=ROWS.weight * said))
-    assert row.recall == pytest.approx(np.average(said, weights=ROWS.weight * true))
+    assert (row.support, row.predicted) == (true.sum(), predicted.sum())
+    assert row.precision == pytest.approx(np.average(true, weights=ROWS.weight * predicted))
+    assert row.recall == pytest.approx(np.average(predicted, weights=ROWS.weight * true))
 
 
 def test_the_constant_baseline_is_the_best_constant():
@@ -179,15 +191,17 @@ def test_equal_classifiers_are_undecided():
 def test_gates():
     gates = ["accuracy>=0.6", "baseline_root:h_precision<=1", "poor : invalid_rate <= 0.5"]
     for champion, challenger_passes in (("good", False), ("poor", True)):
-        found = assessed(gate=gates, champion=champion)
-        tables = estimates.metrics_table(found), estimates.comparisons_table(found)
-        passed = gates_table(found.options, NAMES, *tables).passed.tolist()
+        assessment = assessed(gate=gates, champion=champion)
+        tables = estimates.metrics_table(assessment), estimates.comparisons_table(assessment)
+        passed = gates_table(assessment.options, NAMES, *tables).passed.tolist()
         assert passed == [True, False, False, True, challenger_passes]
 
 
 def test_rare_labels_and_invalid_predictions_are_cautioned():
     few, many = assessed(ROWS[:12]), assessed()
-    notes = [" ".join(reliability.cautions(f, estimates.metrics_table(f))) for f in (few, many)]
+    notes = [
+        " ".join(reliability.list_cautions(a, estimates.metrics_table(a))) for a in (few, many)
+    ]
     assert ["rare labels" in note for note in notes] == [True, False]
     assert "scored as the root" in notes[1]
 

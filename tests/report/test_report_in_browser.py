@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.findings import made_up_findings, made_up_history
+from support.evaluations import made_up_evaluation, made_up_history
 
 from hierspark.report.html import notebook_view, render_report
 
@@ -56,8 +56,8 @@ def click_tile(page, text):
 
 @pytest.mark.portable
 def test_markup_is_text_everywhere_and_the_map_zooms(visit):
-    findings = made_up_findings(MARKUP)
-    page = visit(render_report(findings, made_up_history(findings, MARKUP)))
+    evaluation = made_up_evaluation(MARKUP)
+    page = visit(render_report(evaluation, made_up_history(evaluation, MARKUP)))
     expect(page.locator("h1")).to_have_text("Failed 2 of 2 gates")
     for section in ("verdict", "metrics", "misses", "costliest", "changes", "slices", "trend"):
         expect(page.locator(f"#{section}")).to_contain_text(f"model 1{MARKUP}")
@@ -78,7 +78,7 @@ def test_markup_is_text_everywhere_and_the_map_zooms(visit):
     expect(page.locator("#map .slice")).to_have_count(13)
     page.locator("#map .switch button").last.click()
     colour = page.locator("#map .js-plotly-plot").evaluate("map => map.data[0].marker.colors[0]")
-    assert colour == pytest.approx(findings.per_node.mean_loss.iloc[40 + 1], abs=1e-4)
+    assert colour == pytest.approx(evaluation.per_node.mean_loss.iloc[40 + 1], abs=1e-4)
     page.locator("#costliest button.link").click()
     expect(path.last).to_have_text(f"node 2{MARKUP}")
     path.first.click()
@@ -86,17 +86,17 @@ def test_markup_is_text_everywhere_and_the_map_zooms(visit):
 
 
 def test_a_flat_taxonomy_of_50000_nodes_is_shown_a_page_at_a_time(visit):
-    page = visit(render_report(made_up_findings("", size=50_000, fanout=50_000), None))
+    page = visit(render_report(made_up_evaluation("", size=50_000, fanout=50_000), None))
     click_tile(page, "49,849 smaller nodes")
     expect(page.locator("#map text.slicetext", has_text="49,699 smaller nodes")).to_have_count(1)
     expect(page.locator("#map .slice")).to_have_count(152)
 
 
 def test_a_notebook_shows_the_report_without_its_empty_sections(visit):
-    findings = made_up_findings(MARKUP, classifiers=1, slices=0)
+    evaluation = made_up_evaluation(MARKUP, classifiers=1, slices=0)
     empty = ("gates", "subtrees", "confusions", "curve")
-    findings = replace(findings, **{name: getattr(findings, name)[:0] for name in empty})
-    view = notebook_view(render_report(findings, None))
+    evaluation = replace(evaluation, **{name: getattr(evaluation, name)[:0] for name in empty})
+    view = notebook_view(render_report(evaluation, None))
     frame = visit(f'<meta charset="utf-8">{view}').frame_locator("iframe")
     expect(frame.locator("h1")).to_have_text(f"Calibrated risk: model 0{MARKUP}, 0.500 nats")
     expect(frame.locator("h2")).to_have_text(
@@ -107,7 +107,7 @@ def test_a_notebook_shows_the_report_without_its_empty_sections(visit):
 
 def test_without_plotly_the_tables_remain(visit, monkeypatch):
     monkeypatch.setitem(sys.modules, "plotly", None)
-    page = visit(render_report(made_up_findings(classifiers=9, slices=1000), None))
+    page = visit(render_report(made_up_evaluation(classifiers=9, slices=1000), None))
     expect(page.locator("#map")).to_contain_text("pip install plotly")
     expect(page.locator("#metrics")).to_contain_text("0.500 (0.400 to 0.600)")
     page.locator("#slices select").select_option("model 8")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.findings import made_up_findings, made_up_history
+from support.evaluations import made_up_evaluation, made_up_history
 
 from hierspark.report.html import render_report
 
@@ -18,21 +18,21 @@ def embedded(report, name):
 
 
 def test_a_large_report_fits_and_keeps_the_nodes_that_matter():
-    findings = made_up_findings(" long näme <&>" * 30, 50_000, 8, classifiers=5, slices=1000)
-    report = render_report(findings, made_up_history(findings))
+    evaluation = made_up_evaluation(" long näme <&>" * 30, 50_000, 8, classifiers=5, slices=1000)
+    report = render_report(evaluation, made_up_history(evaluation))
     drawn = embedded(report, "map")
     assert len(report.encode()) < 10_000_000
     assert len(drawn["nodes"]["node"]) + drawn["leftOut"] == 50_000
-    assert drawn["nodes"]["rows"][:500] == findings.per_node.support.tolist()[:500]
+    assert drawn["nodes"]["rows"][:500] == evaluation.per_node.support.tolist()[:500]
     assert min(drawn["nodes"]["parent"][1:]) == 0
     assert len(set(embedded(report, "contents")["tables"]["slices"]["slice"])) == 1000
 
 
 @pytest.mark.parametrize(("own", "expected"), [(False, {1, 2}), (True, {0, 1, 2})])
 def test_runs_with_other_frozen_marginals_are_not_comparable(own, expected):
-    findings = made_up_findings()
-    findings = replace(findings, facts=findings.facts | {"own_marginals": own})
-    report = render_report(findings, made_up_history(findings))
+    evaluation = made_up_evaluation()
+    evaluation = replace(evaluation, facts=evaluation.facts | {"own_marginals": own})
+    report = render_report(evaluation, made_up_history(evaluation))
     trend = embedded(report, "contents")["tables"]["trend"]
     runs = zip(trend["run"], trend["comparable"], strict=True)
     assert {run for run, comparable in runs if comparable} == expected
@@ -44,8 +44,8 @@ def test_the_assets_are_read_from_the_zip(tmp_path):
     program = (
         f"import sys; sys.path[:0] = {[str(archive), str(root / 'tests')]}\n"
         "from hierspark.report import html\n"
-        "from support.findings import made_up_findings\n"
-        "print(html.__file__, 'taxonomyMap' in html.render_report(made_up_findings(), None))"
+        "from support.evaluations import made_up_evaluation\n"
+        "print(html.__file__, 'taxonomyMap' in html.render_report(made_up_evaluation(), None))"
     )
     said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     assert said == f"{archive / 'hierspark' / 'report' / 'html.py'} True\n"

@@ -1,11 +1,13 @@
-// Plotly reads some tags in its labels, so users' text reaches it only through `inert`.
-const inert = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-function label(text, longest = 24) {
-  const letters = [...text], half = longest >> 1;
-  return inert(letters.length > longest ? [...letters.slice(0, half), "…", ...letters.slice(1 - half)].join("") : text);
+// The Plotly charts that the sections have in common.
+
+// Plotly reads some tags in its labels, so users' text reaches it only through `escapeTags`.
+const escapeTags = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+function label(text, maxLength = 24) {
+  const letters = [...text], half = maxLength >> 1;
+  return escapeTags(letters.length > maxLength ? [...letters.slice(0, half), "…", ...letters.slice(1 - half)].join("") : text);
 }
 const wrapped = (text, width) =>
-  (text.match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{1,${width}}`, "gu")) ?? []).map(inert).join("<br>");
+  (text.match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{1,${width}}`, "gu")) ?? []).map(escapeTags).join("<br>");
 const hover = (...lines) => lines.map((line) => wrapped(line, 60)).join("<br>");
 
 // A chart, which is drawn once it is in the page and has a width.
@@ -27,28 +29,28 @@ function chart(height, traces, layout = {}, onDrawn = () => {}) {
 }
 
 // Rows are placed by number, so that labels which look alike or like numbers stay apart.
-const rowAxis = (texts, longest) => ({
-  tickvals: texts.map((_, at) => at), ticktext: texts.map((text) => `${label(text, longest)}  `),
+const rowAxis = (texts, maxLength) => ({
+  tickvals: texts.map((_, at) => at), ticktext: texts.map((text) => `${label(text, maxLength)}  `),
   range: [texts.length - 0.5, -0.5], showgrid: false,
 });
 
-const whiskers = (rows, color) => ({
+const errorBars = (rows, color) => ({
   array: rows.map((row) => (row.high == null ? null : row.high - row.value)),
   arrayminus: rows.map((row) => (row.low == null ? null : row.value - row.low)),
   color, thickness: 1.5, width: 3,
 });
 
 // A point and an interval for each row, on the line `lineOf(row)` of those that `texts` name.
-function intervalChart(rows, texts, lineOf, lineHeight, longest) {
+function intervalChart(rows, texts, lineOf, lineHeight, maxLength) {
   const traces = unique(rows.map((row) => row.classifier)).map((classifier) => {
     const own = where(rows, { classifier }), color = colourOf(classifier);
     return {
       type: "scatter", mode: "markers", x: own.map((row) => row.value), y: own.map(lineOf),
-      marker: { color, size: 8 }, error_x: whiskers(own, color),
+      marker: { color, size: 8 }, error_x: errorBars(own, color),
       hovertext: own.map((row) => hover(nameOf(classifier), estimateText(row))),
     };
   });
-  return chart(34 + lineHeight * texts.length, traces, { yaxis: rowAxis(texts, longest) });
+  return chart(34 + lineHeight * texts.length, traces, { yaxis: rowAxis(texts, maxLength) });
 }
 
 const line = (classifier, rows, x, y, describe) => ({

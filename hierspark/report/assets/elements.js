@@ -1,4 +1,5 @@
-// The data, and the elements that show it. Text enters the page only as text nodes.
+// Reads the data from contents.py, and defines the formats and DOM elements that the other scripts use.
+// A classifier is its position in `run.names`. Text enters the page only as text nodes, never as HTML.
 
 const read = (id) => JSON.parse(document.getElementById(id).textContent);
 const records = (columns) =>
@@ -10,9 +11,9 @@ const where = (rows, wanted) =>
 
 const run = read("contents-data");
 const tables = Object.fromEntries(Object.entries(run.tables).map(([name, table]) => [name, records(table)]));
-const everyone = unique(tables.metrics.map((row) => row.classifier));
-const classifiers = everyone.filter((at) => at < run.classifierCount);
-const measured = (classifier, metric) => where(tables.metrics, { classifier, metric })[0] ?? {};
+const classifiersAndBaselines = unique(tables.metrics.map((row) => row.classifier));
+const classifiers = classifiersAndBaselines.filter((at) => at < run.classifierCount);
+const metricRow = (classifier, metric) => where(tables.metrics, { classifier, metric })[0] ?? {};
 
 const PALETTE = ["#2563b0", "#d9730d", "#0f8f7e", "#8e4fc2", "#c93d7b", "#6c8a14", "#8a5a3c", "#1d9fd1"];
 const colourOf = (at) => (at < run.classifierCount ? PALETTE[at % PALETTE.length] : "#98a2af");
@@ -36,13 +37,13 @@ const signed = (value) => (value > 0 ? "+" : "") + number(value);
 const range = (row) => (row.low == null ? "" : `${number(row.low)} to ${number(row.high)}`);
 const estimateText = (row) => number(row.value) + (range(row) && ` (${range(row)})`);
 
-// element("p.note", ...children): false and null children are left out.
+// Creates an element from a tag and classes, such as "p.note". False and null children are left out.
 function element(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const made = document.createElement(tag);
-  made.classList.add(...classes);
-  made.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
-  return made;
+  const created = document.createElement(tag);
+  created.classList.add(...classes);
+  created.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return created;
 }
 
 const note = (...text) => element("p.note", text);
@@ -66,12 +67,12 @@ function table(rows, columns) {
     element("tbody", rows.map((row) => line("td", (column) => column[1](row))))));
 }
 
-// A switch between options, above what `show` makes of the chosen one.
+// Buttons, or a menu if there are many, to choose among `options`. Below them is `show(option)`.
 function switched(options, label, show) {
   const view = element("div");
   const buttons = options.map((option, at) => button("button", label(option), () => choose(at)));
   function choose(chosen) {
-    buttons.forEach((each, at) => each.setAttribute("aria-pressed", at === chosen));
+    buttons.forEach((control, at) => control.setAttribute("aria-pressed", at === chosen));
     view.querySelectorAll(".js-plotly-plot").forEach((plot) => Plotly.purge(plot));
     view.replaceChildren(element("div", show(options[chosen])));
   }

@@ -1,6 +1,7 @@
-// The taxonomy map. Plotly gets only the tiles in view, so a zoom is quick in any taxonomy.
+// The taxonomy map: a treemap of the data from taxonomy_map.py, with a tile for each node.
+// Plotly gets only the tiles in view, so a zoom is quick in any taxonomy.
 
-const MOST_TILES = 500, PAGE = 150;
+const MAX_TILES = 500, MAX_CHILDREN = 150;
 const HEAT = ["#eef3f6", "#fde9b8", "#f8b56c", "#e2673f", "#9c1f35"];
 
 // Plotly would shrink a long name until it is illegible, so each is cut to its drawn tile.
@@ -14,10 +15,11 @@ function fittedLabels(plot, tiles) {
     const cut = (text) => ([...text].length > letters ? `${[...text].slice(0, letters - 1).join("")}…` : text);
     const lines = node.name.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S+`, "gu")) ?? [];
     const last = parents.has(`n${node.at}`) ? 0 : height - 1;
-    return [...lines.slice(0, last), lines.slice(last).join(" ")].map(cut).map(inert).join("<br>").replace(/<br>$/, "") || " ";
+    return [...lines.slice(0, last), lines.slice(last).join(" ")].map(cut).map(escapeTags).join("<br>").replace(/<br>$/, "") || " ";
   });
 }
 
+// Returns `content()`, which builds the section, and `link(id, text)`, a button that zooms to a node.
 function taxonomyMap() {
   const { nodes: columns, losses, leftOut } = read("map-data");
   const nodes = records(columns).map((node, at) => ({ ...node, at, children: [] }));
@@ -25,15 +27,15 @@ function taxonomyMap() {
   for (const node of nodes) node.children.sort((a, b) => b.rows - a.rows);
   const rowsIn = (some) => some.reduce((sum, node) => sum + node.rows, 0);
 
-  // One scale for all classifiers and zooms, which a few tiny nodes cannot wash out.
+  // One colour scale serves all classifiers and zooms. It ignores tiny nodes, whose loss is noisy.
   const sizeable = nodes.filter((node) => node.rows >= nodes[0].rows / 1000);
   const sorted = losses.flatMap((loss) => sizeable.map((node) => loss[node.at] ?? 0)).sort((a, b) => a - b);
-  const hottest = sorted[Math.floor(0.95 * sorted.length)] || sorted.at(-1) || 1;
+  const maxLoss = sorted[Math.floor(0.95 * sorted.length)] || sorted.at(-1) || 1;
 
   // Children too many to show go into a node of their own, which can be opened like any other.
   function childrenOf(node) {
-    if (node.children.length > PAGE + 1) {
-      const children = node.children.splice(PAGE);
+    if (node.children.length > MAX_CHILDREN + 1) {
+      const children = node.children.splice(MAX_CHILDREN);
       const rest = { name: `${count(children.length)} smaller nodes`, rows: rowsIn(children), parent: node.at, at: nodes.length, children, isRest: true };
       for (const loss of losses) {
         loss.push(children.reduce((sum, child) => sum + loss[child.at] * child.rows, 0) / rest.rows);
@@ -45,12 +47,13 @@ function taxonomyMap() {
     return node.children;
   }
 
+  // The tiles of `focus` and two levels below it. A tile's size is its fraction of the map.
   function tilesOf(focus) {
     const tiles = [{ node: focus, parent: "", size: 1, level: 0 }];
     for (const { node, size, level } of tiles) {
       if (level === 2 || node.isRest && level || size < 0.004) continue;
       const children = childrenOf(node);
-      if (tiles.length + children.length > MOST_TILES) continue;
+      if (tiles.length + children.length > MAX_TILES) continue;
       // In a DAG, or with label sets, children may hold more rows than their parent.
       const scale = (size * (1 - 1e-9)) / Math.max(node.rows, rowsIn(children));
       tiles.push(...children.map((child) => ({ node: child, parent: `n${node.at}`, size: child.rows * scale, level: level + 1 })));
@@ -75,7 +78,7 @@ function taxonomyMap() {
         `${plural(node.rows, "row")}, mean loss ${number(loss[node.at])}`,
         `${percent((node.rows / nodes[0].rows) || 0)} of all rows`)),
       marker: {
-        colors: tiles.map((tile) => loss[tile.node.at] ?? 0), cmin: 0, cmax: hottest,
+        colors: tiles.map((tile) => loss[tile.node.at] ?? 0), cmin: 0, cmax: maxLoss,
         colorscale: HEAT.map((colour, at) => [at / (HEAT.length - 1), colour]),
         line: { color: "white", width: 1 }, pad: { t: 21, l: 3, r: 3, b: 3 }, showscale: true,
         colorbar: { thickness: 10, outlinewidth: 0, title: { text: "mean loss (nats)", side: "right" } },
@@ -109,7 +112,7 @@ function taxonomyMap() {
       view,
     ],
     link(id, text) {
-      const node = nodes.find((each) => each.node === id);
+      const node = nodes.find((candidate) => candidate.node === id);
       return !node ? text : button("button.link", text, () => {
         zoom(node);
         view.closest("section").scrollIntoView({ behavior: "smooth" });

@@ -1,4 +1,5 @@
-// The sections of the report. One that has nothing to show returns false.
+// The sections of the report: a function for each, listed in order at the end of this file.
+// One that has nothing to show returns false.
 
 const map = taxonomyMap();
 const finding = (kind, badge, ...text) =>
@@ -14,7 +15,7 @@ const truthAndPrediction = [
 
 function verdict() {
   const { gates } = tables, failed = gates.filter((gate) => !gate.passed);
-  const riskOf = (at) => measured(at, "calibrated_risk").value;
+  const riskOf = (at) => metricRow(at, "calibrated_risk").value;
   const best = classifiers.reduce((a, b) => ((riskOf(b) ?? Infinity) < (riskOf(a) ?? Infinity) ? b : a));
   const headline = failed.length ? `Failed ${failed.length} of ${plural(gates.length, "gate")}`
     : gates.length ? `Passed ${gates.length > 1 ? `all ${gates.length} gates` : "the gate"}`
@@ -51,13 +52,13 @@ function metrics() {
   return [
     note("With 95% intervals. Risk is the mean information, in nats, that a prediction misses or gets wrong, so lower is better. The baselines always answer the root, or the best constant answer."),
     element("div.columns", [...TITLES].map(([metric, title]) => element("div", element("h3", title),
-      intervalChart(classifiers.map((at) => measured(at, metric)), classifiers.map(nameOf), (row) => row.classifier, 25, 20)))),
-    table(everyone, [["Classifier", heading],
-      ...[...TITLES, ...forSets].map(([metric, title]) => [title, (at) => estimateText(measured(at, metric)), true])]),
+      intervalChart(classifiers.map((at) => metricRow(at, metric)), classifiers.map(nameOf), (row) => row.classifier, 25, 20)))),
+    table(classifiersAndBaselines, [["Classifier", heading],
+      ...[...TITLES, ...forSets].map(([metric, title]) => [title, (at) => estimateText(metricRow(at, metric)), true])]),
     !run.singlePath && note("Labels are sets of nodes: accuracy needs the whole set right. ", run.noStructuredDistance),
     element("details", element("summary", `All ${all.length} metrics`),
       table(all, [["Metric", (metric) => metric],
-        ...everyone.map((at) => [tag(at), (metric) => estimate(measured(at, metric)), true])])),
+        ...classifiersAndBaselines.map((at) => [tag(at), (metric) => estimate(metricRow(at, metric)), true])])),
   ];
 }
 
@@ -68,11 +69,11 @@ function misses() {
     ["off_path_rate", run.singlePath ? "off the path" : "both", "#cf5548"],
   ];
   const bars = kinds.map(([metric, kind, color]) => {
-    const x = classifiers.map((at) => measured(at, metric).value);
+    const x = classifiers.map((at) => metricRow(at, metric).value);
     return {
       type: "bar", orientation: "h", x, y: classifiers, width: 0.6, marker: { color },
-      text: x.map((share) => (share > 0.08 ? percent(share) : "")), textposition: "inside", insidetextanchor: "middle",
-      hovertext: x.map((share, at) => hover(nameOf(at), `${kind}: ${percent(share)}`)),
+      text: x.map((rate) => (rate > 0.08 ? percent(rate) : "")), textposition: "inside", insidetextanchor: "middle",
+      hovertext: x.map((rate, at) => hover(nameOf(at), `${kind}: ${percent(rate)}`)),
     };
   });
   const levels = tables.metrics.filter((row) => /^accuracy_level_\d+$/.test(row.metric));
@@ -80,7 +81,7 @@ function misses() {
   const lines = classifiers.map((classifier) => {
     const rows = where(levels, { classifier });
     const trace = line(classifier, rows, levelOf, (row) => row.value, (row) => [`level ${levelOf(row)}: ${estimateText(row)}`]);
-    return { ...trace, error_y: whiskers(rows, colourOf(classifier)) };
+    return { ...trace, error_y: errorBars(rows, colourOf(classifier)) };
   });
   const height = Math.max(170, 40 + 32 * classifiers.length);
   return element("div.columns",
@@ -172,7 +173,7 @@ function trend() {
   const traces = (metric) => classifiers.flatMap((classifier) => [true, false].map((comparable) => {
     const rows = where(tables.trend, { classifier, metric, comparable }), color = colourOf(classifier);
     const trace = line(classifier, rows, (row) => row.run, (row) => row.value, describe);
-    return comparable ? { ...trace, error_y: whiskers(rows, color) }
+    return comparable ? { ...trace, error_y: errorBars(rows, color) }
       : { ...trace, mode: "markers", marker: { color, size: 8, symbol: "circle-open" } };
   }));
   return runs.length > 1 && [

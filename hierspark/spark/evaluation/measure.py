@@ -1,28 +1,35 @@
-"""Evaluating the classifiers of a DataFrame."""
+"""Evaluating the classifiers of a DataFrame, in two steps.
+
+`measure` aggregates the rows, which is enough for the value of any metric. `conclude` then builds
+every table of the result, and reads the rows again for example ids and for scanning estimators.
+"""
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 
 from hierspark.compute.reduction import in_one_piece
-from hierspark.evaluation import estimates, explanations, ranking, reliability
+from hierspark.evaluation import estimates, explanations, reliability
 from hierspark.evaluation.assess import Assessment, assess
-from hierspark.evaluation.distances import distance_facts, read_distances, require_distances
+from hierspark.evaluation.average_precision import average_precision
+from hierspark.evaluation.distances import describe_distance, read_distances, require_distances
 from hierspark.evaluation.gates import check_names, gates_table
 from hierspark.evaluation.metrics import metric_names
 from hierspark.evaluation.results import EvaluationTables
+from hierspark.labels.counts import LabelCounts
 from hierspark.labels.marginals import require_single_path
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark.evaluation import scanned_risk
 from hierspark.spark.evaluation.outcomes import (
-    ID_COUNTS,
+    ID_METRICS,
     OutcomeRows,
     classifier_names,
-    count_cells,
-    gather,
+    count_groups,
+    select_outcomes,
 )
-from hierspark.spark.evaluation.sample_ids import example_ids
+from hierspark.spark.evaluation.sample_ids import find_example_ids
 from hierspark.spark.io.locations import locate
 from hierspark.spark.labels.marginals import read_reference
 from hierspark.spark.runtime import arrow
@@ -30,53 +37,70 @@ from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.reduction import reducer, row_reducer
 from hierspark.taxonomy import Taxonomy
 
+_MAX_SCORES_ON_DRIVER = 5_000_000
 _SCORES_IN_A_PART = 2**21
+_SCORES_REMEDY = "predict writes them with --scores. To do without auprc, set --scores-col to ''."
 
 
 def measure(
-    cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: EvaluateOptions
+    cluster: Cluster, df: DataFrame, taxonomy: Taxonomy, options: EvaluateOptions
 ) -> tuple[Assessment, OutcomeRows]:
-    """Assess every classifier, in one aggregation of the rows and a look at any scores."""
-    names = classifier_names(frame, options)
-    known = [*metric_names(taxonomy.depth.max()), *estimates.OTHER_METRICS, *ID_COUNTS]
-    check_names(options, names, known)
+    """Measure every classifier, in one aggregation of the rows and a pass over any scores.
+
+    Parameters
+    ----------
+    cluster : Cluster
+    df : DataFrame
+        The true labels, and the predictions of the classifiers that are not in other tables.
+    taxonomy : Taxonomy
+    options : EvaluateOptions
+
+    Returns
+    -------
+    assessment : Assessment
+    outcomes : OutcomeRows
+        The rows that were measured, for `conclude`.
+    """
+    names = classifier_names(df, options)
+    metrics = [*metric_names(taxonomy.depth.max()), *estimates.OTHER_METRICS, *ID_METRICS]
+    check_names(options, names, metrics)
     if any(gate.metric == "structured_distance" for gate in options.gates):
         require_distances(taxonomy, options)
-    file = options.node_distances
-    distances = read_distances(locate(cluster.spark, file), taxonomy) if file else None
+    distances = None
+    if options.node_distances:
+        distances = read_distances(locate(cluster.spark, options.node_distances), taxonomy)
     reference = read_reference(cluster.spark, taxonomy, options)
+
     with cluster.stage("Scoring predictions"):
-        outcomes = gather(frame, names, taxonomy, options)
-        reduce = reducer(cluster, count_cells(outcomes.frame), len(names))
-        found = assess(reduce, names, taxonomy, reference, options, distances)
+        outcomes = select_outcomes(df, names, taxonomy, options)
+        reduce = reducer(cluster, count_groups(outcomes.df), len(names))
+        assessment = assess(reduce, names, taxonomy, reference, options, distances)
+    label_counts = assessment.label_counts
     if options.estimator in ("scan", "landing-strip"):
         require_single_path(
-            found.label_counts.marginals, f"--estimator {options.estimator}", "--estimator exact"
+            label_counts.marginals, f"--estimator {options.estimator}", "--estimator exact"
         )
-    auprc = {name: _auprc(cluster, rows, found, name) for name, rows in outcomes.scores.items()}
-    return replace(found, auprc=auprc), outcomes
+    auprc = {name: _auprc(cluster, df, label_counts, name) for name, df in outcomes.scores.items()}
+    return replace(assessment, auprc=auprc), outcomes
 
 
-def _auprc(cluster: Cluster, rows: DataFrame, found: Assessment, name: str) -> float:
-    codes, nodes = found.label_counts.codes, len(found.label_counts.codes.taxonomy)
-    with cluster.stage("Ranking scores"):
-        if ranking.is_small(found.label_counts.rows["read"], nodes):
-            return ranking.auprc(in_one_piece(arrow.collect(rows)), codes, name, exact=True)
-        reduce = row_reducer(cluster, rows, max(_SCORES_IN_A_PART // nodes, 1))
-        return ranking.auprc(reduce, codes, name, exact=False)
+def conclude(cluster: Cluster, assessment: Assessment, outcomes: OutcomeRows) -> EvaluationTables:
+    """Build the tables of an evaluation from the two results of `measure`.
 
+    The risks in `metrics`, and so the gates on them, come from the chosen `--estimator`.
+    """
+    options = assessment.options
+    metrics = estimates.metrics_table(assessment)
+    bounds = reliability.bounds_table(assessment)
+    cautions = reliability.list_cautions(assessment, metrics)
 
-def conclude(cluster: Cluster, found: Assessment, outcomes: OutcomeRows) -> EvaluationTables:
-    """The tables, with the chosen estimator's risks, the gates and example ids."""
-    options, metrics = found.options, estimates.metrics_table(found)
-    bounds, cautions = reliability.bounds_table(found), reliability.cautions(found, metrics)
     if options.estimator == "scan":
         with cluster.stage("Scanning"):
-            metrics = scanned_risk.with_scans(cluster, count_cells(outcomes.frame), found, metrics)
+            metrics = scanned_risk.estimate_by_scans(cluster, outcomes.df, assessment, metrics)
     if options.estimator == "landing-strip":
         with cluster.stage("Jumping to the landing strip"):
-            metrics, landings = scanned_risk.with_landing_strip(
-                cluster, count_cells(outcomes.frame), found, metrics
+            metrics, landings = scanned_risk.estimate_by_landing_strip(
+                cluster, outcomes.df, assessment, metrics
             )
         bounds = bounds.join(landings)
         cautions += [
@@ -84,50 +108,58 @@ def conclude(cluster: Cluster, found: Assessment, outcomes: OutcomeRows) -> Eval
             "last row, so its risk is null. --estimator exact cannot fail."
             for name in bounds.classifier[bounds.landing_failed]
         ]
+
     for name, counts in outcomes.unmatched_ids.items():
-        rows = [
-            (name, *count, float("nan"), float("nan"), metrics.rows[0]) for count in counts.items()
-        ]
-        metrics = pd.concat(
-            [metrics, pd.DataFrame(rows, columns=metrics.columns)], ignore_index=True
-        )
+        rows = [(name, key, n, np.nan, np.nan, assessment.n_rows) for key, n in counts.items()]
+        id_metrics = pd.DataFrame(rows, columns=metrics.columns)
+        metrics = pd.concat([metrics, id_metrics], ignore_index=True)
         if any(counts.values()):
             cautions.append(
-                "{name!r} has no prediction for {missing_ids:,} id(s), and predictions for "
-                "{extra_ids:,} that the input lacks.".format(name=name, **counts)
+                f"{name!r} has no prediction for {counts['missing_ids']:,} id(s), and predictions "
+                f"for {counts['extra_ids']:,} that the input lacks."
             )
 
-    comparisons, confusions = (
-        estimates.comparisons_table(found),
-        explanations.confusions_table(found),
-    )
+    comparisons = estimates.comparisons_table(assessment)
+    confusions = explanations.confusions_table(assessment)
     with cluster.stage("Finding examples"):
-        confusions["examples"] = pd.Series(
-            example_ids(outcomes.frame, found, confusions), dtype=object
-        )
+        examples = find_example_ids(outcomes.df, assessment, confusions)
+    confusions["examples"] = pd.Series(examples, dtype=object)
     return EvaluationTables(
         metrics=metrics,
         comparisons=comparisons,
-        gates=gates_table(options, found.names, metrics, comparisons),
-        slices=estimates.slices_table(found),
-        per_node=explanations.per_node_table(found),
-        subtrees=explanations.subtrees_table(found, confusions),
+        gates=gates_table(options, assessment.names, metrics, comparisons),
+        slices=estimates.slices_table(assessment),
+        per_node=explanations.per_node_table(assessment),
+        subtrees=explanations.subtrees_table(assessment, confusions),
         confusions=confusions,
-        changes=explanations.changes_table(found),
-        curve=estimates.curve_table(found),
+        changes=explanations.changes_table(assessment),
+        curve=estimates.curve_table(assessment),
         bounds=bounds,
-        nodes=found.weighting.nodes.table().to_pandas(),
+        nodes=assessment.weighting.nodes.table().to_pandas(),
         cautions=cautions,
         facts={
-            "classifiers": list(found.names),
+            "classifiers": list(assessment.names),
             "champion": options.champion,
             "run_id": options.run_id,
             "estimator": options.estimator,
-            "own_marginals": found.weighting.is_own,
-            "constant_baseline": found.reader.constants[1].text[0],
-            "single_path": found.label_counts.marginals.is_single_path,
-            "rows": found.label_counts.rows,
-            **distance_facts(found.reader.distance, found.taxonomy),
-            **found.weighting.nodes.facts(),
+            "own_marginals": assessment.weighting.is_own,
+            "constant_baseline": assessment.reader.baselines[1].text[0],
+            "single_path": assessment.label_counts.marginals.is_single_path,
+            "rows": assessment.label_counts.rows,
+            **describe_distance(assessment.reader.distance, assessment.taxonomy),
+            **assessment.weighting.nodes.facts(),
         },
     )
+
+
+def _auprc(cluster: Cluster, df: DataFrame, label_counts: LabelCounts, name: str) -> float:
+    """Compute one classifier's auprc: exactly if its scores fit on the driver, or by quantiles."""
+    codes = label_counts.codes
+    n_nodes = len(codes.taxonomy)
+    is_small = label_counts.rows["read"] * (n_nodes - 1) <= _MAX_SCORES_ON_DRIVER
+    with cluster.stage("Ranking scores"):
+        if is_small:
+            reduce = in_one_piece(arrow.collect(df))
+        else:
+            reduce = row_reducer(cluster, df, max(_SCORES_IN_A_PART // n_nodes, 1))
+        return average_precision(reduce, codes, name, exact=is_small, remedy=_SCORES_REMEDY)

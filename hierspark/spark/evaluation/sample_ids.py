@@ -1,4 +1,7 @@
-"""Finding example ids for the costliest confusions, without slowing the aggregation."""
+"""Finding the ids of example rows for each confusion: a true label with a mistaken prediction.
+
+Collecting ids in the main aggregation would slow it, so they are looked up afterwards.
+"""
 
 import pandas as pd
 import pyarrow as pa
@@ -11,46 +14,69 @@ from hierspark.labels.label_sets import SHOWN_SEPARATOR
 from hierspark.spark.runtime import arrow
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
-_FIRST_ROWS = 50_000
-_ALWAYS_SHOWN = 15
+_SAMPLE_ROWS = 50_000
+_LEADING_CONFUSIONS = 15
 
-Key = tuple[str, str, str | None]
+Confusion = tuple[str, str, str | None]  # classifier, label, prediction
 
 
-def example_ids(
-    outcomes: DataFrame, found: Assessment, confusions: pd.DataFrame
+def find_example_ids(
+    df: DataFrame, assessment: Assessment, confusions: pd.DataFrame
 ) -> list[list[str]]:
-    """A few ids for each row of `confusions`, from the table's first rows.
+    """Find a few ids for each confusion, among the first rows of the input.
 
-    Where those hold none for a leading confusion, as in a sorted table, a second read finds one.
+    If those rows hold none for one of a classifier's leading confusions, as may happen in a sorted
+    table, the whole input is searched for it.
+
+    Parameters
+    ----------
+    df : DataFrame
+        `label`, `prediction_J` for each classifier J, and `id`. Without `id` there are no examples.
+    assessment : Assessment
+    confusions : pandas.DataFrame
+        `classifier`, `label` and `prediction`, with each classifier's costliest first.
+
+    Returns
+    -------
+    list of list of str
+        At most `MAX_EXAMPLES` ids for each row of `confusions`.
     """
-    keys: list[Key] = list(
-        zip(confusions.classifier, confusions.label, confusions.prediction, strict=True)
-    )
-    examples: dict[Key, list[str]] = {key: [] for key in keys}
-    if "id" in outcomes.columns and keys:
-        columns = ["label", *(f"prediction_{j}" for j in range(len(found.names)))]
-        _add(examples, arrow.collect(outcomes.select("id", *columns).limit(_FIRST_ROWS)), found)
-        leading = confusions.groupby("classifier").head(_ALWAYS_SHOWN).index
-        if lacking := [keys[at] for at in leading if not examples[keys[at]]]:
-            codes = found.label_counts.codes
-            shown = {node for key in lacking for node in key[1].split(SHOWN_SEPARATOR)}
-            is_shown = [node in shown for node in found.reader.labels(codes.spellings).texts]
-            wanted = F.array(*map(F.lit, codes.spellings.filter(pa.array(is_shown)).to_pylist()))
-            rows = outcomes.where(F.arrays_overlap(F.split("label", MEMBER_SEPARATOR), wanted))
-            for j, name in enumerate(found.names):
-                if any(key[0] == name for key in lacking):
-                    firsts = rows.groupBy("label", f"prediction_{j}").agg(F.min("id").alias("id"))
-                    _add(examples, arrow.collect(firsts.limit(10 * _FIRST_ROWS)), found)
+    keys = list(zip(confusions.classifier, confusions.label, confusions.prediction, strict=True))
+    if "id" not in df.columns or not keys:
+        return [[] for _ in keys]
+    examples: dict[Confusion, list[str]] = {key: [] for key in keys}
+    prediction_cols = {name: f"prediction_{j}" for j, name in enumerate(assessment.names)}
+    sample = df.select("id", "label", *prediction_cols.values()).limit(_SAMPLE_ROWS)
+    _add_examples(examples, arrow.collect(sample), assessment)
+
+    leading = confusions.groupby("classifier").head(_LEADING_CONFUSIONS).index
+    if lacking := [keys[row] for row in leading if not examples[keys[row]]]:
+        candidates = _filter_by_label(df, [label for _, label, _ in lacking], assessment)
+        for name in dict.fromkeys(classifier for classifier, _, _ in lacking):
+            firsts = candidates.groupBy("label", prediction_cols[name]).agg(F.min("id").alias("id"))
+            _add_examples(examples, arrow.collect(firsts.limit(10 * _SAMPLE_ROWS)), assessment)
     return [examples[key] for key in keys]
 
 
-def _add(examples: dict[Key, list[str]], rows: pa.Table, found: Assessment) -> None:
-    rows = found.reader.usable(rows).sort_by("id")
-    ids, labels = rows["id"].to_pylist(), found.reader.labels(rows["label"]).texts
-    for j, name in enumerate(found.names):
+def _filter_by_label(df: DataFrame, labels: list[str], assessment: Assessment) -> DataFrame:
+    """Keep the rows whose label has a member in common with `labels`, as the tables show them."""
+    node_ids = {node for label in labels for node in label.split(SHOWN_SEPARATOR)}
+    raw_labels = assessment.label_counts.codes.spellings
+    is_wanted = [node in node_ids for node in assessment.reader.read_labels(raw_labels).texts]
+    wanted = F.array(*map(F.lit, raw_labels.filter(pa.array(is_wanted)).to_pylist()))
+    return df.where(F.arrays_overlap(F.split("label", MEMBER_SEPARATOR), wanted))
+
+
+def _add_examples(
+    examples: dict[Confusion, list[str]], rows: pa.Table, assessment: Assessment
+) -> None:
+    """Add the id of each of `rows` to its confusions, where they have room for it."""
+    reader = assessment.reader
+    rows = reader.drop_invalid_labels(rows).sort_by("id")
+    ids, labels = rows["id"].to_pylist(), reader.read_labels(rows["label"]).texts
+    for j, name in enumerate(assessment.names):
         if f"prediction_{j}" in rows.column_names:
-            predictions = found.reader.predictions(rows[f"prediction_{j}"]).texts
+            predictions = reader.read_predictions(rows[f"prediction_{j}"]).texts
             for row_id, label, prediction in zip(ids, labels, predictions, strict=True):
                 known = examples.get((name, label, prediction))
                 if known is not None and len(known) < MAX_EXAMPLES and row_id not in (None, *known):

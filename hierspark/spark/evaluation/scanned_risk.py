@@ -1,10 +1,15 @@
-"""The two estimators that read rows in random order: the scan and the landing strip.
+"""The two estimators of the risk that read single rows in random order (Dekel, 2009).
 
-The rows are made again from their cells, with a hash of (seed, cell, copy) as their place in the
-order. So these estimators need no id, and do not depend on the order of the input.
+A *scan* estimates a node's information from the number of rows that pass before one is labelled at
+or below it. `--estimator scan` runs scans for every row. `--estimator landing-strip` chains scans
+through one sample, and stops on reaching its last rows.
+
+Both group the rows by label and predictions, and expand each group into copies again. A hash of
+(seed, group, copy) is a row's place in the order. So they need no ids, and do not depend on the
+order of the input.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -21,128 +26,156 @@ from hierspark.evaluation.landing_strip import land
 from hierspark.evaluation.metrics import METRICS
 from hierspark.loss.permutations import Permutations, block_count
 from hierspark.loss.scan import start_scan
+from hierspark.spark.evaluation.outcomes import count_groups
 from hierspark.spark.labels.counting import usable_rows
 from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.cluster import Cluster
 
 _COPIES_AT_ONCE = 4096
-_FIGURES = ["value", "low", "high"]
+_ESTIMATE_COLUMNS = ["value", "low", "high"]
 
 
-def with_scans(
-    cluster: Cluster, cells: DataFrame, found: Assessment, metrics: pd.DataFrame
+def estimate_by_scans(
+    cluster: Cluster, df: DataFrame, assessment: Assessment, metrics: pd.DataFrame
 ) -> pd.DataFrame:
-    """`metrics` with each classifier's information from scans. Intervals keep their width."""
-    rounds, seed, count = found.options.rounds, found.options.seed, len(found.names)
-    blocks, shared = (
-        block_count(found.label_counts.rows["used"], rounds),
-        cluster.broadcast((found.reader, found.own)),
-    )
+    """Estimate the metrics that are measured in nats by scans.
 
-    def scan(batches: Iterator[Columns]) -> Iterator[Columns]:
-        reader, own = shared.get()
-        for hashes, weight, labels, predictions in _in_order(batches, reader):
-            for block in np.unique(hashes % blocks).tolist():
-                rows = hashes % blocks == block
-                rings = Permutations.draw(own, labels[rows], rounds, seed, block)
-                parts = start_scan(own.taxonomy, rings, "calibrated").compare(predictions[rows])
-                yield [
-                    arrow.dense_lists(
-                        (
-                            weight[rows] @ np.array([parts.shared, parts.missed, parts.wrong])
-                        ).reshape(1, -1)
-                    )
-                ]
+    Parameters
+    ----------
+    cluster : Cluster
+    df : DataFrame
+        `label`, `prediction_J` for each classifier J, and optionally `weight`.
+    assessment : Assessment
+    metrics : pandas.DataFrame
+        The table of metrics in closed form.
 
-    dealt = _shuffled_rows(cells, found).repartition(blocks, F.pmod("hash", F.lit(blocks)))
-    sums = arrow.collect(
-        TaskTable(dealt, scan, arrow.schema_of(sums=T.ArrayType(T.DoubleType()))).frame()
-    )
-    means = np.sum(sums["sums"].to_pylist(), axis=0).reshape(3, count) / found.total_weight
+    Returns
+    -------
+    pandas.DataFrame
+        `metrics` with those values replaced. Their intervals move with them, and keep their width.
+    """
+    rounds, seed = assessment.options.rounds, assessment.options.seed
+    # The estimate is unbiased for any number of blocks. Passing the number of nodes, as the cost
+    # matrix does to save time on a very large taxonomy, would change what a seed gives there.
+    n_blocks = block_count(assessment.n_rows, rounds)
+    broadcast = cluster.broadcast((assessment.reader, assessment.own_marginals))
+
+    def scan_blocks(batches: Iterator[Columns]) -> Iterator[Columns]:
+        reader, marginals = broadcast.get()
+        for hashes, weight, labels, predictions in _read_partition(batches, reader):
+            for block in np.unique(hashes % n_blocks).tolist():
+                rows = hashes % n_blocks == block
+                permutations = Permutations.draw(marginals, labels[rows], rounds, seed, block)
+                scan = start_scan(marginals.taxonomy, permutations, "calibrated")
+                nats = scan.compare(predictions[rows])
+                sums = weight[rows] @ np.array([nats.shared, nats.missed, nats.wrong])
+                yield [arrow.dense_lists(sums.reshape(1, -1))]
+
+    blocks = _hashed_rows(df, assessment).repartition(n_blocks, F.pmod("hash", F.lit(n_blocks)))
+    totals = np.sum(_collect_lists(blocks, scan_blocks), axis=0)
+    # The mean shared, missed and wrong information of each classifier.
+    means = totals.reshape(3, len(assessment.names)) / assessment.total_weight
 
     table = metrics.set_index(["classifier", "metric"])
-    for name, about in METRICS.items():
-        if about.edges is not None:
-            rows = [(classifier, name) for classifier in found.names]
-            figures = table.loc[rows, _FIGURES].to_numpy()
-            shifted = figures + (np.dot(about.edges, means) - figures[:, 0])[:, None]
-            table.loc[rows, _FIGURES] = np.maximum(shifted, about.least)
+    for name, definition in METRICS.items():
+        if definition.information_terms is not None:
+            keys = [(classifier, name) for classifier in assessment.names]
+            estimates = table.loc[keys, _ESTIMATE_COLUMNS].to_numpy()
+            shift = np.dot(definition.information_terms, means) - estimates[:, 0]
+            shifted = np.maximum(estimates + shift[:, None], definition.min_value)
+            table.loc[keys, _ESTIMATE_COLUMNS] = shifted
     return table.reset_index()
 
 
-def with_landing_strip(
-    cluster: Cluster, cells: DataFrame, found: Assessment, metrics: pd.DataFrame
+def estimate_by_landing_strip(
+    cluster: Cluster, df: DataFrame, assessment: Assessment, metrics: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`metrics` with both risks from the landing strip, and each classifier's L, T and failure.
+    """Estimate both risks by the landing strip, in one task. Parameters are as for the scans.
 
-    The strip estimates the augmented risk. The calibrated one adds the labels' own information, in
-    closed form. A failure leaves both null.
+    The strip estimates the augmented risk. The calibrated risk adds the information of the true
+    labels, in closed form.
+
+    Returns
+    -------
+    metrics : pandas.DataFrame
+        With both risks replaced. They are NaN for a classifier whose estimator failed.
+    landings : pandas.DataFrame
+        A row for each classifier, with the sum of its terms `landing_l`, their number `landing_t`,
+        `landing_mean` and `landing_failed`.
     """
-    shared, most = cluster.broadcast(found.reader), found.options.landing_rows
+    broadcast = cluster.broadcast(assessment.reader)
 
-    def estimate(batches: Iterator[Columns]) -> Iterator[Columns]:
-        reader = shared.get()
-        for _, _, labels, predictions in _in_order(batches, reader):
-            landings = land(reader.weights.taxonomy, labels, predictions)
-            sums = [
-                None if (t := each.terms) is None else [len(t), t.sum(), t.var()]
-                for each in landings
+    def summarise_terms(batches: Iterator[Columns]) -> Iterator[Columns]:
+        reader = broadcast.get()
+        for _, _, labels, predictions in _read_partition(batches, reader):
+            runs = [landing.terms for landing in land(reader.weights.taxonomy, labels, predictions)]
+            summaries = [
+                [np.nan] * 3 if terms is None else [len(terms), terms.sum(), terms.var()]
+                for terms in runs
             ]
-            yield [pa.array(sums, pa.list_(pa.float64()))]
+            yield [pa.array(summaries, pa.list_(pa.float64()))]
 
-    sample = _shuffled_rows(cells, found).orderBy("hash").limit(most).repartition(1)
-    sums = arrow.collect(
-        TaskTable(sample, estimate, arrow.schema_of(sums=T.ArrayType(T.DoubleType()))).frame()
-    )
-    terms, total, variance = np.array([each or [np.nan] * 3 for each in sums["sums"].to_pylist()]).T
+    sample = _hashed_rows(df, assessment).orderBy("hash").limit(assessment.options.landing_rows)
+    n_terms, total, variance = np.array(_collect_lists(sample.repartition(1), summarise_terms)).T
+    mean = total / n_terms
+    margin = intervals.margin(variance / n_terms, n_terms)
+    estimates = np.array([mean, mean - margin, mean + margin]).T
 
     table = metrics.set_index(["classifier", "metric"])
-    calibrated, augmented = (
-        [(name, risk) for name in found.names] for risk in ("calibrated_risk", "augmented_risk")
-    )
-    own_information = table.value[calibrated].to_numpy() - table.value[augmented].to_numpy()
-    half = intervals.margin(variance / terms, terms)
-    figures = np.array([total / terms, total / terms - half, total / terms + half]).T
-    table.loc[augmented, _FIGURES] = figures
-    table.loc[calibrated, _FIGURES] = figures + own_information[:, None]
+    calibrated = [(name, "calibrated_risk") for name in assessment.names]
+    augmented = [(name, "augmented_risk") for name in assessment.names]
+    label_information = table.value[calibrated].to_numpy() - table.value[augmented].to_numpy()
+    table.loc[augmented, _ESTIMATE_COLUMNS] = estimates
+    table.loc[calibrated, _ESTIMATE_COLUMNS] = estimates + label_information[:, None]
     landings = {
         "landing_l": total,
-        "landing_t": terms,
-        "landing_mean": total / terms,
-        "landing_failed": np.isnan(terms),
+        "landing_t": n_terms,
+        "landing_mean": mean,
+        "landing_failed": np.isnan(n_terms),
     }
     return table.reset_index(), pd.DataFrame(landings)
 
 
-def _shuffled_rows(cells: DataFrame, found: Assessment) -> DataFrame:
-    """(hash, weight, label, predictions...), with each cell's rows at their mean weight."""
-    keys = ["label", *(f"prediction_{j}" for j in range(len(found.names)))]
-    usable = usable_rows(cells, F.col("label"), found.label_counts)
-    cells = usable.groupBy(*keys).agg(F.sum("rows").alias("rows"), F.sum("weight").alias("weight"))
-    # Two steps keep the arrays short for a cell of millions of rows.
+def _hashed_rows(df: DataFrame, assessment: Assessment) -> DataFrame:
+    """Expand the valid groups to (hash, mean weight, label, predictions...) for each row."""
+    keys = ["label", *(f"prediction_{j}" for j in range(len(assessment.names)))]
+    groups = usable_rows(count_groups(df), F.col("label"), assessment.label_counts)
+    groups = groups.groupBy(*keys).agg(F.sum("rows").alias("rows"), F.sum("weight").alias("weight"))
+    # Exploding in two steps keeps the arrays short for a group of millions of rows.
     last, step = F.col("rows") - 1, F.lit(_COPIES_AT_ONCE).cast("long")
-    runs = cells.select(
-        "*", F.explode(F.sequence(F.lit(0).cast("long"), last, step)).alias("first")
-    )
-    copies = runs.select(
-        "*", F.explode(F.sequence("first", F.least(F.col("first") + step - 1, last))).alias("copy")
-    )
-    cell = (F.coalesce(F.col(key), F.lit("")) for key in keys)
-    row_hash = F.xxhash64(F.lit(found.options.seed).cast("long"), *cell, "copy")
-    return copies.select(row_hash.alias("hash"), F.col("weight") / F.col("rows"), *keys)
+    starts = F.explode(F.sequence(F.lit(0).cast("long"), last, step)).alias("first")
+    copies = F.explode(F.sequence("first", F.least(F.col("first") + step - 1, last))).alias("copy")
+    rows = groups.select("*", starts).select("*", copies)
+    texts = (F.coalesce(F.col(key), F.lit("")) for key in keys)
+    row_hash = F.xxhash64(F.lit(assessment.options.seed).cast("long"), *texts, "copy")
+    return rows.select(row_hash.alias("hash"), F.col("weight") / F.col("rows"), *keys)
 
 
-def _in_order(
+def _read_partition(
     batches: Iterator[Columns], reader: GroupedCountsReader
 ) -> Iterator[tuple[np.ndarray, ...]]:
-    """A whole partition, if it has rows, as (hashes, weights, labels, predictions)."""
-    if parts := [pa.table(list(batch), list(map(str, range(len(batch))))) for batch in batches]:
-        hashes, weight, labels, *predictions = pa.concat_tables(parts).sort_by("0").columns
-        predicted = [reader.predictions(each) for each in predictions]
-        if any(each.has_sets for each in predicted):
-            raise InputError(
-                "Scans cannot score a prediction of several labels. Use --estimator exact."
-            )
-        nodes = np.array([each.nodes for each in predicted]).T
-        yield hashes.to_numpy(), weight.to_numpy(), reader.labels(labels).nodes, nodes
+    """Yield a partition of `_hashed_rows` once, in order of hash, unless it is empty.
+
+    The arrays are the hashes, the weights, the true nodes, and the predicted nodes in shape
+    (n_rows, n_classifiers).
+    """
+    tables = [pa.table(list(batch), list(map(str, range(len(batch))))) for batch in batches]
+    if not tables:
+        return
+    hashes, weight, labels, *columns = pa.concat_tables(tables).sort_by("0").columns
+    predictions = [reader.read_predictions(column) for column in columns]
+    if any(sets.has_sets for sets in predictions):
+        raise InputError(
+            "Scans cannot score a prediction of several labels. Use --estimator exact."
+        )
+    predicted = np.array([sets.nodes for sets in predictions]).T
+    yield hashes.to_numpy(), weight.to_numpy(), reader.read_labels(labels).nodes, predicted
+
+
+def _collect_lists(
+    df: DataFrame, task: Callable[[Iterator[Columns]], Iterator[Columns]]
+) -> list[list[float]]:
+    """Run a task on each partition, and collect the one column of lists that it yields."""
+    schema = arrow.schema_of(sums=T.ArrayType(T.DoubleType()))
+    return list(arrow.collect(TaskTable(df, task, schema).frame())["sums"].to_pylist())

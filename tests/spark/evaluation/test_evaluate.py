@@ -18,9 +18,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::hierspark.HiersparkWarning")
 @pytest.fixture(scope="module")
 def rows():
     table, random = shop_rows(1200, seed=0).drop(columns="text"), np.random.default_rng(1)
-    for name, share in (("prediction", 0.9), ("old", 0.5)):
+    for name, accuracy in (("prediction", 0.9), ("old", 0.5)):
         guesses = random.permutation(table.label)
-        table[name] = table.label.where(random.random(len(table)) < share, guesses)
+        table[name] = table.label.where(random.random(len(table)) < accuracy, guesses)
     table.loc[:5, "old"] = [None, "", "no such node"] * 2
     region = random.choice(["north", "<south>", None], len(table))
     return table.assign(region=region, w=random.random(len(table)), sure=random.random(len(table)))
@@ -39,11 +39,11 @@ def taxonomy(shop):
 
 
 @pytest.fixture
-def frame(spark, flags):
+def df(spark, flags):
     return spark.read.parquet(str(flags["input"]))
 
 
-def of(metrics, classifier):
+def metrics_of(metrics, classifier):
     return metrics[metrics.classifier == classifier].drop(columns="classifier").set_index("metric")
 
 
@@ -72,7 +72,7 @@ def test_a_failed_gate_exits_3_after_every_output(cli, spark, flags, rows, taxon
     assert (out / "report.html").stat().st_size
     metrics = pd.read_parquet(out / "metrics")
     expected = all_metrics(rows.label, rows.old, taxonomy, sample_weight=rows.w)
-    assert_frame_equal(of(metrics, "old").drop("auprc"), expected)
+    assert_frame_equal(metrics_of(metrics, "old").drop("auprc"), expected)
     assert set(pd.read_parquet(out / "slices").slice) == {"north", "<south>", None}
     assert spark.table("nightly_metrics").count() == len(metrics)
     assert len(hierspark.read_history("table:gated_history", spark)) == len(metrics)
@@ -88,7 +88,7 @@ def test_predictions_joined_by_id(cli, flags, rows, taxonomy, tmp_path):
     theirs[2:].to_csv(tmp_path / "theirs.csv", index=False)
     joined = flags | {"predictions": f"vendor={tmp_path}/theirs.csv", "output": tmp_path / "out"}
     cli("evaluate", **joined, confidence_col=["sure", "sure"], gate="missing_ids<=7")
-    value = of(pd.read_parquet(tmp_path / "out/metrics"), "vendor").value.drop("auprc")
+    value = metrics_of(pd.read_parquet(tmp_path / "out/metrics"), "vendor").value.drop("auprc")
     expected = all_metrics(rows.label, rows.prediction.where(rows.id >= 7), taxonomy).value
     assert value.to_dict() == pytest.approx({**expected, "missing_ids": 7, "extra_ids": 5})
     pd.concat([theirs, theirs[:1]]).to_csv(tmp_path / "theirs.csv", index=False)
@@ -96,41 +96,45 @@ def test_predictions_joined_by_id(cli, flags, rows, taxonomy, tmp_path):
 
 
 @pytest.mark.portable
-def test_executors_reduce_to_what_the_driver_does(frame, taxonomy, monkeypatch, tmp_path):
+def test_executors_reduce_to_what_the_driver_does(df, taxonomy, monkeypatch, tmp_path):
     options = {"prediction_col": ["prediction", "old"], "slice_col": "region", "weight_col": "w"}
-    expected = hierspark.evaluate(frame, taxonomy, **options).tables()
+    expected = hierspark.evaluate(df, taxonomy, **options).tables()
     monkeypatch.setattr(reduction, "MAX_CELLS_ON_DRIVER", 10)
     monkeypatch.setattr(pickled_records, "_MAX_PARTS_ON_DRIVER", 1)
-    found = hierspark.evaluate(frame, taxonomy, **options, scratch=tmp_path).tables()
+    actual = hierspark.evaluate(df, taxonomy, **options, scratch=tmp_path).tables()
     for name, table in expected.items():
-        assert_frame_equal(found[name].to_pandas(), table.to_pandas(), obj=name)
+        assert_frame_equal(actual[name].to_pandas(), table.to_pandas(), obj=name)
 
 
-def test_the_scan_and_the_landing_strip(frame, rows, taxonomy):
+def test_the_scan_and_the_landing_strip(df, rows, taxonomy):
     exact = all_metrics(rows.label, rows.old, taxonomy).value
-    scanned = hierspark.evaluate(frame, taxonomy, prediction_col="old", estimator="scan")
-    assert 0 < abs(of(scanned.metrics, "old").value.calibrated_risk - exact.calibrated_risk) < 0.05
+    scanned = hierspark.evaluate(df, taxonomy, prediction_col="old", estimator="scan")
+    assert (
+        0
+        < abs(metrics_of(scanned.metrics, "old").value.calibrated_risk - exact.calibrated_risk)
+        < 0.05
+    )
 
     landed = hierspark.evaluate(
-        frame.selectExpr("label", "old", "'022' AS never_true"),
+        df.selectExpr("label", "old", "'022' AS never_true"),
         taxonomy,
         prediction_col=["old", "never_true"],
         estimator="landing-strip",
     )
-    risk, landing = of(landed.metrics, "old").loc["augmented_risk"], landed.bounds.loc[0]
+    risk, landing = metrics_of(landed.metrics, "old").loc["augmented_risk"], landed.bounds.loc[0]
     assert risk.value == pytest.approx(landing.landing_l / landing.landing_t)
     assert abs(risk.value - exact.augmented_risk) < risk.high - risk.low < 2
     assert landed.bounds.landing_failed.tolist() == [False, True]
-    assert np.isnan(of(landed.metrics, "never_true").value.calibrated_risk)
+    assert np.isnan(metrics_of(landed.metrics, "never_true").value.calibrated_risk)
 
 
 @pytest.mark.parametrize("kind", ["folder", "table"])
-def test_a_rerun_counts_once_in_the_history(spark, frame, taxonomy, tmp_path, kind):
+def test_a_rerun_counts_once_in_the_history(spark, df, taxonomy, tmp_path, kind):
     history = {"folder": tmp_path / "history", "table": "table:rerun_history"}[kind]
-    marginals = hierspark.label_marginals(frame, taxonomy)
+    marginals = hierspark.label_marginals(df, taxonomy)
     for run_id, count in (("b", 100), ("a", 200), ("b", 300)):
         options = {"history": history, "run_id": run_id, "where": f"id < {count}"}
-        result = hierspark.evaluate(frame, taxonomy, marginals=marginals, **options)
+        result = hierspark.evaluate(df, taxonomy, marginals=marginals, **options)
     runs = hierspark.read_history(history, spark)
     assert runs[["run_id", "rows"]].drop_duplicates().to_numpy().tolist() == [
         ["b", 300],
@@ -146,10 +150,10 @@ def test_a_rerun_counts_once_in_the_history(spark, frame, taxonomy, tmp_path, ki
         assert sorted(row.rows for row in latest) == sorted(runs.rows)
 
 
-def test_writing_never_replaces_the_marginals(cli, frame, flags, taxonomy, tmp_path):
+def test_writing_never_replaces_the_marginals(cli, df, flags, taxonomy, tmp_path):
     cli("marginals", **flags, output=tmp_path / "m")
     with pytest.raises(hierspark.InputError, match="input"):
-        hierspark.evaluate(frame, taxonomy, marginals=tmp_path / "m").write(
+        hierspark.evaluate(df, taxonomy, marginals=tmp_path / "m").write(
             tmp_path / "m", overwrite=True
         )
 
@@ -161,23 +165,25 @@ def test_run_passes_slices_through_the_predictions(cli, shop, tmp_path):
     assert set(pd.read_parquet(tmp_path / "out/evaluate/slices").slice) == {"true", "false"}
 
 
-def test_mlflow(frame, taxonomy, tmp_path, monkeypatch):
+def test_mlflow(df, taxonomy, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.chdir(tmp_path)  # where MLflow makes its default store
     mlflow = pytest.importorskip("mlflow")
-    result = hierspark.evaluate(frame, taxonomy, mlflow_experiment="shop", run_id="monday")
+    result = hierspark.evaluate(df, taxonomy, mlflow_experiment="shop", run_id="monday")
     client = mlflow.MlflowClient()
     (run,) = client.search_runs([client.get_experiment_by_name("shop").experiment_id])
     assert (run.info.run_name, run.info.status) == ("monday", "FINISHED")
-    assert run.data.metrics["prediction/h_f1"] == of(result.metrics, "prediction").value.h_f1
+    assert (
+        run.data.metrics["prediction/h_f1"] == metrics_of(result.metrics, "prediction").value.h_f1
+    )
     assert [file.path for file in client.list_artifacts(run.info.run_id)] == ["report.html"]
     client.delete_experiment(run.info.experiment_id)
     with pytest.raises(hierspark.InputError, match="has been deleted"):
-        hierspark.evaluate(frame, taxonomy, mlflow_experiment="shop")
+        hierspark.evaluate(df, taxonomy, mlflow_experiment="shop")
 
 
-def test_bad_rows(cli, frame, flags, taxonomy, tmp_path):
+def test_bad_rows(cli, df, flags, taxonomy, tmp_path):
     for more, message in (
         ({"where": "id < 0"}, "no rows"),
         ({"weight_col": "region"}, "--weight-col holds"),
@@ -188,6 +194,6 @@ def test_bad_rows(cli, frame, flags, taxonomy, tmp_path):
         assert message in cli("evaluate", **flags, **more, output=tmp_path / "out", expect=2).err
     cli("evaluate", **flags, label_col="old", on_invalid="skip", output=tmp_path / "out")
     assert sorted(pd.read_parquet(tmp_path / "out/rejected").id) == list(range(6))
-    perfect = hierspark.evaluate(frame.limit(1), taxonomy, prediction_col="label")
+    perfect = hierspark.evaluate(df.limit(1), taxonomy, prediction_col="label")
     assert perfect.confusions.empty
     perfect.write(tmp_path / "perfect")

@@ -6,27 +6,26 @@ from support.corpora import MUSIC
 
 import hierspark
 from hierspark import InputError, metrics
-from hierspark.evaluation import ranking
 from hierspark.ml import HierarchicalEvaluator
 from hierspark.spark.evaluation import measure
 
 RANDOM = np.random.default_rng(0)
-LABELS, ANSWERS = (RANDOM.choice(MUSIC.ids[1:], (60, size)).tolist() for size in (3, 2))
+LABELS, PREDICTIONS = (RANDOM.choice(MUSIC.ids[1:], (60, size)).tolist() for size in (3, 2))
 SCORES, WEIGHTS = RANDOM.integers(0, 16, (60, len(MUSIC))) / 16, RANDOM.random(60)
 
 
 @pytest.fixture
 def rows(spark):
-    cells = [*zip(range(60), LABELS, ANSWERS, SCORES.tolist(), WEIGHTS.tolist(), strict=True)]
+    records = [*zip(range(60), LABELS, PREDICTIONS, SCORES.tolist(), WEIGHTS.tolist(), strict=True)]
     schema = "id int, label array<string>, prediction array<string>, scores array<float>, w double"
-    return spark.createDataFrame([*cells, (60, ["polka"], ["jazz"], None, 1.0)], schema)
+    return spark.createDataFrame([*records, (60, ["polka"], ["jazz"], None, 1.0)], schema)
 
 
 @pytest.mark.portable
 @pytest.mark.filterwarnings("ignore::hierspark.errors.HiersparkWarning")
 def test_own_joined_and_absent_scores(rows, tmp_path):
     rows.where("id >= 10").write.parquet(str(tmp_path / "vendor"))
-    found = hierspark.evaluate(
+    result = hierspark.evaluate(
         rows.withColumn("other", F.col("prediction")),
         MUSIC,
         prediction_col=["prediction", "other"],
@@ -35,7 +34,7 @@ def test_own_joined_and_absent_scores(rows, tmp_path):
         on_invalid="skip",
         gate=["prediction:auprc>=0.1", "structured_distance<=9"],
     )
-    value = found.metrics.set_index(["metric", "classifier"]).value
+    value = result.metrics.set_index(["metric", "classifier"]).value
     expected = [
         metrics.auprc(LABELS, scores, MUSIC, sample_weight=WEIGHTS)
         for scores in (SCORES, SCORES * (np.arange(60) >= 10)[:, None])
@@ -44,15 +43,15 @@ def test_own_joined_and_absent_scores(rows, tmp_path):
         dict(zip(["prediction", "vendor"], expected, strict=True))
     )
     assert value["structured_distance", "other"] == pytest.approx(
-        metrics.structured_distance(LABELS, ANSWERS, MUSIC, sample_weight=WEIGHTS)
+        metrics.structured_distance(LABELS, PREDICTIONS, MUSIC, sample_weight=WEIGHTS)
     )
-    assert found.passed
-    assert len(found.facts["level_weights"]) == 3
+    assert result.passed
+    assert len(result.facts["level_weights"]) == 3
 
 
 @pytest.mark.portable
 def test_many_scores_stay_on_the_executors(rows, monkeypatch):
-    monkeypatch.setattr(ranking, "MAX_EXACT_CELLS", 0)
+    monkeypatch.setattr(measure, "_MAX_SCORES_ON_DRIVER", 0)
     monkeypatch.setattr(measure, "_SCORES_IN_A_PART", 50)
     evaluator = HierarchicalEvaluator(taxonomy=MUSIC, metricName="auprc", scoresCol="vector")
     rows = rows.where("id < 60").withColumn("vector", array_to_vector(F.col("scores")))

@@ -1,4 +1,4 @@
-"""Made-up findings of any size, with chosen text, that need no Spark."""
+"""Made-up evaluations of any size, with chosen text, that need no Spark."""
 
 from itertools import product
 
@@ -12,12 +12,12 @@ ESTIMATE = {"value": 0.5, "low": 0.4, "high": 0.6, "rows": 10}
 
 
 def crossed(**values):
-    """A row for each combination of the lists; other values, and tuples, are constants."""
+    """A row for node_loss combination of the lists; other values, and tuples, are constants."""
     axes = [value if isinstance(value, list) else [value] for value in values.values()]
     return pd.DataFrame(list(product(*axes)), columns=list(values))
 
 
-def made_up_findings(text="", size=40, fanout=3, classifiers=2, slices=3):
+def made_up_evaluation(text="", size=40, fanout=3, classifiers=2, slices=3):
     """Every name ends in `text`. Each node has one row, and the last has a second parent."""
     names = [f"model {k}{text}" for k in range(classifiers)]
     ids, titles = ([f"{kind}{at}{text}" for at in range(size)] for kind in ("n", "node "))
@@ -29,10 +29,10 @@ def made_up_findings(text="", size=40, fanout=3, classifiers=2, slices=3):
     support[1] += 1
     loss = np.random.default_rng(0).random((classifiers, size))
     per_node = pd.concat(
-        pd.DataFrame({"node": ids, "support": support, "mean_loss": each}).assign(
-            classifier=name, subtree_risk=each * support / size
+        pd.DataFrame({"node": ids, "support": support, "mean_loss": node_loss}).assign(
+            classifier=name, subtree_risk=node_loss * support / size
         )
-        for name, each in zip(names, loss, strict=True)
+        for name, node_loss in zip(names, loss, strict=True)
     )
     pair = {"classifier": names[1:], "versus": names[0]}
     cost = {"rows": 2, "risk": 0.1, "share": 0.2, "examples": (f"id{text}",)}
@@ -77,11 +77,11 @@ def made_up_findings(text="", size=40, fanout=3, classifiers=2, slices=3):
     )
 
 
-def made_up_history(findings, text=""):
+def made_up_history(evaluation, text=""):
     """Three runs, of which the first had other marginals."""
     now = pd.Timestamp("2024-01-01", tz="UTC")
     return pd.concat(
-        findings.metrics.assign(
+        evaluation.metrics.assign(
             run_id=f"run {at}{text}", time=now, passed=True, marginals_fingerprint=fingerprint
         )
         for at, fingerprint in enumerate(["old", "new", "new"])

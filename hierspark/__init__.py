@@ -6,19 +6,28 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from hierspark.api.costs import cost_matrix, evaluate, label_marginals, long_costs
+    from hierspark.api.costs import cost_matrix, long_costs
+    from hierspark.api.evaluation import evaluate
+    from hierspark.api.marginals import label_marginals
+    from hierspark.api.prediction import predict
     from hierspark.api.scores import decode_scores
+    from hierspark.api.training import train
     from hierspark.datasets import load_icd10
     from hierspark.errors import HiersparkError, HiersparkWarning, InputError
+    from hierspark.model.classifier import Model
     from hierspark.model.store import load_model
+    from hierspark.pipeline.evaluation import Evaluation
     from hierspark.pipeline.history import read_history
-    from hierspark.storage.costs import load_costs
+    from hierspark.storage.costs import CostMatrix, load_costs
     from hierspark.taxonomy import Taxonomy
 
 __all__ = [
+    "CostMatrix",
+    "Evaluation",
     "HiersparkError",
     "HiersparkWarning",
     "InputError",
+    "Model",
     "Taxonomy",
     "cost_matrix",
     "decode_scores",
@@ -28,24 +37,33 @@ __all__ = [
     "load_icd10",
     "load_model",
     "long_costs",
+    "predict",
     "read_history",
+    "train",
 ]
 
-# Imported at first use, so that what needs no Spark does not load it.
-_HOMES = {
-    "errors": ("HiersparkError", "HiersparkWarning", "InputError"),
-    "model.store": ("load_model",),
-    "api.costs": ("cost_matrix", "evaluate", "label_marginals", "long_costs"),
+# Each module is imported when one of its names is first used, so that a program which needs no
+# Spark does not load it.
+_EXPORTS_BY_MODULE = {
+    "api.costs": ("cost_matrix", "long_costs"),
+    "api.evaluation": ("evaluate",),
+    "api.marginals": ("label_marginals",),
+    "api.prediction": ("predict",),
     "api.scores": ("decode_scores",),
-    "pipeline.history": ("read_history",),
+    "api.training": ("train",),
     "datasets": ("load_icd10",),
-    "storage.costs": ("load_costs",),
+    "errors": ("HiersparkError", "HiersparkWarning", "InputError"),
+    "model.classifier": ("Model",),
+    "model.store": ("load_model",),
+    "pipeline.evaluation": ("Evaluation",),
+    "pipeline.history": ("read_history",),
+    "storage.costs": ("CostMatrix", "load_costs"),
     "taxonomy": ("Taxonomy",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
+    for module, names in _EXPORTS_BY_MODULE.items():
         if name in names:
             return getattr(import_module(f"hierspark.{module}"), name)
     raise AttributeError(f"module 'hierspark' has no attribute {name!r}")

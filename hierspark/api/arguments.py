@@ -1,5 +1,7 @@
 """Checking the DataFrame and taxonomy that a Python function is given."""
 
+import os
+
 from pyspark.sql import DataFrame
 
 from hierspark.errors import InputError
@@ -9,6 +11,8 @@ from hierspark.spark.io.access import shared_scratch
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.columns import require_spark_frame
 from hierspark.taxonomy import Taxonomy
+
+PathLike = str | os.PathLike[str]
 
 
 def prepare(

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, Literal
 
 from pyspark.sql import DataFrame
 
 from hierspark.api.arguments import PathLike, prepare
 from hierspark.model.classifier import Model
+from hierspark.model.training_record import TrainingRecord
 from hierspark.options.naming import python_names
 from hierspark.options.training import TrainOptions
 from hierspark.spark.training.train import train as fit_model
@@ -150,5 +152,5 @@ def train(
     options = TrainOptions.of_arguments(locals())
     cluster, rows, taxonomy = prepare(df, taxonomy, options)
     with closing(cluster):
-        model, _ = fit_model(cluster, rows, taxonomy, options)
-    return model
+        model, label_counts = fit_model(cluster, rows, taxonomy, options)
+    return replace(model, training=TrainingRecord.of(options, label_counts.rows))

@@ -20,8 +20,8 @@ def option(
     help: str,
     metavar: str | None = None,
     *,
-    least: float = -math.inf,
-    most: float = math.inf,
+    minimum: float = -math.inf,
+    maximum: float = math.inf,
     required: bool = False,
     stored: bool = False,
 ) -> Any:
@@ -29,7 +29,7 @@ def option(
 
     A `stored` option names the output of another job.
     """
-    about = {"help": help, "metavar": metavar, "range": (least, most)}
+    about = {"help": help, "metavar": metavar, "range": (minimum, maximum)}
     return field(default=default, metadata=about | {"required": required, "stored": stored})
 
 
@@ -59,7 +59,7 @@ class Spec:
         return value
 
     def _one(self, value: Any) -> Any:
-        least, most = self.field.metadata["range"]
+        minimum, maximum = self.field.metadata["range"]
         if isinstance(self.kind, tuple):
             valid, expected = value in self.kind, "one of " + ", ".join(self.kind)
         elif self.kind is bool:
@@ -69,11 +69,11 @@ class Spec:
             value, expected = str(value) if valid else value, "one piece of text"
         elif self.kind in (int, float):
             number = _number(value, self.kind)
-            valid = number is not None and least <= number <= most
+            valid = number is not None and minimum <= number <= maximum
             value = number if valid else value
             expected = "a whole number" if self.kind is int else "a number"
-            expected += f" of at least {least:g}" * (least > -math.inf)
-            expected += f" and at most {most:g}" * (most < math.inf)
+            expected += f" of at least {minimum:g}" * (minimum > -math.inf)
+            expected += f" and at most {maximum:g}" * (maximum < math.inf)
         elif self.field.metadata["stored"]:  # in Python, also the DataFrame that it would hold
             valid = isinstance(value, str | os.PathLike) or hasattr(value, "sparkSession")
             expected = "one folder"

@@ -73,7 +73,7 @@ class EvaluateOptions(LossOptions):
         "exact", "How the risk is estimated."
     )
     landing_rows: int = option(
-        1_000_000, "The most rows that the landing strip reads.", "N", least=2, most=5e6
+        1_000_000, "The most rows that the landing strip reads.", "N", minimum=2, maximum=5e6
     )
     node_distances: str | None = option(
         None,

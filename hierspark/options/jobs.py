@@ -106,8 +106,8 @@ class TaxonomyJob(SessionOptions, InputOptions):
     diff: str | None = option(None, "An earlier version, to list what has changed since.", "FILE")
     export: str | None = option(None, "Write it as child, parent and name.", "FILE.csv")
     overwrite: bool = option(False, "Replace the file of --export.")
-    depth: int = option(2, "The levels of the tree to show.", "N", least=0)
-    show: int = option(8, "The children of a node, or findings of a kind, to show.", "N", least=1)
+    depth: int = option(2, "The levels of the tree to show.", "N", minimum=0)
+    show: int = option(8, "The children of a node, or findings of a kind, to show.", "N", minimum=1)
 
     def check(self) -> None:
         super().check()
@@ -186,7 +186,7 @@ class CrossValidateJob(EvaluateOptions, DecodeOptions, TrainOptions, Job):
     name = "cross-validate"
     has_row_table = True
 
-    folds: int = option(5, "The number of folds.", "K", least=2, most=1000)
+    folds: int = option(5, "The number of folds.", "K", minimum=2, maximum=1000)
     prediction_col: tuple[str, ...] = option(
         (), "A column of another classifier's predictions, to compare with.", "NAME"
     )
@@ -210,7 +210,7 @@ class RunJob(Job):
 
     test_input: tuple[str, ...] = option((), "The rows to predict and evaluate.", "SOURCE")
     test_fraction: float | None = option(
-        None, "Or hold out this share of --input, by a hash of the id.", "X", least=0, most=1
+        None, "Or hold out this share of --input, by a hash of the id.", "X", minimum=0, maximum=1
     )
     fresh: bool = option(False, "Compute every step, even one that an earlier run has finished.")
     steps: Any = option(None, "Each step's own options, by the step's name.")

@@ -18,20 +18,20 @@ class DecodeOptions(Options):
         "(default: min-risk, but top-down for the binarized and split learners).",
     )
     threshold: float | None = option(
-        None, "Back off to the deepest ancestor at least this probable.", "P", least=0, most=1
+        None, "Back off to the deepest ancestor at least this probable.", "P", minimum=0, maximum=1
     )
     correctness: float | None = option(
         None,
         "Be as specific as possible while this share of predictions is the truth or above it.",
         "P",
-        least=0,
-        most=1,
+        minimum=0,
+        maximum=1,
     )
     min_mass: float | None = option(
-        None, "Back off from nodes with less than this share of the rows.", "P", least=0, most=1
+        None, "Back off from nodes with less than this share of the rows.", "P", minimum=0, maximum=1
     )
     leaves_only: bool = option(False, "Always answer with a leaf.")
-    top_k: int | None = option(None, "Add the most probable labels.", "K", least=1, most=2**31 - 1)
+    top_k: int | None = option(None, "Add the most probable labels.", "K", minimum=1, maximum=2**31 - 1)
     scores: bool = option(False, "Add P(subtree) for every node, in index order.")
 
     @property

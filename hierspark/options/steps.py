@@ -41,7 +41,7 @@ class RowOptions(Options):
     on_invalid: Literal["error", "skip"] = option(
         "error", "For a null or unknown true label: stop, or set the row aside in rejected/."
     )
-    seed: int = option(0, "The seed of everything random.", "N", least=-(2**63), most=2**63 - 1)
+    seed: int = option(0, "The seed of everything random.", "N", minimum=-(2**63), maximum=2**63 - 1)
     scratch: str | None = option(
         None, "A folder for working data that every executor can reach.", "DIR"
     )
@@ -96,7 +96,7 @@ class MarginalsOptions(RowOptions):
         "(default: node, or as in --marginals).",
     )
     smoothing: float | None = option(
-        None, "A pseudo-count added to every leaf (default: 0, or as in --marginals).", "X", least=0
+        None, "A pseudo-count added to every leaf (default: 0, or as in --marginals).", "X", minimum=0
     )
 
 
@@ -111,7 +111,7 @@ class LossOptions(MarginalsOptions):
         stored=True,
     )
     permutations: int | None = option(
-        None, f"Scans to average (default: {_PERMUTATIONS}).", "N", least=1
+        None, f"Scans to average (default: {_PERMUTATIONS}).", "N", minimum=1
     )
 
     @property

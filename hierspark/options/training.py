@@ -30,7 +30,7 @@ class TrainOptions(FeatureOptions):
         None, "For cost-svm: pull each node towards its parent (the default), or towards zero."
     )
     max_combination: int | None = option(
-        None, "For split: the most siblings in one class (default: any number).", "N", least=1
+        None, "For split: the most siblings in one class (default: any number).", "N", minimum=1
     )
     costs_from: str | None = option(
         None, "Train on the output of cost-matrix, not on exact costs.", "DIR", stored=True
@@ -40,13 +40,13 @@ class TrainOptions(FeatureOptions):
     )
     weight_col: str | None = option(None, "A column of row weights.", "NAME")
     c: float | None = option(
-        None, "The weight of the loss against the regulariser (default: tuned).", "X", least=1e-9
+        None, "The weight of the loss against the regulariser (default: tuned).", "X", minimum=1e-9
     )
     temperature: float | None = option(
         None,
         "Divide scores by this before the softmax (default: a fitted calibration).",
         "X",
-        least=1e-9,
+        minimum=1e-9,
     )
     word_ngrams: str | None = option(None, "Word n-grams, or none (default: 1-2).", "MIN-MAX")
     char_ngrams: str | None = option(None, "Character n-grams, or none (default: 3-5).", "MIN-MAX")
@@ -54,26 +54,26 @@ class TrainOptions(FeatureOptions):
         None, "TF-IDF rows of unit length (the default), or raw counts."
     )
     max_features: int | None = option(
-        None, "Keep the most frequent terms (default: 1048576).", "N", least=1
+        None, "Keep the most frequent terms (default: 1048576).", "N", minimum=1
     )
     max_weights: int | None = option(
-        None, "Keep about this many of the largest weights (default: 25000000).", "N", least=1
+        None, "Keep about this many of the largest weights (default: 25000000).", "N", minimum=1
     )
     max_categories: int | None = option(
-        None, "Keep each column's most frequent categories (default: 10000).", "N", least=1
+        None, "Keep each column's most frequent categories (default: 10000).", "N", minimum=1
     )
     fill_missing: bool = option(
         False, "In vectors and arrays, put the training mean for a null or NaN entry."
     )
     task_memory: float = option(
-        600.0, "The megabytes of data that a training task may hold.", "MB", least=1e-3
+        600.0, "The megabytes of data that a training task may hold.", "MB", minimum=1e-3
     )
     task_disk: float | None = option(
         None,
         "The megabytes of its local disk that a training task may use "
         "(default: 8000, or 0 on Databricks serverless).",
         "MB",
-        least=0,
+        minimum=0,
     )
 
     @property

@@ -319,7 +319,7 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
 
     def _read_job_output(self, folder: Location) -> bool:
         self._attach(store.read_model(folder))
-        # The job's scratch folder may be gone, or its password hidden, and `transform` would use it.
+        # `transform` would use the job's scratch folder, which may be gone or have lost its secret.
         skipped = ("scratch", "text_col", "features_col")
         for name, value in self.local.training.options.items():
             param = camel_case(name)

@@ -116,7 +116,7 @@ def _class_name(stage_class: type) -> str:
 
 
 def _write_param(value: Any, folder: Location) -> Any:
-    """Return a Param's JSON value, after writing a taxonomy, DataFrame or classifier to `folder`."""
+    """Return a Param's JSON value. A taxonomy, DataFrame or classifier goes to `folder`."""
     if isinstance(value, Taxonomy):
         children, parents = value.edges.nonzero()
         edges = {  # the first row is the root

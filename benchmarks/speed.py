@@ -1,4 +1,4 @@
-"""hierspark beside its references, on 2 cores. It rewrites its table in docs/benchmarks.md."""
+"""Time hierspark beside its references, and rewrite the table in docs/reference/benchmarks.md."""
 
 import argparse
 import re
@@ -34,7 +34,7 @@ from hierspark.features.text import Analyzer, TextFeaturiser
 from hierspark.metrics import calibrated_risk
 from hierspark.spark.runtime import arrow
 
-PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
+PAGE = Path(__file__).parents[1] / "docs/reference/benchmarks.md"
 FIXED = {"c": 0.7, "temperature": 0.25}
 MILLION = 1_000_000
 

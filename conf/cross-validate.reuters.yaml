@@ -1,6 +1,6 @@
 # The Reuters experiment of Wu, Zhang and Honavar (2005):
 #   hierspark cross-validate --config conf/cross-validate.reuters.yaml
-# Add --learner split for their other method. docs/wu-zhang-honavar.md describes the data.
+# Add --learner split for their other method. docs/reference/benchmarks.md describes the data.
 
 taxonomy: data/reuters_wu2005/taxonomy.csv
 input: [data/reuters_wu2005/train.parquet, data/reuters_wu2005/test.parquet]

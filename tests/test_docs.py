@@ -17,7 +17,7 @@ from hierspark.cli.parser import parse
 from hierspark.options.base import flag, specs
 from hierspark.options.jobs import JOBS
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 ARFF = "@relation x\n@attribute a numeric\n@attribute class hierarchical u,v,u/w\n@data\n"
 ROWS = 140  # too few to tune on, which is tested elsewhere and would take most of the time
@@ -114,12 +114,12 @@ def test_links_lead_somewhere(page):
 
 def test_the_flags_and_code_that_the_docs_name_exist():
     ours = {flag(name) for job in JOBS.values() for name in specs(job)} | {"--config", "--help"}
-    for page in set(PAGES) - {ROOT / f"docs/{name}.md" for name in ("benchmarks", "deployment")}:
+    for page in set(PAGES) - {ROOT / f"docs/{name}.md" for name in ("reference/benchmarks", "guides/deployment")}:
         named = set(re.findall(r"`(--[a-z-]+)", page.read_text()))
         assert named <= ours | {"--py-files", "--csoaa"}, page
     for name in re.findall(
-        r"`((?:core|model|taxonomy)\.[\w.]+)`", (ROOT / "docs/papers.md").read_text()
+        r"`((?:core|model|taxonomy)\.[\w.]+)`", (ROOT / "docs/reference/papers.md").read_text()
     ):
         assert pkgutil.resolve_name(f"hierspark.{name}")
-    for file in re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text()):
+    for file in re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs/reference/architecture.md").read_text()):
         assert (ROOT / "hierspark" / file).is_file()

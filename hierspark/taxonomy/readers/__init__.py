@@ -28,5 +28,5 @@ To add a format:
    a `Grid`; it then works for CSV, Excel, Parquet and DataFrames alike.
 2. Call it from `detection._try_text_readers`, or for a table list it in `tables.layout`.
 3. To let users ask for it by name, add the name to `Format` in `hierspark.options.taxonomy`.
-4. Add a row above and in `docs/taxonomies.md`, and a sample in `tests/taxonomy/readers`.
+4. Add a row above and in `docs/guides/taxonomies.md`, and a sample in `tests/taxonomy/readers`.
 """

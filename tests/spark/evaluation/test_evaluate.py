@@ -143,9 +143,8 @@ def test_a_rerun_counts_once_in_the_history(spark, df, taxonomy, tmp_path, kind)
     result.write(tmp_path / "out")
     assert_frame_equal(pd.read_parquet(tmp_path / "out/metrics"), result.metrics)
     if kind == "table":
-        query = re.search(r"```sql(.*?)```", (ROOT / "docs/evaluation.md").read_text(), re.DOTALL)[
-            1
-        ]
+        page = (ROOT / "docs/guides/evaluation.md").read_text()
+        query = re.search(r"```sql(.*?)```", page, re.DOTALL)[1]
         latest = spark.sql(query.replace("reports.history", "rerun_history")).collect()
         assert sorted(row.rows for row in latest) == sorted(runs.rows)
 

@@ -28,10 +28,16 @@ class DecodeOptions(Options):
         maximum=1,
     )
     min_mass: float | None = option(
-        None, "Back off from nodes with less than this share of the rows.", "P", minimum=0, maximum=1
+        None,
+        "Back off from nodes with less than this share of the rows.",
+        "P",
+        minimum=0,
+        maximum=1,
     )
     leaves_only: bool = option(False, "Always answer with a leaf.")
-    top_k: int | None = option(None, "Add the most probable labels.", "K", minimum=1, maximum=2**31 - 1)
+    top_k: int | None = option(
+        None, "Add the most probable labels.", "K", minimum=1, maximum=2**31 - 1
+    )
     scores: bool = option(False, "Add P(subtree) for every node, in index order.")
 
     @property

@@ -41,7 +41,9 @@ class RowOptions(Options):
     on_invalid: Literal["error", "skip"] = option(
         "error", "For a null or unknown true label: stop, or set the row aside in rejected/."
     )
-    seed: int = option(0, "The seed of everything random.", "N", minimum=-(2**63), maximum=2**63 - 1)
+    seed: int = option(
+        0, "The seed of everything random.", "N", minimum=-(2**63), maximum=2**63 - 1
+    )
     scratch: str | None = option(
         None, "A folder for working data that every executor can reach.", "DIR"
     )
@@ -96,7 +98,10 @@ class MarginalsOptions(RowOptions):
         "(default: node, or as in --marginals).",
     )
     smoothing: float | None = option(
-        None, "A pseudo-count added to every leaf (default: 0, or as in --marginals).", "X", minimum=0
+        None,
+        "A pseudo-count added to every leaf (default: 0, or as in --marginals).",
+        "X",
+        minimum=0,
     )
 
 

@@ -11,7 +11,8 @@ from support.servers import free_port
 
 import hierspark
 from hierspark import HiersparkError, HiersparkWarning, InputError
-from hierspark.pipeline import api, history
+from hierspark.api import evaluation as api
+from hierspark.pipeline import history
 
 
 class RefusingMlflow(BaseHTTPRequestHandler):

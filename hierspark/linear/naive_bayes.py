@@ -44,7 +44,8 @@ class NaiveBayes:
         if self.multiclass:
             log_probs[n_problems:] = 0
             log_priors[n_problems:] = 0
-        ratios = sparse.csr_matrix(log_probs[:n_problems] - log_probs[n_problems:], dtype=np.float32)
+        log_ratios = log_probs[:n_problems] - log_probs[n_problems:]
+        ratios = sparse.csr_matrix(log_ratios, dtype=np.float32)
         weights = sparse.csr_matrix(
             (ratios.data, used_features[ratios.indices], ratios.indptr),
             (n_problems, feature_counts.shape[1]),

@@ -81,7 +81,7 @@ def preconditioner(hessian_diagonal: np.ndarray) -> np.ndarray:
     """Build a diagonal preconditioner for L-BFGS from `Primal.hessian_diagonal` of all the rows.
 
     Features that occur together make the diagonal overstate how much their curvatures differ. With
-    its square root, L-BFGS needs about half as many passes as with the diagonal itself or with none.
+    its square root, L-BFGS needs about half as many passes as with the diagonal itself or none.
     """
     return np.sqrt(1 + hessian_diagonal)
 

@@ -18,8 +18,8 @@ from hierspark.learners.tree.scorer import TreeScorer
 def random_scorer(marginals, calibration, seed):
     branches, random = Branches.of(marginals), np.random.default_rng(seed)
     weights = sparse.csr_matrix(random.normal(size=(len(branches), 6)), dtype=np.float32)
-    bank = LinearClassifiers(branches.offsets, weights, np.zeros(len(branches), np.float32))
-    return TreeScorer(marginals, bank, calibration)
+    classifiers = LinearClassifiers(branches.offsets, weights, np.zeros(len(branches), np.float32))
+    return TreeScorer(marginals, classifiers, calibration)
 
 
 def random_rows(rows):

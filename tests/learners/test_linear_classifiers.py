@@ -13,11 +13,11 @@ from hierspark.linear.pruning import Pruning
 def test_an_executors_copy_scores_alike_and_can_give_its_weights_back():
     weights = sparse.random(9, 300, 0.2, "csr", np.float32, random_state=0)
     rows = sparse.random(4, 300, 0.3, "csr", np.float32, random_state=1)
-    bank = LinearClassifiers(np.array([0, 4, 4, 5, 9]), weights.copy(), np.zeros(9, np.float32))
-    for each in (bank, pickle.loads(pickle.dumps(bank, pickle.HIGHEST_PROTOCOL))):
-        margins = each.margins(rows)(np.repeat(np.arange(4), 4), np.tile(np.arange(4), 4))
+    original = LinearClassifiers(np.array([0, 4, 4, 5, 9]), weights.copy(), np.zeros(9, np.float32))
+    for copy in (original, pickle.loads(pickle.dumps(original, pickle.HIGHEST_PROTOCOL))):
+        margins = copy.margins(rows)(np.repeat(np.arange(4), 4), np.tile(np.arange(4), 4))
         assert_allclose(margins.reshape(4, 9), (rows @ weights.T).toarray(), rtol=1e-5)
-        assert (each.weights != weights).nnz == 0
+        assert (copy.weights != weights).nnz == 0
 
 
 def test_pruning_meets_its_budget_and_spares_what_fits():
@@ -26,8 +26,8 @@ def test_pruning_meets_its_budget_and_spares_what_fits():
     ids = np.arange(400)
     assert Pruning.within(1200, 0, rows, features).kept(weights, ids, 10).all()
     pruning = Pruning.within(700, 0, rows, features)
-    kept = [pruning.kept(weights, ids, each)[0] for each in rows]
-    assert sum(each.sum() for each in kept) == pytest.approx(699, abs=1)
+    kept = [pruning.kept(weights, ids, n_rows)[0] for n_rows in rows]
+    assert sum(mask.sum() for mask in kept) == pytest.approx(699, abs=1)
     assert kept[2].all()
     assert abs(weights[kept[1]]).min() > abs(weights[~kept[1]]).max()
 

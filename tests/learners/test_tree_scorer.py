@@ -38,16 +38,16 @@ def scorers(draw):
 
 def literal_scores(scorer, rows):
     branches = scorer.branches
-    margins = (rows @ scorer.bank.weights.T).toarray() + scorer.bank.bias
+    margins = (rows @ scorer.classifiers.weights.T).toarray() + scorer.classifiers.bias
     scores = np.zeros((rows.shape[0], len(branches.offsets) - 1))
     scores[:, 0] = 1
     for parent in np.unique(branches.parent):
-        family = np.flatnonzero(branches.parent == parent)
-        for node, share in zip(
-            branches.node[family], softmax(margins[:, family], 1).T, strict=True
+        siblings = np.flatnonzero(branches.parent == parent)
+        for node, probability in zip(
+            branches.node[siblings], softmax(margins[:, siblings], 1).T, strict=True
         ):
             if node != parent:
-                scores[:, node] = scores[:, parent] * share
+                scores[:, node] = scores[:, parent] * probability
     return scores
 
 

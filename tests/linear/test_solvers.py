@@ -76,10 +76,10 @@ def test_rows_on_disk_reach_the_same_objective_in_whatever_order_they_come(densi
     rows = sparse.random(900, 30, density, "csr", np.float32, random_state=1)
     noisy = rows @ np.linspace(-1, 1, 30) + np.random.default_rng(1).normal(0, 0.5, 900)
     signs, solver = np.sign(noisy)[:, None], LinearSolver(30, Primal("svm", c), 1e-3)
-    examples = TrainingBatch.of(rows, np.sign(noisy).astype(int))
+    batch = TrainingBatch.of(rows, np.sign(noisy).astype(int))
 
     def from_disk(order):
-        with spilled(map(examples.take, np.array_split(order, 3)), blocks=5) as blocks:
+        with spilled(map(batch.take, np.array_split(order, 3)), blocks=5) as blocks:
             for block in blocks:
                 block.start(block.without_features().labels[:, None])
             return solver.fit_blocks([block.open for block in blocks], 1, seed=0)

@@ -1,8 +1,8 @@
 """The branches of a tree: the choices that a row can make on its way down from the root.
 
-A *branch* leads from a parent to one of its children that has training rows. A parent that is itself
-the label of some rows has one more branch, its *stop*, which leads nowhere. The branches of one
-parent are a *sibling group*.
+A *branch* leads from a parent to one of its children that has training rows. A parent that is
+itself the label of some rows has one more branch, its *stop*, which leads nowhere. The branches of
+one parent are a *sibling group*.
 """
 
 from __future__ import annotations

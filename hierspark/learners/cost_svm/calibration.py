@@ -29,8 +29,8 @@ _SAMPLED_LABELS = 32
 class CostSvmCalibrator:
     """The coefficients of the covariates in the scale and in the offset."""
 
-    of_scale: Coefficients
-    of_offset: Coefficients
+    scale_coef: Coefficients
+    offset_coef: Coefficients
 
     @classmethod
     def at(cls, temperature: float) -> CostSvmCalibrator:
@@ -39,7 +39,7 @@ class CostSvmCalibrator:
 
     def to_settings(self) -> dict[str, Any]:
         """Return the coefficients under their stored keys."""
-        return {"of_scale": self.of_scale, "of_offset": self.of_offset}
+        return {"of_scale": self.scale_coef, "of_offset": self.offset_coef}
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> CostSvmCalibrator:
@@ -49,15 +49,15 @@ class CostSvmCalibrator:
     def terms(self, marginals: Marginals) -> tuple[np.ndarray, np.ndarray]:
         """Compute the scale and the offset of each label."""
         covariates = _covariates(marginals)
-        scale = np.maximum(covariates @ self.of_scale, 0.05 * abs(self.of_scale[0]))
-        offset = covariates[:, 1:] @ self.of_offset
+        scale = np.maximum(covariates @ self.scale_coef, 0.05 * abs(self.scale_coef[0]))
+        offset = covariates[:, 1:] @ self.offset_coef
         return scale.astype(np.float32), offset.astype(np.float32)
 
     def sharpened(self, factor: float) -> CostSvmCalibrator:
         """Return a calibrator whose scores are `factor` times as large."""
         return CostSvmCalibrator(
-            tuple(factor * coef for coef in self.of_scale),
-            tuple(factor * coef for coef in self.of_offset),
+            tuple(factor * coef for coef in self.scale_coef),
+            tuple(factor * coef for coef in self.offset_coef),
         )
 
     def fitted(
@@ -89,7 +89,8 @@ class CostSvmCalibrator:
             errors[:, 0] -= 1  # the true label comes first
             return -(weight @ log_p[:, 0]), np.tensordot(weight[:, None] * errors, design)
 
-        return CostSvmCalibrator(*fit_penalised(loss, self.of_scale, self.of_offset, _PRIOR_ROWS))
+        coefficients = fit_penalised(loss, self.scale_coef, self.offset_coef, _PRIOR_ROWS)
+        return CostSvmCalibrator(*coefficients)
 
 
 def _shortlist(margins: Iterable[np.ndarray], true_column: np.ndarray) -> list[np.ndarray]:

@@ -113,17 +113,13 @@ class CostSvmScorer:
         has_rows = sparse.diags(np.sign(marginals.count[nodes]).astype(float))
         parents = marginals.taxonomy.parent[nodes]
         contrast = has_rows @ (label_fractions[nodes] - label_fractions[parents])
-        by_vertex = contrast @ self.tree.paths * self.calibration.of_scale[0]
+        by_vertex = contrast @ self.tree.paths * self.calibration.scale_coef[0]
         by_vertex.data[np.abs(by_vertex.data) < 1e-9] = 0  # the shared path cancels
         return (self.weights @ by_vertex.T.astype(np.float32)).T.tocsr()
 
     def stored(self) -> tuple[dict[str, Any], pa.Table]:
         """Return the stored form: settings for JSON, and a table with a row for each vertex."""
-        settings = {
-            "regulariser": self.regulariser,
-            "of_scale": self.calibration.of_scale,
-            "of_offset": self.calibration.of_offset,
-        }
+        settings = {"regulariser": self.regulariser, **self.calibration.to_settings()}
         node = self.tree.node
         classifiers = LinearClassifiers(np.array([0, len(node)]), self.weights.T.tocsr(), self.bias)
         table = pa.table({"parent": node[self.tree.parent], "index": node, **classifiers.columns()})
@@ -131,14 +127,14 @@ class CostSvmScorer:
 
     @classmethod
     def restore(
-        cls, marginals: Marginals, features: int, settings: dict[str, Any], table: pa.Table
+        cls, marginals: Marginals, n_features: int, settings: dict[str, Any], table: pa.Table
     ) -> CostSvmScorer:
-        """Rebuild a scorer of that number of `features` from the results of `stored`."""
+        """Rebuild a scorer from its stored form."""
         regulariser = settings["regulariser"]
         n_vertices = len(CompressedTree.of(marginals, regulariser))
-        classifiers = LinearClassifiers.restore(np.array([0, n_vertices]), features, table)
+        classifiers = LinearClassifiers.restore(np.array([0, n_vertices]), n_features, table)
         weights = classifiers.weights.T.tocsr()
-        calibration = CostSvmCalibrator(tuple(settings["of_scale"]), tuple(settings["of_offset"]))
+        calibration = CostSvmCalibrator.from_settings(settings)
         return cls(marginals, regulariser, weights, classifiers.bias, calibration)
 
     @cached_property

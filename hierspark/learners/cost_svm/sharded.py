@@ -122,7 +122,8 @@ def solve_sharded(
         converged = primal_objective - dual_objective <= _TOLERANCE * dual_objective
         if converged:
             break
-        rounds_since_restart = rounds_since_restart + 1 if dual_objective > previous_objective else 0
+        has_risen = dual_objective > previous_objective
+        rounds_since_restart = rounds_since_restart + 1 if has_risen else 0
         momentum = rounds_since_restart / (rounds_since_restart + 3)
         extrapolated = totals.weights + momentum * (totals.weights - weights)
         weights = totals.weights

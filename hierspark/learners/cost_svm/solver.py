@@ -344,7 +344,8 @@ def prune(weights: Iterable[np.ndarray], threshold: float, max_weights: float) -
         n_rows, width = chunk.shape
         entries = np.flatnonzero(np.abs(chunk) > threshold)
         indptr = np.searchsorted(entries, np.arange(n_rows + 1) * width)
-        kept.append(sparse.csr_matrix((chunk.ravel()[entries], entries % width, indptr), chunk.shape))
+        arrays = chunk.ravel()[entries], entries % width, indptr
+        kept.append(sparse.csr_matrix(arrays, chunk.shape))
         n_kept += len(entries)
         while n_kept > max_weights:
             threshold = 1.2 * threshold or 1e-6

@@ -3,9 +3,10 @@
 `train` is the entry point. It counts the labels, has `rows` featurise the input, picks the learner
 from its table, and has `tuning` choose C and the calibration on held-out rows.
 
-Each learner has a module that fits it at a given C: `one_vs_rest`, `split` and `cost_svm`. The first
-two pose binary problems, which `per_node` divides among tasks; `data_parallel` takes those whose
-rows fit in no task. `stored_costs` and `stored_set_costs` join the rows to a stored cost matrix.
+Each learner has a module that fits it at a given C: `one_vs_rest`, `split` and `cost_svm`. The
+first two pose binary problems, which `per_node` divides among tasks; `data_parallel` takes those
+whose rows fit in no task. `stored_costs` and `stored_set_costs` join the rows to a stored cost
+matrix.
 
 The docstring of `hierspark.learners` lists the steps for adding a learner.
 """

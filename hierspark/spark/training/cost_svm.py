@@ -136,9 +136,9 @@ class _MemoryPlan:
 
         needed_mb = min((table_bytes + row_bytes) / 0.8, (table_bytes + weight_bytes) / 0.75) / 1e6
         max_features = int(room_for_weights / bytes_per_feature) - 1
-        fewer = (
-            f"at most {max_features:,} features" if max_features > 0 else "fewer labels and features"
-        )
+        fewer = "fewer labels and features"
+        if max_features > 0:
+            fewer = f"at most {max_features:,} features"
         raise InputError(
             f"--learner cost-svm cannot fit {rows.features:,} features by {n_labels:,} labels, for "
             f"{rows.marginals.rows:,} rows, in a task of {options.task_memory:g} MB. Use --learner "

@@ -18,9 +18,9 @@ def wide(tmp_path_factory):
     folder, random = tmp_path_factory.mktemp("wide"), np.random.default_rng(0)
     topics = [f"t{k}" for k in range(12)]
     labels = [random.choice(topics, 1 + k % 3, replace=False).tolist() for k in range(600)]
-    labels = [[*each, "both"] if {"t0", "t1"} <= set(each) else each for each in labels]
+    labels = [[*nodes, "both"] if {"t0", "t1"} <= set(nodes) else nodes for nodes in labels]
     labels += [["both", "t0", "t1"]] * 20
-    texts = [" ".join([*each, f"n{k % 50}"]) for k, each in enumerate(labels)]
+    texts = [" ".join([*nodes, f"n{k % 50}"]) for k, nodes in enumerate(labels)]
     pd.DataFrame({"text": texts, "label": labels}).to_parquet(folder / "rows.parquet")
     edges = ["child,parent", *(f"{topic}," for topic in topics), "both,t0", "both,t1"]
     (folder / "dag.csv").write_text("\n".join(edges))
@@ -51,15 +51,15 @@ def test_a_tree_with_capped_combinations(cli, wide, tmp_path):
 
 def test_single_labels_from_counts_in_a_task_and_data_parallel(cli, shop, tmp_path):
     flags = {"base": "naive-bayes", "term_weights": "counts", "c": 1, "temperature": 1}
-    rows, found = pd.read_parquet(shop.test), []
+    rows, predictions = pd.read_parquet(shop.test), []
     for name, memory in {"task": 600, "parallel": 0.3}.items():
         cli("train", **shop.flags, **WORDS, **flags, task_memory=memory, output=tmp_path / name)
         model = load_model(tmp_path / name)
         assert model.featuriser.counts
         assert bool(model.summary["data_parallel"]) == (name == "parallel")
-        found.append(model.predict(rows, scores=True, top_k=2))
-    assert np.mean(found[0].prediction == rows.label) > 0.8
-    assert_allclose(*(np.stack(each.scores) for each in found), atol=1e-4)
+        predictions.append(model.predict(rows, scores=True, top_k=2))
+    assert np.mean(predictions[0].prediction == rows.label) > 0.8
+    assert_allclose(*(np.stack(table.scores) for table in predictions), atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def _as_vector(context: Any, builder: Any, numba_type: Any, value: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Point index row ``arguments[1]`` of ``arguments[0]``, a contiguous float32 array WIDTH wide."""
+    """Point at row ``arguments[1]`` of ``arguments[0]``, a contiguous float32 array WIDTH wide."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     row = context.cast(builder, arguments[1], signature.args[1], types.intp)
     return builder.bitcast(

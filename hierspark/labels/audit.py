@@ -18,13 +18,18 @@ class Audit:
         with labels at the leaves, it is the entropy of the split.
     largest : ndarray of shape (n_nodes,)
         The child with the most rows. For a leaf, the node itself.
-    largest_share : ndarray of shape (n_nodes,)
+    largest_fraction : ndarray of shape (n_nodes,)
         The fraction of the node's rows that this child has.
     """
 
     information: np.ndarray
     largest: np.ndarray
-    largest_share: np.ndarray
+    largest_fraction: np.ndarray
+
+    @property
+    def largest_share(self) -> np.ndarray:
+        """The former name of `largest_fraction`."""
+        return self.largest_fraction
 
     @staticmethod
     def of(marginals: Marginals) -> "Audit":

@@ -29,20 +29,25 @@ class LabelCodes:
     ----------
     taxonomy : Taxonomy
         The taxonomy that the labels were matched to.
-    spellings : pyarrow.Array of shape (n_labels,)
+    raw_labels : pyarrow.Array of shape (n_labels,)
         The distinct raw labels that match a node. Sets are split into their members.
     nodes : ndarray of shape (n_labels,)
         The node of each.
     """
 
     taxonomy: Taxonomy
-    spellings: pa.Array
+    raw_labels: pa.Array
     nodes: np.ndarray
+
+    @property
+    def spellings(self) -> pa.Array:
+        """The former name of `raw_labels`."""
+        return self.raw_labels
 
     def read(self, labels: pa.Array) -> LabelSets:
         """Convert a column of raw labels. One with an unknown member becomes an invalid set."""
         split = _SplitLabels(labels)
-        nodes = np.append(self.nodes, NO_NODE)[_positions(split.members, self.spellings)]
+        nodes = np.append(self.nodes, NO_NODE)[_positions(split.members, self.raw_labels)]
         return split.to_sets(self.taxonomy, nodes)
 
     def encode(self, labels: pa.Array) -> LabelSets:

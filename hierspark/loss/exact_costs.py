@@ -21,7 +21,7 @@ _ENTRIES_AT_ONCE = 2**20
 _MAX_CACHED_ENTRIES = 2**25
 
 
-def path_cells(taxonomy: Taxonomy, closed: sparse.csr_matrix) -> sparse.csr_matrix:
+def path_entries(taxonomy: Taxonomy, closed: sparse.csr_matrix) -> sparse.csr_matrix:
     """Mark the entries of the path layout: the nodes of each closed set, and their children.
 
     On a DAG, a child is included if all of its parents are in the set. Both `closed` and the
@@ -30,6 +30,9 @@ def path_cells(taxonomy: Taxonomy, closed: sparse.csr_matrix) -> sparse.csr_matr
     entries = closed + holds_all_parents(taxonomy, closed).astype(bool)
     entries.sort_indices()
     return entries
+
+
+path_cells = path_entries  # the former name
 
 
 class ExactCosts:
@@ -65,7 +68,7 @@ class ExactCosts:
     def path(self, labels: np.ndarray | LabelSets) -> sparse.csr_matrix:
         """Compute the path layout, of shape (n_rows, n_nodes). Costs of zero are stored too."""
         sets = self._as_sets(labels)
-        entries = path_cells(self.taxonomy, sets.closed)
+        entries = path_entries(self.taxonomy, sets.closed)
         rows, nodes = entries.nonzero()
         costs = np.empty(entries.nnz, np.float32)
         for start in range(0, entries.nnz, _ENTRIES_AT_ONCE):

@@ -97,7 +97,9 @@ class Permutations:
         np.put_along_axis(shuffled, position, labels[None, :], axis=1)
         terms = np.append(harmonic(np.arange(rows)) / rounds, 0).astype(np.float32)
         g_outside = _information_outside(table, counts, rounds, random)
-        return Permutations(labels.astype(np.int32), shuffled, position, counts.count, terms, g_outside)
+        return Permutations(
+            labels.astype(np.int32), shuffled, position, counts.count, terms, g_outside
+        )
 
 
 def _information_outside(

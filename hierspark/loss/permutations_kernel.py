@@ -60,7 +60,7 @@ def _by_inversion(n: int, p: float, uniform: np.random.Generator) -> int:
 
 @kernel
 def _by_rejection(n: int, p: float, uniform: np.random.Generator) -> int:
-    """Draw by BTPE, which proposes from a triangle, two parallelograms and two exponential tails."""
+    """Draw by BTPE, which proposes from a triangle, two parallelograms and exponential tails."""
     q, peak = 1.0 - p, n * p + p
     mode = math.floor(peak)
     p1 = math.floor(2.195 * math.sqrt(n * p * q) - 4.6 * q) + 0.5

@@ -18,7 +18,7 @@ from scipy import sparse
 
 from hierspark.compute.jit import has_numba
 from hierspark.loss.edge_weights import COST_TERMS, Information
-from hierspark.loss.exact_costs import path_cells
+from hierspark.loss.exact_costs import path_entries
 from hierspark.loss.permutations import Permutations
 from hierspark.options.steps import CostKind
 from hierspark.taxonomy import Taxonomy
@@ -42,7 +42,6 @@ class Scan(ABC):
         self.permutations = permutations
         self.kind = kind
         self._next_row = 0
-
 
     def dense(self, rows: int) -> np.ndarray:
         """Compute the cost of every node, as a float32 array of shape (rows, n_nodes)."""
@@ -72,7 +71,7 @@ class Scan(ABC):
     def _path_entries(self) -> tuple[sparse.csr_matrix, np.ndarray]:
         """The path layout of each distinct label, and the position of each row's label."""
         labels, label_of_row = np.unique(self.permutations.labels, return_inverse=True)
-        return path_cells(self.taxonomy, self.taxonomy.closure(labels)), label_of_row
+        return path_entries(self.taxonomy, self.taxonomy.closure(labels)), label_of_row
 
     def _advance(self, rows: int) -> int:
         """Move past the next `rows` rows, and return the index of the first."""
@@ -130,9 +129,14 @@ class NumpyScan(Scan):
         super().__init__(taxonomy, permutations, kind)
         self._block_rows = len(permutations.labels)
         self._offsets = np.concatenate([[0], np.cumsum(permutations.subtree_rows)])
-        node_keys = np.repeat(np.arange(len(taxonomy)) * self._block_rows, permutations.subtree_rows)
+        node_keys = np.repeat(
+            np.arange(len(taxonomy)) * self._block_rows, permutations.subtree_rows
+        )
         # For each round, the sorted keys of all hits: node × block rows + position.
-        self._hits = [node_keys + taxonomy.closure(shuffled).tocsc().indices for shuffled in permutations.shuffled]
+        self._hits = [
+            node_keys + taxonomy.closure(shuffled).tocsc().indices
+            for shuffled in permutations.shuffled
+        ]
 
     def _dense(self, start: int, rows: int) -> np.ndarray:
         permutations, nodes = self.permutations, np.arange(len(self.taxonomy))
@@ -140,7 +144,9 @@ class NumpyScan(Scan):
         absent = permutations.subtree_rows == 0
         present = nodes[~absent]
         g = np.tile(permutations.g_outside * absent, (rows, 1))
-        for hits, shuffled, position in zip(self._hits, permutations.shuffled, permutations.position, strict=True):
+        for hits, shuffled, position in zip(
+            self._hits, permutations.shuffled, permutations.position, strict=True
+        ):
             latest = np.full(g.shape, -2 * self._block_rows, np.int32)
             latest[0, present] = start - self._distance(hits, start, present, back=0)
             hit_rows, hit_nodes = self.taxonomy.closure(shuffled[start : start + rows]).nonzero()
@@ -196,7 +202,10 @@ class NumpyScan(Scan):
         self, hits: np.ndarray, rows: np.ndarray | int, nodes: np.ndarray, back: int
     ) -> np.ndarray:
         """Measure how far before a row's start a node's latest hit lies, skipping `back` hits."""
-        latest = np.searchsorted(hits, nodes.astype(np.int64) * self._block_rows + rows, side="right") - 1
+        latest = (
+            np.searchsorted(hits, nodes.astype(np.int64) * self._block_rows + rows, side="right")
+            - 1
+        )
         first = self._offsets[nodes]
         hit = first + (latest - back - first) % self.permutations.subtree_rows[nodes]  # wraps round
         return (rows - hits[hit]) % self._block_rows

@@ -57,7 +57,9 @@ class Sweep(NamedTuple):
 
 def start_sweep(taxonomy: Taxonomy, permutations: Permutations, terms: tuple[int, int]) -> Sweep:
     """Start a sweep, with `terms` as its two factors, and run one lap to stand before row 0."""
-    never = np.full((len(taxonomy), len(permutations.shuffled)), -2 * len(permutations.labels), np.int32)
+    never = np.full(
+        (len(taxonomy), len(permutations.shuffled)), -2 * len(permutations.labels), np.int32
+    )
     sweep = Sweep(
         parent=taxonomy.parent.astype(np.int32),
         subtree_end=taxonomy.subtree_end.astype(np.int32),

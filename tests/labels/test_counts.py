@@ -8,7 +8,8 @@ from numpy.testing import assert_array_equal
 
 from hierspark import Taxonomy
 from hierspark.compute.reduction import in_one_piece, in_parts
-from hierspark.labels.counts import read_predictions, sum_label_counts
+from hierspark.labels.counts import sum_label_counts
+from hierspark.labels.raw_labels import read_predictions
 from hierspark.taxonomy.matching import LabelMatcher
 
 TAXONOMY = Taxonomy.from_edges([(f"n{k}", f"n{k // 4}") for k in range(1, 40)])

@@ -118,7 +118,7 @@ def cost_table(
     @cache
     def check_ids() -> None:
         with cluster.stage("Checking ids"):
-            require_unique_ids(rows, columns.spelled(rows, "id", "id_col"), options.id_col)
+            require_unique_ids(rows, columns.as_text(rows, "id", "id_col"), options.id_col)
 
     if cells > _MAX_CELLS_RISKED:
         check_ids()
@@ -169,7 +169,7 @@ def _label_rows(
     label_counts = sum_label_counts(counts, taxonomy, options.on_invalid)
     codes = label_counts.codes
     # Through the census's own spellings, since the ids themselves may never occur.
-    spelling_of = dict(zip(codes.nodes.tolist(), codes.spellings.to_pylist(), strict=True))
+    spelling_of = dict(zip(codes.nodes.tolist(), codes.raw_labels.to_pylist(), strict=True))
 
     def distinct(table: pa.Table) -> tuple[tuple[str, str], ...]:
         sets = codes.read(table["label"])
@@ -187,7 +187,7 @@ def _label_rows(
 
 def _deal(rows: DataFrame, blocks: int, seed: int) -> DataFrame:
     """The rows with a hash of (seed, id) in front, and a partition for each block."""
-    row_hash = F.xxhash64(F.lit(seed).cast("long"), columns.spelled(rows, "id", "id_col"))
+    row_hash = F.xxhash64(F.lit(seed).cast("long"), columns.as_text(rows, "id", "id_col"))
     hashed = rows.select(row_hash.alias("hash"), "*")
     keys = F.split(F.lit(",".join(map(str, partition_keys(blocks)))), ",").cast("array<int>")
     block = F.pmod("hash", F.lit(blocks)).cast("int")

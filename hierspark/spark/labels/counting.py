@@ -18,7 +18,7 @@ _SPELLING, _REASON = "hierspark_spelling", "hierspark_reason"
 
 def label_of(frame: DataFrame, options: RowOptions) -> Column:
     """The true labels, as text."""
-    return columns.spelled_labels(frame, options.label_col, "label_col", options.label_separator)
+    return columns.raw_labels(frame, options.label_col, "label_col", options.label_separator)
 
 
 def holds_sets(frame: DataFrame, options: RowOptions) -> bool:

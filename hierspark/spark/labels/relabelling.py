@@ -27,7 +27,7 @@ def with_level_labels(frame: DataFrame, options: RowOptions) -> DataFrame:
     if not options.level_cols:
         return frame
     names = [
-        _name(columns.spelled(frame, each, "level_cols")) for each in listed(options.level_cols)
+        _name(columns.as_text(frame, each, "level_cols")) for each in listed(options.level_cols)
     ]
     path = F.when(names[0].isNotNull(), F.concat_ws(PATH_SEPARATOR, *names))
     field = columns.lookup(frame, options.label_col)
@@ -70,7 +70,7 @@ def mapped(
     kind = getattr(field.dataType, "elementType", field.dataType)
     if isinstance(kind, T.NumericType):  # numbers have lost their leading zeros
         mapping = {re.sub(r"^0+(?=\d)", "", old): new for old, new in mapping.items()} | mapping
-    text = columns.spelled_labels(frame, column, "label_map", options.label_separator)
+    text = columns.raw_labels(frame, column, "label_map", options.label_separator)
     if isinstance(field.dataType, T.ArrayType) or options.label_separator is not None:
         return frame.withColumn(field.name, _mapped_members(text, mapping))
     pairs = {_OLD: list(mapping), _NEW: list(mapping.values())}

@@ -62,21 +62,23 @@ def scalar(frame: DataFrame, name: str, option: str) -> T.StructField:
     return field
 
 
-def spelled(frame: DataFrame, name: str, option: str) -> Column:
+def as_text(frame: DataFrame, name: str, option: str) -> Column:
     """A column of labels or ids as text: 123.0 is "123", and NaN is null."""
     field = scalar(frame, name, option)
-    return _as_text(quoted(field.name), field.dataType)
+    return _cast_to_text(quoted(field.name), field.dataType)
 
 
-def spelled_labels(frame: DataFrame, name: str, option: str, separator: str | None) -> Column:
-    """As `spelled`, but also for arrays and delimited strings, whose members are joined."""
+def raw_labels(frame: DataFrame, name: str, option: str, separator: str | None) -> Column:
+    """As `as_text`, but also for arrays and delimited strings, whose members are joined."""
     field = require(frame, name, option)
     if isinstance(kind := field.dataType, T.ArrayType) and isinstance(
         kind.elementType, T.AtomicType | T.NullType
     ):
-        members = F.transform(quoted(field.name), lambda member: _as_text(member, kind.elementType))
+        members = F.transform(
+            quoted(field.name), lambda member: _cast_to_text(member, kind.elementType)
+        )
         return F.array_join(members, MEMBER_SEPARATOR, "")
-    text = spelled(frame, name, option)
+    text = as_text(frame, name, option)
     if separator is None:
         return text
     # Spaces around a separator, and separators at either end, are not part of any label.
@@ -87,7 +89,7 @@ def spelled_labels(frame: DataFrame, name: str, option: str, separator: str | No
     )
 
 
-def _as_text(column: Column, kind: T.DataType) -> Column:
+def _cast_to_text(column: Column, kind: T.DataType) -> Column:
     if not isinstance(kind, T.FractionalType):
         return column.cast("string")
     if isinstance(kind, T.DecimalType):
@@ -149,3 +151,6 @@ def require_spark_frame(value: object) -> None:
             f"Expected a Spark DataFrame, not {kind.removeprefix('builtins.')}. "
             "Convert it with spark.createDataFrame()."
         )
+
+
+spelled, spelled_labels = as_text, raw_labels  # the former names

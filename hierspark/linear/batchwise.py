@@ -26,11 +26,13 @@ from hierspark.linear.primal import preconditioner
 from hierspark.linear.pruning import Pruning
 
 # A function from a batch's features and signed costs to terms that add up over batches.
-Part = Callable[[sparse.csr_matrix, np.ndarray], tuple[Any, ...]]
+Statistic = Callable[[sparse.csr_matrix, np.ndarray], tuple[Any, ...]]
 
 
 def fit_from_sums(
-    solver: LinearSolver | NaiveBayes, sum_batches: Callable[[Part], tuple[Any, ...]], seed: int
+    solver: LinearSolver | NaiveBayes,
+    sum_batches: Callable[[Statistic], tuple[Any, ...]],
+    seed: int,
 ) -> LinearFit:
     """Fit what `solver` would fit if it held all the rows.
 
@@ -44,7 +46,7 @@ def fit_from_sums(
         Applies its argument to the features and signed costs of every batch, and adds up the
         results term by term, as `hierspark.compute.reduction.merge` does.
     seed : int
-        Seed for the order in which the rough fits visit their rows.
+        Seed for the order in which the rough fits visit their rows. It may be negative.
 
     Returns
     -------

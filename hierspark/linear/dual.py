@@ -230,11 +230,11 @@ class LinearSolver:
             progress = _aligned_zeros(2)
             for index in random.permutation(len(loaders)):
                 block = loaders[index]()
-                rows = block.rows
+                rows, (signed_costs, alphas, logits) = block.rows, block.state
                 order = random.permutation(rows.shape[0])
                 dual_kernel.descend(
                     rows.indptr, rows.indices, rows.data, order, np.float32(self.primal.c),
-                    self.primal.loss == "logistic", *block.state, weights, progress,
+                    self.primal.loss == "logistic", signed_costs, alphas, logits, weights, progress,
                 )  # fmt: skip
             duality_gap, lower_bound = progress
             converged = duality_gap <= self.tolerance * lower_bound

@@ -40,8 +40,20 @@ def problem_of(batch, regulariser):
     return CostSvm(marginals_of(TREE, batch.labels), regulariser, C)
 
 
-def solved(problem, batches, dense_bytes=1e6):
-    solution = problem.solve(problem.block(batches), dense_bytes, seed=0)
+def solved(problem, batches, dense_bytes=1e6, seed=0):
+    solution = problem.solve(problem.block(batches), dense_bytes, seed)
+    assert solution.converged
+    return np.vstack(list(solution.weights))
+
+
+def solved_in_shards(problem, batches, seed=0):
+    shards = [Shard.of(problem.block([batch])) for batch in batches]
+
+    def run_round(advance):
+        shards[:] = map(advance, shards)
+        return merge_all(shard.totals() for shard in shards)
+
+    solution = solve_sharded(problem.tree, FEATURES, len(shards), run_round, seed)
     assert solution.converged
     return np.vstack(list(solution.weights))
 
@@ -90,18 +102,10 @@ def objective(batch, problem, weights):
 def test_one_task_and_shards_reach_the_optimum_of_an_independent_solver(regulariser, own_costs):
     batch = sample(own_costs=own_costs)
     problem, best = problem_of(batch, regulariser), optimum(batch, regulariser)
-    shards = [Shard.of(problem.block([batch.take(np.arange(k, 40, 3))])) for k in range(3)]
-
-    def run(advance):
-        shards[:] = map(advance, shards)
-        return merge_all(shard.totals() for shard in shards)
-
-    sharded = solve_sharded(problem.tree, FEATURES, len(shards), run, seed=0)
-    assert sharded.converged
     for weights in (
         solved(problem, [batch]),
         solved(problem, [batch], dense_bytes=0),
-        np.vstack(list(sharded.weights)),
+        solved_in_shards(problem, [batch.take(np.arange(k, 40, 3)) for k in range(3)]),
     ):
         assert best <= objective(batch, problem, weights) <= 1.01 * best
 
@@ -112,6 +116,16 @@ def test_the_order_and_batches_of_rows_do_not_matter(own_costs):
     problem, order = problem_of(batch, "tree"), np.random.default_rng(1).permutation(40)
     batches = [batch.take(part) for part in np.array_split(order, 3)]
     assert_array_equal(solved(problem, batches), solved(problem, [batch]))
+
+
+@pytest.mark.parametrize("solve", [solved, solved_in_shards])
+@pytest.mark.parametrize("seed", [-1, -(2**63), 2**63 - 1])
+def test_a_seed_of_any_sign_acts_as_its_unsigned_64_bits(solve, seed):
+    batch = sample()
+    problem = problem_of(batch, "tree")
+    weights = solve(problem, [batch], seed=seed)
+    assert_array_equal(weights, solve(problem, [batch], seed=seed % 2**64))
+    assert (weights != solve(problem, [batch], seed=0)).any()
 
 
 def test_pruning_keeps_the_largest_weights_that_fit():

@@ -91,6 +91,24 @@ def test_rows_on_disk_reach_the_same_objective_in_whatever_order_they_come(densi
     assert objective(first, *data) == pytest.approx(objective(in_memory, *data), rel=0.01)
 
 
+@pytest.mark.parametrize("seed", [-1, -(2**63), 2**63 - 1])
+def test_a_seed_of_any_sign_acts_as_its_unsigned_64_bits(seed):
+    rows = sparse.random(80, 10, 0.3, "csr", np.float32, random_state=0)
+    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (80, 1))
+    solver = LinearSolver(10, Primal("svm", 1))
+
+    def in_memory(seed):
+        return solver.fit(rows, signs, seed)
+
+    def from_sums(seed):
+        return fit_from_sums(solver, lambda statistic: statistic(rows, signs), seed)
+
+    for fit in (in_memory, from_sums):
+        weights = fit(seed).weights.toarray()
+        assert (weights == fit(seed % 2**64).weights.toarray()).all()
+        assert (weights != fit(0).weights.toarray()).any()
+
+
 def test_naive_bayes_gives_scikit_learns_log_odds():
     rows = sparse.random(60, 8, 0.5, "csr", np.float32, random_state=0)
     signed_costs = np.random.default_rng(0).choice([-1.0, -2.0, 3.0], (60, 1))

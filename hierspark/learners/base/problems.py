@@ -43,7 +43,7 @@ class Problems(Protocol):
         For ``g < h < nested_group_end[g]``, every row of group h also belongs to group g.
         """
 
-    def families_of(self, batch: TrainingBatch) -> sparse.csr_matrix:
+    def groups_of(self, batch: TrainingBatch) -> sparse.csr_matrix:
         """Mark the sibling groups of each row, in a matrix of shape (n_rows, n_groups)."""
 
     def signed_costs(self, batch: TrainingBatch, chunk: range) -> np.ndarray:
@@ -98,7 +98,7 @@ def fit_chunks(
         The result of ``base.fit`` for each chunk.
     """
     order = batch.canonical_order()
-    membership = problems.families_of(batch)[order].tocsc()
+    membership = problems.groups_of(batch)[order].tocsc()
     fits, previous_group = [], None
     for chunk in chunks:
         group = group_of(problems, chunk)

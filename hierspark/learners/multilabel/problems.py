@@ -133,49 +133,49 @@ class Conditionals:
     user_costs: bool = False
 
     @cached_property
-    def families(self) -> SiblingGroups:
+    def groups(self) -> SiblingGroups:
         """The sibling groups, whose nodes have a problem each."""
         return SiblingGroups.of(self.marginals)
 
     @property
     def offsets(self) -> np.ndarray:
         """The bounds of each group's problems."""
-        return self.families.offsets
+        return self.groups.offsets
 
     @cached_property
     def is_certain(self) -> np.ndarray:
         """Whether every row that holds a problem's parents holds its node too."""
-        return (self.marginals.count == self.marginals.parents_count)[self.families.node]
+        return (self.marginals.count == self.marginals.parents_count)[self.groups.node]
 
     @cached_property
     def group_rows(self) -> np.ndarray:
         """The number of rows of each group, or 0 if all of its nodes are certain."""
         starts = self.offsets[:-1]
-        rows = np.where(self.is_certain, 0, self.marginals.parents_count[self.families.node])
+        rows = np.where(self.is_certain, 0, self.marginals.parents_count[self.groups.node])
         return np.maximum.reduceat(rows, starts) if len(starts) else rows
 
     @property
     def nested_group_end(self) -> np.ndarray:
         """The exclusive end of the groups below each group's parent. On a DAG, none count."""
-        taxonomy, parents = self.marginals.taxonomy, self.families.parents.indices
+        taxonomy, parents = self.marginals.taxonomy, self.groups.parents.indices
         if not taxonomy.is_tree:
             return np.arange(1, len(self.offsets))
         return np.searchsorted(parents, taxonomy.subtree_end[parents])
 
-    def families_of(self, batch: TrainingBatch) -> sparse.csr_matrix:
+    def groups_of(self, batch: TrainingBatch) -> sparse.csr_matrix:
         """Mark the sibling groups of each row: those whose parents it holds."""
-        return holds_all(batch.truth(self.marginals.taxonomy), self.families.parents)
+        return holds_all(batch.truth(self.marginals.taxonomy), self.groups.parents)
 
     def signed_costs(self, batch: TrainingBatch, chunk: range) -> np.ndarray:
         """Compute each row's weight for each node, positive if the row holds the node."""
-        nodes = self.families.node[chunk]
+        nodes = self.groups.node[chunk]
         positive = batch.truth(self.marginals.taxonomy)[:, nodes].toarray()
         costs = np.ones(positive.shape)
         if self.by_cost:
             edges = self._edge_weights
             costs = np.where(positive, edges.held[nodes], edges.beside[nodes])
             min_cost = MIN_EDGE_COST
-            parents = self.families.parents[group_of(self, chunk)].indices
+            parents = self.groups.parents[group_of(self, chunk)].indices
             # Below several parents, no two entries of the cost matrix differ by just this edge.
             if batch.costs is not None and len(parents) == 1:
                 node_costs = batch.costs[:, [*parents, *nodes]].toarray()
@@ -187,6 +187,8 @@ class Conditionals:
             costs = np.maximum(costs, min_cost)
         signed = np.where(positive, costs, -costs) * batch.weights[:, None]
         return (signed * ~self.is_certain[chunk]).astype(np.float32)
+
+    families, families_of = property(lambda self: self.groups), groups_of  # former names
 
     @cached_property
     def _edge_weights(self) -> EdgeWeights:

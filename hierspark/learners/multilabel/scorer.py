@@ -87,7 +87,7 @@ class MultilabelScorer(NodeScorer[PlattCalibrator]):
 
     @property
     def _groups(self) -> SiblingGroups:
-        return self._problems.families
+        return self._problems.groups
 
     @cached_property
     def _levels(self) -> list[np.ndarray]:

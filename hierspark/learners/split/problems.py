@@ -131,7 +131,7 @@ class Splits:
     @property
     def groups(self) -> SiblingGroups:
         """The nodes and the parents of each split."""
-        return self._node_problems.families
+        return self._node_problems.groups
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -149,9 +149,9 @@ class Splits:
         """The exclusive end of the splits whose rows all belong to each split."""
         return self._node_problems.nested_group_end
 
-    def families_of(self, batch: TrainingBatch) -> sparse.csr_matrix:
+    def groups_of(self, batch: TrainingBatch) -> sparse.csr_matrix:
         """Mark the splits of each row: those whose parents it holds."""
-        return self._node_problems.families_of(batch)
+        return self._node_problems.groups_of(batch)
 
     def signed_costs(self, batch: TrainingBatch, chunk: range) -> np.ndarray:
         """Weigh each row by its fraction in the classes that it belongs to, and by −1 elsewhere."""

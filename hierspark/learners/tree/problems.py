@@ -56,7 +56,7 @@ class OneVsRest:
         """The exclusive end of each node's subtree."""
         return self.marginals.taxonomy.subtree_end
 
-    def families_of(self, batch: TrainingBatch) -> sparse.csr_matrix:
+    def groups_of(self, batch: TrainingBatch) -> sparse.csr_matrix:
         """Mark the sibling groups of each row: those of its label and the label's ancestors."""
         return self.marginals.taxonomy.closure(batch.labels)
 

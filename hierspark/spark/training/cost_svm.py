@@ -128,7 +128,7 @@ class _MemoryPlan:
 
         # A shard holds all weights densely, three times: pickled, unpickled and updated.
         bytes_per_feature = 3 * 4 * n_vertices
-        weight_bytes = bytes_per_feature * (rows.features + 1)
+        weight_bytes = bytes_per_feature * (rows.n_features + 1)
         room_for_weights = 0.75 * memory - table_bytes
         if weight_bytes <= room_for_weights:
             n_shards = math.ceil(row_bytes / (memory - table_bytes - weight_bytes))
@@ -140,9 +140,9 @@ class _MemoryPlan:
         if max_features > 0:
             fewer = f"at most {max_features:,} features"
         raise InputError(
-            f"--learner cost-svm cannot fit {rows.features:,} features by {n_labels:,} labels, for "
-            f"{rows.marginals.rows:,} rows, in a task of {options.task_memory:g} MB. Use --learner "
-            f"one-vs-rest, or {fewer} (--max-features), or raise --task-memory to "
+            f"--learner cost-svm cannot fit {rows.n_features:,} features by {n_labels:,} labels, "
+            f"for {rows.marginals.rows:,} rows, in a task of {options.task_memory:g} MB. Use "
+            f"--learner one-vs-rest, or {fewer} (--max-features), or raise --task-memory to "
             f"{math.ceil(needed_mb)}."
         )
 
@@ -186,7 +186,7 @@ def _solve_in_shards(rows: TrainingRows, problem: CostSvm, plan: _MemoryPlan, se
                 shards = cluster.checkpoint(advanced)
             return total(map_records(shards, add_up), plan.n_shards)
 
-        solution = solve_sharded(problem.tree, rows.features, plan.n_shards, run_round, seed)
+        solution = solve_sharded(problem.tree, rows.n_features, plan.n_shards, run_round, seed)
     return _result(solution, plan)
 
 

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.problems import Problems, group_of
-from hierspark.linear.batchwise import Part, fit_from_sums
+from hierspark.linear.batchwise import Statistic, fit_from_sums
 from hierspark.linear.dual import LinearFit, LinearSolver
 from hierspark.linear.naive_bayes import NaiveBayes
 from hierspark.spark.runtime.cluster import Cluster
@@ -39,11 +39,10 @@ def fit_data_parallel(
         The seed of the training run, which may be negative.
     """
     group = group_of(problems, chunk)
-    unsigned_seed = seed % 2**64  # NumPy refuses a negative seed
 
     def select(batches: Iterator[TrainingBatch]) -> Keyed:
         for batch in batches:
-            members = batch.take(problems.families_of(batch)[:, group].nonzero()[0])
+            members = batch.take(problems.groups_of(batch)[:, group].nonzero()[0])
             if len(members):
                 yield 0, (members.features, problems.signed_costs(members, chunk))
 
@@ -51,10 +50,10 @@ def fit_data_parallel(
     description = f"Training {len(chunk)} classifiers on {n_rows:,} rows, data-parallel"
     with rows.cluster.briefly() as cluster, cluster.stage(description):
         selected = cluster.persist(rows.map(select, is_large=True))
-        return fit_from_sums(base, partial(_sum_batches, cluster, selected), unsigned_seed)
+        return fit_from_sums(base, partial(_sum_batches, cluster, selected), seed)
 
 
-def _sum_batches(cluster: Cluster, selected: DataFrame, function: Part) -> tuple[Any, ...]:
+def _sum_batches(cluster: Cluster, selected: DataFrame, function: Statistic) -> tuple[Any, ...]:
     """Sum ``function(features, signed_costs)`` over the batches in `selected`."""
     with cluster.briefly() as scope:
         broadcast = scope.broadcast(function)

@@ -123,7 +123,7 @@ def fit_classifiers(
     else:
         loss: Loss = "logistic" if options.base == "logistic" else "svm"
         pruning = _pruning(rows, problems, options)
-        base = LinearSolver(rows.features, Primal(loss, c), pruning=pruning)
+        base = LinearSolver(rows.n_features, Primal(loss, c), pruning=pruning)
         max_disk_rows = _max_rows_on_disk(rows, options)
     max_rows = _max_rows_in_memory(rows, options)
     plan = pack(problems, rows.cluster.cores, max_rows)
@@ -134,7 +134,7 @@ def fit_classifiers(
     fits = _fit_in_tasks(rows, _Trainer(problems, base, plan, options.seed, n_spilled, block_rows))
     for chunk in plan.oversized:
         fits[chunk] = fit_data_parallel(rows, problems, chunk, base, options.seed)
-    classifiers = LinearClassifiers.of(problems.offsets, rows.features, fits)
+    classifiers = LinearClassifiers.of(problems.offsets, rows.n_features, fits)
     return classifiers, {
         "classifiers": sum(map(len, fits)),
         "from_disk": sum(len(chunk) for chunks in plan.tasks[:n_spilled] for chunk in chunks),
@@ -177,7 +177,7 @@ def _fit_sklearn(
 def _pruning(rows: TrainingRows, problems: Problems, options: TrainOptions) -> Pruning:
     """Choose the rule that keeps the number of weights within ``--max-weights``."""
     problem_rows = np.repeat(problems.group_rows, np.diff(problems.offsets))
-    problem_features = np.minimum(rows.features, problem_rows * rows.entries_per_row)
+    problem_features = np.minimum(rows.n_features, problem_rows * rows.entries_per_row)
     max_weights = options.max_weights or _MAX_WEIGHTS
     min_weight = _MIN_WEIGHT * base_defaults(options).temperature
     pruning = Pruning.within(max_weights, min_weight, problem_rows, problem_features)
@@ -225,7 +225,7 @@ class _Trainer:
         """Yield the rows that each task needs of each batch, keyed by the task's partition."""
         keys = partition_keys(len(self.plan.tasks))
         for batch in batches:
-            needs = (self.problems.families_of(batch) @ self.plan.tasks_of_group).tocsc()
+            needs = (self.problems.groups_of(batch) @ self.plan.tasks_of_group).tocsc()
             for task in np.flatnonzero(np.diff(needs.indptr)).tolist():
                 rows = needs.indices[needs.indptr[task] : needs.indptr[task + 1]]
                 if task in self.sample_fractions:  # the run's own seed selects the held-out rows

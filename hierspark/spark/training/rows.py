@@ -52,7 +52,7 @@ class TrainingRows:
         Turns the Arrow batches of a partition of `source` into training batches.
     marginals : Marginals
         The label counts of the rows that `read` yields.
-    features : int
+    n_features : int
         The number of features.
     entries_per_row : float
         The mean number of features that are not zero.
@@ -69,7 +69,7 @@ class TrainingRows:
     source: DataFrame
     read: Callable[[Iterator[Columns]], Iterator[TrainingBatch]]
     marginals: Marginals
-    features: int
+    n_features: int
     entries_per_row: float
     costs_per_row: int = 0
     is_persisted: bool = False

@@ -38,7 +38,7 @@ def test_a_tuned_model_is_saved_and_predicts(train):
 
 @pytest.mark.portable
 def test_training_split_by_rows_agrees_with_one_task(spark, train, tmp_path):
-    fixed = {"c": 0.05, "temperature": 1}
+    fixed = {"c": 0.05, "temperature": 1, "seed": -1}
     scratch = {"scratch": tmp_path / "scratch"} if "connect" in type(spark).__module__ else {}
     _, whole, _ = train(**fixed)
     summary, split, _ = train(**fixed, **scratch, task_memory=0.2)

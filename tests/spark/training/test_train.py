@@ -45,7 +45,7 @@ def accuracy(predicted):
 def test_training_from_disk_or_data_parallel_matches_a_single_task(trained, shop, tmp_path):
     answers = []
     for memory, disk, regimes in ((600, 0, (0, 0)), (0.3, 9, (4, 0)), (0.3, 0, (0, 4))):
-        summary, rows, _ = trained(**WORDS, **FIXED, task_memory=memory, task_disk=disk)
+        summary, rows, _ = trained(**WORDS, **FIXED, task_memory=memory, task_disk=disk, seed=-1)
         assert (summary["from_disk"], summary["data_parallel"]) == regimes
         assert (summary["not_converged"], summary["trials"]) == (0, [])
         answers.append(rows.reset_index())
@@ -67,7 +67,7 @@ def test_built_in_bases_are_tuned_on_held_out_rows(trained, flags):
 
 def test_a_scikit_learn_base_states_its_sampling_and_its_need_for_trust(trained):
     base = {"base": "sklearn.ensemble.RandomForestClassifier", "base_param": "n_estimators=10"}
-    summary, rows, warned = trained(**WORDS, **base, task_memory=0.3)
+    summary, rows, warned = trained(**WORDS, **base, task_memory=0.3, seed=2**63 - 1)
     assert summary["sampled"] == 4
     assert "random sample" in summary["notes"][1]
     assert "trust" in warned

@@ -221,9 +221,8 @@ class _Trainer:
     block_rows: int = 1
     sample_fractions: dict[int, float] = field(default_factory=dict)
 
-    def route(self, batches: Iterator[TrainingBatch]) -> Keyed:
-        """Yield the rows that each task needs of each batch, keyed by the task's partition."""
-        keys = partition_keys(len(self.plan.tasks))
+    def route(self, batches: Iterator[TrainingBatch], keys: np.ndarray) -> Keyed:
+        """Yield the rows that each task needs of each batch, under the task's entry of `keys`."""
         for batch in batches:
             needs = (self.problems.groups_of(batch) @ self.plan.tasks_of_group).tocsc()
             for task in np.flatnonzero(np.diff(needs.indptr)).tolist():
@@ -263,8 +262,9 @@ def _fit_in_tasks(rows: TrainingRows, trainer: _Trainer) -> dict[range, Any]:
     if not trainer.plan.tasks:
         return {}
     broadcast = rows.cluster.broadcast(trainer)
+    keys = partition_keys(len(trainer.plan.tasks))
     routed = rows.map(
-        lambda batches: broadcast.get().route(batches), is_large=trainer.n_spilled > 0
+        lambda batches: broadcast.get().route(batches, keys), is_large=trainer.n_spilled > 0
     )
     results = map_records(
         routed.repartition(len(trainer.plan.tasks), "key"),

@@ -21,13 +21,13 @@ from hierspark.labels.counts import LabelCodes, LabelCounts
 from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
-from hierspark.loss.exact_costs import path_cells
+from hierspark.loss.exact_costs import path_entries
 from hierspark.model.classifier import Featuriser
 from hierspark.options.steps import BAD_WEIGHT
 from hierspark.options.training import TrainOptions
 from hierspark.spark.features.fitting import feature_columns, fit_features
 from hierspark.spark.labels.counting import holds_sets, label_of, usable_rows
-from hierspark.spark.runtime import arrow, columns
+from hierspark.spark.runtime import arrow, columns, text_numbers
 from hierspark.spark.runtime.arrow import Columns
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.pickled_records import Keyed, collect_records, to_records, unpickled
@@ -179,11 +179,13 @@ def prepare_rows(
     features = [column.alias(f"feature_{i}") for i, column in enumerate(inputs)]
     selected = [label_of(df, options).alias("label"), *features]
     if options.weight_col:
-        selected.append(columns.numbers(df, options.weight_col, "weight_col").alias("weight"))
+        selected.append(
+            text_numbers.weights(df, options.weight_col, options.id_col).alias("weight")
+        )
     if options.costs_col:
         selected.append(_user_costs_column(df, options.costs_col).alias("user_costs"))
     if options.costs_from:
-        selected.append(columns.spelled(df, options.id_col, "id_col").alias("id"))
+        selected.append(columns.as_text(df, options.id_col, "id_col").alias("id"))
     source = df.select(selected)
     if options.costs_from:
         as_sets = holds_sets(df, options)
@@ -272,4 +274,4 @@ class _BatchReader:
         costs = values.reshape(len(labels), -1)
         if self.all_costs:
             return sparse.csr_matrix(costs)
-        return path_cells(self.taxonomy, labels.closed)[labels.code].multiply(costs).tocsr()
+        return path_entries(self.taxonomy, labels.closed)[labels.code].multiply(costs).tocsr()

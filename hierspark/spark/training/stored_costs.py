@@ -19,7 +19,7 @@ from hierspark.io.stored_output import StoredOutput
 from hierspark.labels.counts import LabelCounts
 from hierspark.labels.interior import Relabelling
 from hierspark.labels.marginals import Marginals
-from hierspark.loss.exact_costs import path_cells
+from hierspark.loss.exact_costs import path_entries
 from hierspark.options.training import TrainOptions
 from hierspark.spark.io.locations import locate
 from hierspark.spark.io.stored_tables import read_stored_table
@@ -80,13 +80,13 @@ def join_costs(
             )
         return join_set_costs(cluster, df, stored, label_counts, relabelling, all_costs, source)
     stored = stored.select(
-        columns.spelled(stored, "id", "id_col").alias("id"),
+        columns.as_text(stored, "id", "id_col").alias("id"),
         F.col("label_index").alias("stored_label"),
         F.col("costs").alias("stored_costs"),
         *([F.col("indices").alias("stored_indices")] if layout == "path" else []),
     )
     codes = label_counts.codes
-    labels = pa.table({"label": codes.spellings, "stored_label": relabelling.label[codes.nodes]})
+    labels = pa.table({"label": codes.raw_labels, "stored_label": relabelling.label[codes.nodes]})
     labelled = df.join(F.broadcast(arrow.to_frame(cluster.spark, labels)), "label")
     with cluster.stage("Matching rows to their costs"):
         if not by_label:
@@ -118,7 +118,7 @@ def _needed_nodes(marginals: Marginals, relabelling: Relabelling, all_costs: boo
         stored_node = relabelling.label
     else:
         labels = np.flatnonzero(marginals.direct_count)
-        needed = path_cells(marginals.taxonomy, marginals.taxonomy.closure(labels))
+        needed = path_entries(marginals.taxonomy, marginals.taxonomy.closure(labels))
         stored_node = relabelling.node
         table["stored_label"] = relabelling.label[labels]
     table["indices"] = pa.ListArray.from_arrays(needed.indptr, needed.indices)

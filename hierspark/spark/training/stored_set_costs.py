@@ -18,7 +18,7 @@ from hierspark.errors import InputError, format_values
 from hierspark.labels.counts import LabelCounts
 from hierspark.labels.interior import Relabelling
 from hierspark.labels.label_sets import SHOWN_SEPARATOR
-from hierspark.loss.exact_costs import path_cells
+from hierspark.loss.exact_costs import path_entries
 from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.cluster import Cluster
@@ -62,7 +62,7 @@ def join_set_costs(
     label_text = F.array_join("label", SHOWN_SEPARATOR) if is_list else F.col("label")
     cost_names = [name for name in ("costs", "indices") if name in stored.columns]
     stored = stored.select(
-        columns.spelled(stored, "id", "id_col").alias("id"),
+        columns.as_text(stored, "id", "id_col").alias("id"),
         label_text.alias("stored_label"),
         *(F.col(name).alias(f"stored_{name}") for name in cost_names),
     )
@@ -89,7 +89,7 @@ def join_set_costs(
                 needed = sparse.csr_matrix(direct_count)[np.zeros(len(labels), int)]
                 stored_node = relabelling.label
             else:
-                needed = path_cells(codes.taxonomy, labels.closed)[labels.code]
+                needed = path_entries(codes.taxonomy, labels.closed)[labels.code]
                 stored_node = relabelling.node
             costs = by_name["stored_costs"]
             if "stored_indices" in by_name:

@@ -18,6 +18,10 @@ from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher, Matches
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
+CHANGED_INPUT = (
+    "The input changed while it was being read. Save it as a table first, or wait until it is "
+    "complete."
+)
 _NODES_PER_LOOK_UP = 30  # Arrow hashes this many node ids while Python matches one label
 
 
@@ -54,10 +58,7 @@ class LabelCodes:
         """Convert raw labels that were all valid when counted, and raise if one is not."""
         sets = self.read(labels)
         if sets.invalid.any():
-            raise InputError(
-                "The input changed while it was being read. Save it as a table first, or wait "
-                "until it is complete."
-            )
+            raise InputError(CHANGED_INPUT)
         return sets
 
 

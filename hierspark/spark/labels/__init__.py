@@ -1,1 +1,8 @@
-"""Validating and counting the labels of a DataFrame."""
+"""Preparing, validating and counting the labels of a DataFrame.
+
+- `relabelling` joins level columns into one label, and replaces retired ids.
+- `implied_taxonomy` builds a taxonomy from labels that are paths, if none is given.
+- `counting` counts the labels, and separates the rows whose label matches no node.
+- `marginals` reads the counts of an earlier job.
+- `ids` checks that row ids are unique.
+"""

@@ -1,72 +1,93 @@
-"""Counting a DataFrame's labels, and setting aside the rows whose label is no node."""
+"""Counting the labels of a DataFrame, and separating the rows whose label matches no node.
+
+Spark only groups the rows by *raw label*, the input's own text. The groups are then matched to
+nodes and summed by `hierspark.labels.counts`.
+"""
+
+from functools import partial
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from hierspark.compute.reduction import Reduce
-from hierspark.labels.counts import LabelCounts, sum_label_counts
+from hierspark.labels.counts import (
+    LabelCounts,
+    check_counts,
+    count_nodes,
+    count_raw_labels,
+    match_labels,
+)
 from hierspark.options.steps import RowOptions
-from hierspark.spark.runtime import columns
-from hierspark.spark.runtime.arrow import task_errors, to_frame
+from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.reduction import reducer
 from hierspark.taxonomy import Taxonomy
 
-_SPELLING, _REASON = "hierspark_spelling", "hierspark_reason"
+_RAW_LABEL, _REASON = "hierspark_raw_label", "hierspark_reason"
 
 
-def label_of(frame: DataFrame, options: RowOptions) -> Column:
-    """The true labels, as text."""
-    return columns.raw_labels(frame, options.label_col, "label_col", options.label_separator)
+def label_of(df: DataFrame, options: RowOptions) -> Column:
+    """Return the column of true labels as raw labels: one string for each row, even for a set."""
+    return columns.raw_labels(df, options.label_col, "label_col", options.label_separator)
 
 
-def holds_sets(frame: DataFrame, options: RowOptions) -> bool:
-    """Whether the labels come as sets, so that they are given back as arrays."""
-    field = columns.require(frame, options.label_col, "label_col")
+def holds_sets(df: DataFrame, options: RowOptions) -> bool:
+    """Return whether the labels are arrays or delimited strings. If so, outputs hold arrays."""
+    field = columns.require(df, options.label_col, "label_col")
     return isinstance(field.dataType, T.ArrayType) or options.label_separator is not None
 
 
-def count_rows(cluster: Cluster, frame: DataFrame) -> int:
-    """The number of rows, from a pass of its own."""
-    with cluster.stage("Counting rows"), task_errors():
-        return frame.count()
-
-
-def group_by_label(cluster: Cluster, frame: DataFrame, label: Column) -> Reduce:
-    """The rows with each spelling, from one aggregation."""
-    with cluster.stage("Counting labels"):
-        return reducer(cluster, frame.groupBy(label.alias("label")).agg(F.count("*").alias("rows")))
+def count_rows(cluster: Cluster, df: DataFrame) -> int:
+    """Count the rows in a pass of their own."""
+    with cluster.stage("Counting rows"), arrow.task_errors():
+        return df.count()
 
 
 def count_labels(
-    cluster: Cluster, frame: DataFrame, taxonomy: Taxonomy, options: RowOptions
+    cluster: Cluster, df: DataFrame, taxonomy: Taxonomy, options: RowOptions
 ) -> LabelCounts:
-    """Count and match the labels of `frame`."""
-    counts = group_by_label(cluster, frame, label_of(frame, options))
-    return sum_label_counts(counts, taxonomy, options.on_invalid)
+    """Count the rows of each node, in one pass over `df`."""
+    groups = group_by_label(cluster, df, label_of(df, options))
+    return count_label_groups(groups, taxonomy, options.on_invalid)
 
 
-def usable_rows(frame: DataFrame, label: Column, label_counts: LabelCounts) -> DataFrame:
-    """The rows of `frame` whose `label` has a node."""
-    return (
-        _join_unmatched(frame, label, label_counts, "left_anti")
-        if label_counts.rejected_rows
-        else frame
-    )
+def group_by_label(cluster: Cluster, df: DataFrame, label: Column) -> Reduce:
+    """Aggregate `df` to a table of each raw ``label`` and its number of ``rows``."""
+    with cluster.stage("Counting labels"):
+        return reducer(cluster, df.groupBy(label.alias("label")).agg(F.count("*").alias("rows")))
 
 
-def rejected_rows(frame: DataFrame, label: Column, label_counts: LabelCounts) -> DataFrame:
-    """The other rows, with a `reason`."""
+def count_label_groups(groups: Reduce, taxonomy: Taxonomy, on_invalid: str) -> LabelCounts:
+    """Match the result of `group_by_label` to nodes, and count the rows of each node.
+
+    A label without a node raises `InputError`, or warns if `on_invalid` is "skip".
+    """
+    raw_counts = groups(count_raw_labels)
+    matched = match_labels(taxonomy, raw_counts)
+    node_counts = groups(partial(count_nodes, matched.codes))
+    return check_counts(matched, node_counts, on_invalid)
+
+
+def usable_rows(df: DataFrame, label: Column, label_counts: LabelCounts) -> DataFrame:
+    """Keep the rows whose raw `label` matched a node when `label_counts` was made."""
+    if not label_counts.rejected_rows:
+        return df
+    return _join_unmatched(df, label, label_counts, "left_anti")
+
+
+def rejected_rows(df: DataFrame, label: Column, label_counts: LabelCounts) -> DataFrame:
+    """Keep the rows that `usable_rows` drops, and add a column ``reason``.
+
+    If `df` has a column of that name, the new one gets trailing underscores.
+    """
     reason = "reason"
-    while reason in map(str.lower, frame.columns):
+    while reason in map(str.lower, df.columns):
         reason += "_"
-    rows = _join_unmatched(frame, label, label_counts, "inner")
-    return rows.drop(_SPELLING).withColumnRenamed(_REASON, reason)
+    rows = _join_unmatched(df, label, label_counts, "inner")
+    return rows.drop(_RAW_LABEL).withColumnRenamed(_REASON, reason)
 
 
-def _join_unmatched(
-    frame: DataFrame, label: Column, label_counts: LabelCounts, how: str
-) -> DataFrame:
-    unmatched = to_frame(frame.sparkSession, label_counts.unmatched).toDF(_SPELLING, _REASON)
-    return frame.join(F.broadcast(unmatched), label.eqNullSafe(F.col(_SPELLING)), how)
+def _join_unmatched(df: DataFrame, label: Column, label_counts: LabelCounts, how: str) -> DataFrame:
+    unmatched = arrow.to_frame(df.sparkSession, label_counts.unmatched).toDF(_RAW_LABEL, _REASON)
+    return df.join(F.broadcast(unmatched), label.eqNullSafe(F.col(_RAW_LABEL)), how)

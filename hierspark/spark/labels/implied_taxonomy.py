@@ -1,4 +1,4 @@
-"""The taxonomy that a table's own labels imply, where none is given."""
+"""Building a taxonomy from a table's own labels, when none is given."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -18,14 +18,28 @@ from hierspark.taxonomy.spelling import MALFORMED, MEMBER_SEPARATOR
 
 
 def implied_taxonomy(
-    frames: Sequence[DataFrame], options: RowOptions, separator: str | None = None
+    tables: Sequence[DataFrame], options: RowOptions, separator: str | None = None
 ) -> Taxonomy:
-    """From labels that are paths. A node's id is its whole path."""
-    members = (f.select(F.explode(F.split(label_of(f, options), MEMBER_SEPARATOR))) for f in frames)
-    found = arrow.collect(reduce(DataFrame.union, members).distinct().limit(MAX_NODES + 1))
-    require_within(len(found), MAX_NODES, "distinct labels")
+    """Build the taxonomy of labels that are paths. A node's id is its whole path.
+
+    Parameters
+    ----------
+    tables : sequence of DataFrame
+        The tables whose labels the taxonomy must cover. Any level columns are already joined.
+    options : RowOptions
+        Names the column of labels.
+    separator : str, optional
+        The text between the names in a path. By default it is detected.
+    """
+    members = [
+        df.select(F.explode(F.split(label_of(df, options), MEMBER_SEPARATOR))) for df in tables
+    ]
+    distinct = arrow.collect(reduce(DataFrame.union, members).distinct().limit(MAX_NODES + 1))
+    require_within(len(distinct), MAX_NODES, "distinct labels")
     labels = [
-        each for each in found[0].to_pylist() if each.strip() and not each.startswith(MALFORMED)
+        label
+        for label in distinct[0].to_pylist()
+        if label.strip() and not label.startswith(MALFORMED)
     ]
     separator = ">" if options.level_cols else separator or separator_in(labels)
     if not labels or separator is None:

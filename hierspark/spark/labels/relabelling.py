@@ -1,4 +1,9 @@
-"""Labels as the input has them: in level columns, or under retired ids."""
+"""Preparing labels that lie in level columns, or that use retired ids.
+
+``--level-cols`` names a column for each level of the label. ``--label-map`` names files of old
+and new ids: ``FILE`` applies to every column of labels, and ``COLUMN=FILE`` only to the true
+labels or the classifier of that name.
+"""
 
 import json
 import re
@@ -22,28 +27,70 @@ from hierspark.taxonomy.spelling import MEMBER_SEPARATOR, fold
 _OLD, _NEW = "hierspark_old", "hierspark_new"
 
 
-def with_level_labels(frame: DataFrame, options: RowOptions) -> DataFrame:
-    """With the path through ``--level-cols`` as the label. Without a top level, a row has none."""
+def with_level_labels(df: DataFrame, options: RowOptions) -> DataFrame:
+    """Join the level columns, if there are any, into a path in the label column.
+
+    Blank levels are skipped. If the top level is blank, the label is null.
+    """
     if not options.level_cols:
-        return frame
-    names = [
-        _name(columns.as_text(frame, each, "level_cols")) for each in listed(options.level_cols)
+        return df
+    levels = [
+        _path_segment(columns.as_text(df, name, "level_cols"))
+        for name in listed(options.level_cols)
     ]
-    path = F.when(names[0].isNotNull(), F.concat_ws(PATH_SEPARATOR, *names))
-    field = columns.lookup(frame, options.label_col)
-    return frame.withColumn(field.name if field else options.label_col, path)
+    path = F.when(levels[0].isNotNull(), F.concat_ws(PATH_SEPARATOR, *levels))
+    field = columns.lookup(df, options.label_col)
+    return df.withColumn(field.name if field else options.label_col, path)
 
 
-def with_mapped_labels(
-    frame: DataFrame, options: RowOptions, taxonomy: Taxonomy | None
+def with_mapped_labels(df: DataFrame, options: RowOptions, taxonomy: Taxonomy | None) -> DataFrame:
+    """Apply the label map to the true labels, if `df` has them."""
+    field = columns.lookup(df, options.label_col)
+    return mapped(df, field.name, options.label_col, options, taxonomy) if field else df
+
+
+def mapped(
+    df: DataFrame, column: str, known_as: str, options: RowOptions, taxonomy: Taxonomy | None
 ) -> DataFrame:
-    """With ``--label-map`` applied to the true labels, if there are any."""
-    field = columns.lookup(frame, options.label_col)
-    return mapped(frame, field.name, options.label_col, options, taxonomy) if field else frame
+    """Replace the old ids in one column of labels or predictions, if a label map applies to it.
+
+    Parameters
+    ----------
+    df : DataFrame
+        The rows.
+    column : str
+        The column to change.
+    known_as : str
+        The column's name in ``--label-map``. For predictions, that is the classifier's name.
+    options : RowOptions
+        Its `label_map` and `label_separator` apply.
+    taxonomy : Taxonomy or None
+        The taxonomy against which the map is checked, if it is known yet.
+    """
+    file = _map_file(options, known_as)
+    if not file:
+        return df
+    new_ids = read_label_map(fetch_table(file), f"--label-map {file}", taxonomy)
+    field = columns.require(df, column, "label_map")
+    member_type = getattr(field.dataType, "elementType", field.dataType)
+    if isinstance(member_type, T.NumericType):  # numbers have lost their leading zeros
+        new_ids = {re.sub(r"^0+(?=\d)", "", old): new for old, new in new_ids.items()} | new_ids
+    label = columns.raw_labels(df, column, "label_map", options.label_separator)
+    if isinstance(field.dataType, T.ArrayType) or options.label_separator is not None:
+        return df.withColumn(field.name, _map_members(label, new_ids))
+
+    pairs = pa.table(
+        {_OLD: list(new_ids), _NEW: list(new_ids.values())},
+        pa.schema({_OLD: pa.string(), _NEW: pa.string()}),
+    )
+    lookup = F.broadcast(arrow.to_frame(df.sparkSession, pairs))
+    joined = df.join(lookup, F.trim(label) == F.col(_OLD), "left")
+    new_label = F.when(F.col(_OLD).isNull(), label).otherwise(F.col(_NEW))
+    return joined.withColumn(field.name, new_label).drop(_OLD, _NEW)
 
 
 def require_mapped_columns(options: RowOptions, classifiers: Iterable[str]) -> None:
-    """Refuse a map that nothing would use."""
+    """Raise `InputError` if a label map is for neither the labels nor one of `classifiers`."""
     known = [options.label_col, *classifiers]
     for name in options.label_maps:
         if name and fold(name) not in map(fold, known):
@@ -54,55 +101,37 @@ def require_mapped_columns(options: RowOptions, classifiers: Iterable[str]) -> N
 
 
 def maps_of_others(options: RowOptions, classifiers: list[str]) -> tuple[str, ...]:
-    """``label_map`` for these `classifiers` only: a job's own answers have today's ids."""
+    """Restrict ``options.label_map`` to the external `classifiers`, as ``COLUMN=FILE`` values.
+
+    A job that evaluates its own predictions beside theirs needs this, because its own labels and
+    predictions have the new ids already.
+    """
     require_mapped_columns(options, classifiers)
     return tuple(f"{name}={file}" for name in classifiers if (file := _map_file(options, name)))
 
 
-def mapped(
-    frame: DataFrame, column: str, known_as: str, options: RowOptions, taxonomy: Taxonomy | None
-) -> DataFrame:
-    """With `column` translated by the map for `known_as`, or else by the map for all columns."""
-    if not (file := _map_file(options, known_as)):
-        return frame
-    mapping = read_label_map(fetch_table(file), f"--label-map {file}", taxonomy)
-    field = columns.require(frame, column, "label_map")
-    kind = getattr(field.dataType, "elementType", field.dataType)
-    if isinstance(kind, T.NumericType):  # numbers have lost their leading zeros
-        mapping = {re.sub(r"^0+(?=\d)", "", old): new for old, new in mapping.items()} | mapping
-    text = columns.raw_labels(frame, column, "label_map", options.label_separator)
-    if isinstance(field.dataType, T.ArrayType) or options.label_separator is not None:
-        return frame.withColumn(field.name, _mapped_members(text, mapping))
-    pairs = {_OLD: list(mapping), _NEW: list(mapping.values())}
-    table = pa.table({name: pa.array(values, pa.string()) for name, values in pairs.items()})
-    joined = frame.join(
-        F.broadcast(arrow.to_frame(frame.sparkSession, table)), F.trim(text) == F.col(_OLD), "left"
-    )
-    translated = F.when(F.col(_OLD).isNull(), text).otherwise(F.col(_NEW))
-    return joined.withColumn(field.name, translated).drop(_OLD, _NEW)
-
-
 def _map_file(options: RowOptions, name: str) -> str | None:
+    """Find the file of the map for the column `name`, or else of the map for all columns."""
     files = {fold(column): file for column, file in options.label_maps.items()}
     return files.get(fold(name), files.get(""))
 
 
-def _mapped_members(text: Column, mapping: dict[str, str | None]) -> Column:
-    """A member without a successor leaves its set."""
-    lookup = F.from_json(
-        F.lit(json.dumps({k: v or "" for k, v in mapping.items()})), "map<string,string>"
-    )
-    members = F.transform(
-        F.split(text, MEMBER_SEPARATOR),
-        lambda member: F.when(
-            F.try_element_at(lookup, F.trim(member)).eqNullSafe(""), None
-        ).otherwise(F.coalesce(F.try_element_at(lookup, F.trim(member)), member)),
-    )
+def _map_members(label: Column, new_ids: dict[str, str | None]) -> Column:
+    """Convert a raw label to an array of its new ids. A member whose new id is None is dropped."""
+    # A look-up gives null for an id that is not in the map, so "" stands for a dropped one.
+    entries = json.dumps({old: new or "" for old, new in new_ids.items()})
+    lookup = F.from_json(F.lit(entries), "map<string,string>")
+
+    def map_member(member: Column) -> Column:
+        new_id = F.try_element_at(lookup, F.trim(member))
+        return F.when(new_id.eqNullSafe(""), None).otherwise(F.coalesce(new_id, member))
+
+    members = F.transform(F.split(label, MEMBER_SEPARATOR), map_member)
     return F.array_distinct(F.array_compact(members))
 
 
-def _name(cell: Column) -> Column:
-    trimmed = F.regexp_replace(cell, r"(?U)^\s+|\s+$", "")
-    return F.when(
-        trimmed != "", F.replace(trimmed, F.lit(PATH_SEPARATOR), F.lit(ESCAPED_SEPARATOR))
-    )
+def _path_segment(level: Column) -> Column:
+    """Trim one level's name and escape any path separator in it. A blank name becomes null."""
+    trimmed = F.regexp_replace(level, r"(?U)^\s+|\s+$", "")
+    escaped = F.replace(trimmed, F.lit(PATH_SEPARATOR), F.lit(ESCAPED_SEPARATOR))
+    return F.when(trimmed != "", escaped)

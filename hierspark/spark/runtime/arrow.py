@@ -1,4 +1,7 @@
-"""Moving data between Spark and Python, always as Arrow: pandas would change nulls and types."""
+"""Moving tables between Spark and Python.
+
+They always travel as Arrow, because pandas would change their nulls and types.
+"""
 
 from __future__ import annotations
 
@@ -20,15 +23,23 @@ from hierspark.errors import HiersparkError, InputError
 from hierspark.spark.runtime.failures import explain
 from hierspark.spark.runtime.worker import settle_imports
 
-Columns = Sequence[pa.Array]
+Columns = Sequence[pa.Array]  # a batch of rows
 Task = Callable[[Iterator[Columns]], Iterable[Columns]]
 
 
 @dataclass(frozen=True)
 class TaskTable:
-    """A table that a Python `task` computes from each partition of `source`.
+    """A table that a Python function computes from each partition of a DataFrame.
 
-    The task takes and gives batches as lists of arrays, by position; its output follows `schema`.
+    Attributes
+    ----------
+    source : DataFrame
+        The input.
+    task : callable
+        Takes the non-empty batches of one partition, and yields batches of the output. A batch is
+        a list of Arrow arrays, in the order of the columns.
+    schema : StructType
+        The schema of the output.
     """
 
     source: DataFrame
@@ -37,64 +48,63 @@ class TaskTable:
 
     def __post_init__(self) -> None:
         for field in self.schema:
-            if _holds_months(field.dataType):
+            if _has_year_month_interval(field.dataType):
                 raise InputError(
                     f"The column {field.name!r} holds a year-month interval, which Spark cannot "
                     "pass through Python. Cast it to a number or to text, or leave it out."
                 )
 
     def frame(self) -> DataFrame:
-        """The table as a lazy DataFrame."""
+        """Return the table as a lazy DataFrame."""
         task = self.task
 
         def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for columns in task(batch.columns for batch in batches if batch.num_rows):
-                yield pa.record_batch(list(columns), names=_positions(len(columns)))
+                yield pa.record_batch(list(columns), names=_positional_names(len(columns)))
             settle_imports()
 
         # mapInArrow trips over dots and backticks, so names are restored only afterwards.
-        source = self.source.toDF(*_positions(len(self.source.columns)))
-        fields = zip(_positions(len(self.schema)), self.schema, strict=True)
+        source = self.source.toDF(*_positional_names(len(self.source.columns)))
+        fields = zip(_positional_names(len(self.schema)), self.schema, strict=True)
         schema = T.StructType([T.StructField(name, field.dataType) for name, field in fields])
         return source.mapInArrow(run, schema).toDF(*self.schema.names)  # type: ignore[arg-type]
 
 
 def passes_through_python(schema: T.StructType) -> bool:
-    """Whether Python tasks can copy columns of these types to Parquet unchanged."""
-    return not (_holds_months(schema) or re.search(r"[:<,]variant\b", schema.simpleString()))
+    """Return whether Python tasks can copy columns of these types to Parquet unchanged."""
+    has_variant = re.search(r"[:<,]variant\b", schema.simpleString())
+    return not (has_variant or _has_year_month_interval(schema))
 
 
 def schema_of(**types: T.DataType) -> T.StructType:
-    """A schema of nullable columns; unlike a DDL string, it needs no session."""
-    return T.StructType([T.StructField(name, kind) for name, kind in types.items()])
+    """Build a schema of nullable columns. Unlike parsing a DDL string, this needs no session."""
+    return T.StructType([T.StructField(name, data_type) for name, data_type in types.items()])
 
 
-def select(frame: DataFrame, columns: Iterable[Column]) -> DataFrame:
-    """The columns under their positions as names, so that one may come twice."""
-    return frame.select(*(column.alias(f"_{at}") for at, column in enumerate(columns)))
+def select(df: DataFrame, columns: Iterable[Column]) -> DataFrame:
+    """Select columns under the names ``_0``, ``_1`` and so on, so that one may come twice."""
+    return df.select(*(column.alias(f"_{i}") for i, column in enumerate(columns)))
 
 
-def collect(frame: DataFrame) -> pa.Table:
-    """A small DataFrame on the driver."""
+def collect(df: DataFrame) -> pa.Table:
+    """Bring a small DataFrame to the driver, as an Arrow table."""
     with task_errors():
-        if hasattr(type(frame), "toArrow"):
-            return frame.toArrow()
-        if not hasattr(type(frame), "_collect_as_arrow"):  # Spark 3.5's Connect client
-            remote: Any = frame
+        if hasattr(type(df), "toArrow"):
+            return df.toArrow()
+        if not hasattr(type(df), "_collect_as_arrow"):  # Spark 3.5's Connect client
+            remote: Any = df
             client = remote.sparkSession.client
             return client.to_table(remote._plan.to_proto(client))[0]
         from pyspark.sql.pandas.types import to_arrow_schema
 
-        batches = frame._collect_as_arrow()  # type: ignore[operator]  # Spark 3.5
-        return (
-            pa.Table.from_batches(batches)
-            if batches
-            else to_arrow_schema(frame.schema).empty_table()
-        )
+        batches = df._collect_as_arrow()  # type: ignore[operator]  # Spark 3.5
+        if not batches:
+            return to_arrow_schema(df.schema).empty_table()
+        return pa.Table.from_batches(batches)
 
 
 def to_frame(spark: SparkSession, table: pa.Table) -> DataFrame:
-    """A small Arrow table as a DataFrame."""
+    """Convert a small Arrow table to a DataFrame."""
     # The client converts the table, so its version decides. Databricks' 3.5 has toArrow, too.
     if int(pyspark.__version__.partition(".")[0]) >= 4:
         return spark.createDataFrame(table)
@@ -102,26 +112,26 @@ def to_frame(spark: SparkSession, table: pa.Table) -> DataFrame:
     return spark.createDataFrame(list(rows), from_arrow_schema(table.schema))
 
 
-def slices(batches: Iterable[Columns], most_rows: int) -> Iterator[Columns]:
-    """The batches cut down to size, since Spark's own batch size cannot be set everywhere."""
+def slices(batches: Iterable[Columns], max_rows: int) -> Iterator[Columns]:
+    """Cut batches to at most `max_rows` rows, as Spark's batch size cannot be set everywhere."""
     for columns in batches:
-        for start in range(0, len(columns[0]), most_rows):
-            yield [column.slice(start, most_rows) for column in columns]
+        for start in range(0, len(columns[0]), max_rows):
+            yield [column.slice(start, max_rows) for column in columns]
 
 
 def dense_lists(matrix: np.ndarray) -> pa.Array:
-    """A list for each row, without a copy."""
+    """Convert a matrix to an Arrow array with a list for each row, without a copy."""
     offsets = np.arange(len(matrix) + 1, dtype=np.int32) * matrix.shape[1]
     return pa.ListArray.from_arrays(offsets, matrix.ravel())
 
 
 def sparse_lists(matrix: sparse.csr_matrix) -> list[pa.Array]:
-    """Each row's values, and their indices."""
+    """Convert a sparse matrix to two Arrow arrays: each row's values, and their indices."""
     return [pa.ListArray.from_arrays(matrix.indptr, part) for part in (matrix.data, matrix.indices)]
 
 
 def sparse_rows(values: pa.Array, indices: pa.Array, width: int) -> sparse.csr_matrix:
-    """The inverse of `sparse_lists`."""
+    """Rebuild a float32 matrix of `width` columns from the two arrays of `sparse_lists`."""
     offsets = np.concatenate([[0], np.cumsum(values.value_lengths())])
     parts = np.array(values.flatten(), np.float32), np.array(indices.flatten()), offsets
     return sparse.csr_matrix(parts, (len(values), width))
@@ -129,9 +139,10 @@ def sparse_rows(values: pa.Array, indices: pa.Array, width: int) -> sparse.csr_m
 
 @contextmanager
 def task_errors(is_reading: bool = False) -> Iterator[None]:
-    """Raise hierspark's errors from tasks, and those of bad input, without Spark's wrapping.
+    """Replace Spark's exceptions in a ``with`` block by hierspark's, where the cause is known.
 
-    `is_reading` says that the block only opens an input.
+    That covers errors that hierspark raised in a task, bad rows, unreadable files and full disks.
+    `is_reading` says that the block only opens an input, so any missing file belongs to it.
     """
     try:
         yield
@@ -143,15 +154,17 @@ def task_errors(is_reading: bool = False) -> Iterator[None]:
         raise
 
 
-def _holds_months(kind: T.DataType) -> bool:
-    if isinstance(kind, T.StructType):
-        return any(_holds_months(field.dataType) for field in kind)
-    if isinstance(kind, T.MapType):
-        return _holds_months(kind.keyType) or _holds_months(kind.valueType)
-    if isinstance(kind, T.ArrayType):
-        return _holds_months(kind.elementType)
-    return isinstance(kind, T.YearMonthIntervalType)
+def _has_year_month_interval(data_type: T.DataType) -> bool:
+    if isinstance(data_type, T.StructType):
+        return any(_has_year_month_interval(field.dataType) for field in data_type)
+    if isinstance(data_type, T.MapType):
+        return _has_year_month_interval(data_type.keyType) or _has_year_month_interval(
+            data_type.valueType
+        )
+    if isinstance(data_type, T.ArrayType):
+        return _has_year_month_interval(data_type.elementType)
+    return isinstance(data_type, T.YearMonthIntervalType)
 
 
-def _positions(count: int) -> list[str]:
+def _positional_names(count: int) -> list[str]:
     return [f"_{position}" for position in range(count)]

@@ -1,4 +1,4 @@
-"""A value on its way to the executors, and its life in a Python worker."""
+"""A value that is sent to the executors, and the cache of such values in a Python worker."""
 
 import pickle
 from collections.abc import Callable
@@ -11,36 +11,46 @@ from hierspark.spark.runtime.worker import release_memory
 T = TypeVar("T")
 
 _LARGE_BYTES = 64 << 20
-_opened: dict[str, tuple[int, Any]] = {}  # in a worker: sizes and values, the oldest first
+# The size and value of the broadcasts that this worker has fetched, least recently used first.
+_worker_cache: dict[str, tuple[int, Any]] = {}
 
 
 @dataclass
 class Broadcast(Generic[T]):
-    """A value of `size` bytes, known by a unique `key`, that tasks can `get`.
+    """A handle with which tasks `get` a value. `Cluster.broadcast` makes it.
 
-    A task has its own copy, which holds the value while the task runs. The worker holds the last
-    two for later tasks, but lets go of a large one before it fetches another.
+    Each task has its own copy of the handle, which keeps the value while the task runs. The worker
+    keeps the last two values for later tasks, but drops a large one before it fetches another.
+
+    Attributes
+    ----------
+    key : str
+        A unique name, under which workers cache the value.
+    size : int
+        The size of the pickled value, in bytes.
+    fetch : callable
+        A function that fetches and unpickles the value.
     """
 
     key: str
     size: int
     fetch: Callable[[], T]
-    _held: tuple[int, T] | None = None
+    _entry: tuple[int, T] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Broadcast, (self.key, self.size, self.fetch)
+        return Broadcast, (self.key, self.size, self.fetch)  # without the value
 
     def get(self) -> T:
-        """The value. Each worker unpacks it once."""
-        if self._held is None:
-            self._held = _opened.pop(self.key, None) or (self.size, self._fetch())
-            _opened[self.key] = self._held
-        return self._held[1]
+        """Return the value, which is fetched only if this worker does not have it."""
+        if self._entry is None:
+            self._entry = _worker_cache.pop(self.key, None) or (self.size, self._evict_and_fetch())
+            _worker_cache[self.key] = self._entry
+        return self._entry[1]
 
-    def _fetch(self) -> T:
-        for age, key in enumerate(list(reversed(_opened))):
-            if age or _opened[key][0] > _LARGE_BYTES:
-                del _opened[key]
+    def _evict_and_fetch(self) -> T:
+        for age, key in enumerate(list(reversed(_worker_cache))):
+            if age > 0 or _worker_cache[key][0] > _LARGE_BYTES:
+                del _worker_cache[key]
         if self.size <= _LARGE_BYTES:
             return self.fetch()
         release_memory()
@@ -51,7 +61,10 @@ class Broadcast(Generic[T]):
 
 @dataclass(frozen=True)
 class Pickled:
-    """Arrives as the value in `data`, so that a broadcast does not keep the bytes beside it."""
+    """Pickled `data` that, pickled again, unpickles as the original value.
+
+    Broadcasting plain bytes would keep both them and the value in every worker.
+    """
 
     data: bytes
 
@@ -59,7 +72,7 @@ class Pickled:
         return pickle.loads, (self.data,)
 
 
-def load(uri: str) -> Any:
-    """The value pickled in a file."""
+def load_pickle(uri: str) -> Any:
+    """Unpickle the value in a file."""
     with ArrowLocation.of(uri).open() as stream:
         return pickle.load(stream)

@@ -1,4 +1,4 @@
-"""All that differs between classic Spark and Spark Connect: the context, broadcasts and caching."""
+"""Caching and broadcasting working data, in whichever way classic Spark or Connect allows."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from pyspark.sql import functions as F
 from hierspark.errors import HiersparkError, HiersparkWarning, InputError
 from hierspark.io.location import Location
 from hierspark.report.progress import size, stage
-from hierspark.spark.runtime.broadcast import Broadcast, Pickled, load
+from hierspark.spark.runtime.broadcast import Broadcast, Pickled, load_pickle
 from hierspark.spark.runtime.columns import escape_glob
 from hierspark.spark.runtime.failures import is_lost_checkpoint
 from hierspark.spark.runtime.monitor import named_jobs, tagged_operations
@@ -26,22 +26,31 @@ from hierspark.spark.runtime.monitor import named_jobs, tagged_operations
 T = TypeVar("T")
 
 _MAX_CLOSURE_BYTES = 16 << 20  # Connect refuses large messages
-_ATTEMPTS = 3
+_MAX_ATTEMPTS = 3
 _ASSUMED_CORES = 8  # Connect does not tell
-_DURABLE = "Set --scratch to a folder that all executors share, and no work is lost with them."
+_SCRATCH_REMEDY = (
+    "Set --scratch to a folder that all executors share, and no work is lost with them."
+)
 
 
 def context(spark: SparkSession) -> Any:
-    """The SparkContext, or None on Spark Connect."""
+    """Return the SparkContext, or None on Spark Connect."""
     return None if ".connect." in type(spark).__module__ else spark.sparkContext
 
 
 @dataclass
 class Cluster:
-    """A session, with the working data kept on it; `close` frees that.
+    """A SparkSession, and the working data that is stored on it until `close` is called.
 
-    The Python functions return lazy DataFrames that still need their working data, so they do not
-    close: it lasts as long as the session.
+    A function that returns a lazy DataFrame does not close its cluster, because the DataFrame still
+    needs the working data. That then lasts as long as the session.
+
+    Attributes
+    ----------
+    spark : SparkSession
+        A classic or Connect session.
+    scratch : Location or None
+        A folder that all executors can reach, for data that cannot be cached or broadcast.
     """
 
     spark: SparkSession
@@ -53,30 +62,35 @@ class Cluster:
         self._cleanup.close()
 
     def briefly(self) -> closing[Cluster]:
-        """The same cluster, for working data that is freed at the end of a ``with`` block."""
+        """Open a cluster on the same session, whose working data is freed after a ``with``."""
         return closing(Cluster(self.spark, self.scratch))
 
     @property
     def is_local(self) -> bool:
         """Whether the tasks run on the driver's machine."""
-        return bool((classic := context(self.spark)) and classic.master.startswith("local"))
+        classic = context(self.spark)
+        return classic is not None and classic.master.startswith("local")
 
     @property
     def cores(self) -> int:
-        """How many tasks can run at once, as far as can be told."""
+        """The number of tasks that can run at once. On Connect, it is a guess."""
         classic = context(self.spark)
         return max(classic.defaultParallelism, 2) if classic else _ASSUMED_CORES
 
     @contextmanager
     def stage(self, description: str) -> Iterator[None]:
-        """Name some work, in the log and in Spark's UI, and show its progress."""
+        """Name the work of a ``with`` block in the log and Spark's UI, and show its progress."""
         classic, name = context(self.spark), f"hierspark: {description}"
         naming = named_jobs(classic, name) if classic else tagged_operations(self.spark, name)
-        with naming as tasks, stage(description, tasks):
+        with naming as count_tasks, stage(description, count_tasks):
             yield
 
     def broadcast(self, value: T) -> Broadcast[T]:
-        """Broadcast `value`; on Connect, send it with the task or through the scratch folder."""
+        """Make `value` available to tasks.
+
+        Connect has no broadcasts, so there a small value travels with the task, and a large one
+        through the scratch folder.
+        """
         data = cloudpickle.dumps(value)
         key = uuid.uuid4().hex
         if classic := context(self.spark):
@@ -93,53 +107,57 @@ class Cluster:
         file = self._new_scratch()
         file.write(data)
         uri = file.uri
-        return Broadcast(key, len(data), lambda: load(uri))
+        return Broadcast(key, len(data), lambda: load_pickle(uri))
 
-    def persist(self, frame: DataFrame) -> DataFrame:
-        """`frame`, read only once: cached, or where there is no cache, saved to scratch."""
+    def persist(self, df: DataFrame) -> DataFrame:
+        """Cache a DataFrame until `close` is called.
+
+        Where Spark cannot cache, save it to the scratch folder, or warn if there is none.
+        """
         # Spark finds cached rows by their plan. A unique column stops a later read of the same
         # files from getting these, by then perhaps stale.
-        token = f"pin_{uuid.uuid4().hex}"
+        marker = f"cached_{uuid.uuid4().hex}"
         try:
-            cached = frame.withColumn(token, F.lit(True)).persist()
+            cached = df.withColumn(marker, F.lit(True)).persist()
         except (PySparkException, NotImplementedError):
-            return self._save_to_scratch(frame)
+            return self._save_to_scratch(df)
         self._cleanup.callback(cached.unpersist)
-        return cached.drop(token)
+        return cached.drop(marker)
 
-    def hold(self, frame: DataFrame) -> DataFrame:
-        """`frame`, read only once where that needs no cache, for a result that outlives the call.
+    def hold(self, df: DataFrame) -> DataFrame:
+        """Store a DataFrame's rows without a cache, for a result that is used after the call.
 
         Classic Spark keeps the rows in a shuffle's files, which it frees with the last DataFrame
         that uses them. Connect can only save them to scratch, and otherwise reads them again.
         """
         if not context(self.spark):
-            return frame if self.scratch is None else self._save_to_scratch(frame)
-        shuffled = frame.repartition(F.xxhash64(frame.columns[0]))._jdf
+            return df if self.scratch is None else self._save_to_scratch(df)
+        shuffled = df.repartition(F.xxhash64(df.columns[0]))._jdf
         held = self.spark._jsparkSession.createDataFrame(shuffled.rdd(), shuffled.schema())
         return DataFrame(held, self.spark)
 
-    def checkpoint(self, frame: DataFrame) -> DataFrame:
-        """`frame`, computed now and cut from its lineage, as each round of a long loop must be."""
+    def checkpoint(self, df: DataFrame) -> DataFrame:
+        """Compute a DataFrame now and drop its lineage, which would grow in a long loop."""
         if self.scratch is not None:
-            return self._save_to_scratch(frame)
+            return self._save_to_scratch(df)
         try:
-            kept = frame.localCheckpoint()
+            checkpointed = df.localCheckpoint()
         except (AnalysisException, NotImplementedError) as error:
             raise InputError(
                 "This Spark cannot keep working data between rounds of training. "
                 "Set --scratch to a folder that all executors share."
             ) from error
         if context(self.spark):  # Connect frees it with the DataFrame
-            self._cleanup.callback(kept._jdf.logicalPlan().rdd().unpersist, False)
-        return kept
+            self._cleanup.callback(checkpointed._jdf.logicalPlan().rdd().unpersist, False)
+        return checkpointed
 
     def restarting(self, loop: Callable[[], T]) -> T:
-        """The result of `loop`, begun again if an executor is lost with one of its checkpoints."""
-        for attempt in range(_ATTEMPTS):
+        """Call `loop`, and start it again if an executor is lost with one of its checkpoints."""
+        for attempt in range(_MAX_ATTEMPTS):
             if attempt:
                 warnings.warn(
-                    f"An executor was lost with working data, so training starts again. {_DURABLE}",
+                    "An executor was lost with working data, so training starts again. "
+                    + _SCRATCH_REMEDY,
                     HiersparkWarning,
                     stacklevel=2,
                 )
@@ -150,10 +168,10 @@ class Cluster:
                     raise
                 lost = error
         raise HiersparkError(
-            f"Executors were lost with working data {_ATTEMPTS} times. {_DURABLE}"
+            f"Executors were lost with working data {_MAX_ATTEMPTS} times. {_SCRATCH_REMEDY}"
         ) from lost
 
-    def _save_to_scratch(self, frame: DataFrame) -> DataFrame:
+    def _save_to_scratch(self, df: DataFrame) -> DataFrame:
         if self.scratch is None:
             warnings.warn(
                 "This Spark cannot cache, so the input is read more than once and must not change "
@@ -161,12 +179,13 @@ class Cluster:
                 HiersparkWarning,
                 stacklevel=2,
             )
-            return frame
+            return df
         folder = self._new_scratch()
-        frame.write.parquet(folder.uri)
-        return self.spark.read.schema(frame.schema).parquet(escape_glob(folder.uri))
+        df.write.parquet(folder.uri)
+        return self.spark.read.schema(df.schema).parquet(escape_glob(folder.uri))
 
     def _new_scratch(self) -> Location:
+        """Name a new file or folder in scratch, which `close` deletes."""
         assert self.scratch is not None
         location = self.scratch / f"hierspark-{uuid.uuid4().hex}"
         self._cleanup.callback(location.delete)

@@ -1,4 +1,8 @@
-"""Users' columns and conditions, whatever characters their names hold."""
+"""Finding the user's columns, whatever characters their names hold, and converting their values.
+
+Many functions take a column's `name` and an `option`, such as ``"label_col"``. That is the option
+through which the user gave the name, and an error tells them to change it.
+"""
 
 import difflib
 import re
@@ -13,48 +17,55 @@ from hierspark.errors import InputError, format_values
 from hierspark.options.base import flag
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR, fold
 
+_SCALAR_TYPES = (T.AtomicType, T.NullType)
+
 
 def quoted(name: str) -> Column:
-    """The column with exactly this name: a dot does not reach into a struct."""
+    """Refer to the column with exactly this name, so that a dot does not reach into a struct."""
     return F.col("`" + name.replace("`", "``") + "`")
 
 
 def escape_glob(path: str) -> str:
-    """A path that Spark's readers take literally."""
+    """Escape the wildcards in a path, so that Spark's readers take it literally."""
     return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
 
 
-def lookup(frame: DataFrame, name: str) -> T.StructField | None:
-    """The column `name`, or else one that differs only in case, spaces or underscores."""
-    fields = frame.schema.fields
-    matches = ([f for f in fields if key(f.name) == key(name)] for key in (str, fold, _unspaced))
-    found: list[T.StructField] = next(filter(None, matches), [])
-    if len(found) > 1:
-        raise InputError(f"The input has {len(found)} columns called {name!r}. Rename all but one.")
-    return found[0] if found else None
+def lookup(df: DataFrame, name: str) -> T.StructField | None:
+    """Find the column `name`, or else one that differs only in case, spaces, ``_`` or ``-``."""
+    fields = df.schema.fields
+    for normalise in (str, fold, _unspaced):
+        matches = [field for field in fields if normalise(field.name) == normalise(name)]
+        if len(matches) > 1:
+            raise InputError(
+                f"The input has {len(matches)} columns called {name!r}. Rename all but one."
+            )
+        if matches:
+            return matches[0]
+    return None
 
 
 def _unspaced(name: str) -> str:
+    """Fold the case of a name, and remove what separates its words."""
     return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", "", fold(name))
 
 
-def require(frame: DataFrame, name: str, option: str) -> T.StructField:
-    """As `lookup`, but a missing column is an error that names the `option` to change."""
-    if field := lookup(frame, name):
+def require(df: DataFrame, name: str, option: str) -> T.StructField:
+    """Find a column as `lookup` does, and raise `InputError` if there is none."""
+    if field := lookup(df, name):
         return field
-    near = difflib.get_close_matches(name, frame.columns, n=1)
+    nearest = difflib.get_close_matches(name, df.columns, n=1)
+    suggestion = f", perhaps {nearest[0]!r}" if nearest else ""
+    levels = " For a column for each level, set --level-cols." if option == "label_col" else ""
     raise InputError(
-        f"The input has no column {name!r}; it has {format_values(frame.columns, 20)}. "
-        f"Set {flag(option)} to one of them"
-        + (f", perhaps {near[0]!r}." if near else ".")
-        + " For a column for each level, set --level-cols." * (option == "label_col")
+        f"The input has no column {name!r}; it has {format_values(df.columns, 20)}. "
+        f"Set {flag(option)} to one of them{suggestion}.{levels}"
     )
 
 
-def scalar(frame: DataFrame, name: str, option: str) -> T.StructField:
-    """As `require`, for a column that must hold one plain value in each row."""
-    field = require(frame, name, option)
-    if not isinstance(field.dataType, T.AtomicType | T.NullType):
+def scalar(df: DataFrame, name: str, option: str) -> T.StructField:
+    """Find a column as `require` does, and check that it holds no arrays, maps or structs."""
+    field = require(df, name, option)
+    if not isinstance(field.dataType, _SCALAR_TYPES):
         raise InputError(
             f"The column {name!r} holds {field.dataType.simpleString()}, but {flag(option)} needs "
             "one string or number in each row."
@@ -62,37 +73,38 @@ def scalar(frame: DataFrame, name: str, option: str) -> T.StructField:
     return field
 
 
-def as_text(frame: DataFrame, name: str, option: str) -> Column:
-    """A column of labels or ids as text: 123.0 is "123", and NaN is null."""
-    field = scalar(frame, name, option)
+def as_text(df: DataFrame, name: str, option: str) -> Column:
+    """Convert a column of labels or ids to strings: 123.0 becomes "123", and NaN null."""
+    field = scalar(df, name, option)
     return _cast_to_text(quoted(field.name), field.dataType)
 
 
-def raw_labels(frame: DataFrame, name: str, option: str, separator: str | None) -> Column:
-    """As `as_text`, but also for arrays and delimited strings, whose members are joined."""
-    field = require(frame, name, option)
-    if isinstance(kind := field.dataType, T.ArrayType) and isinstance(
-        kind.elementType, T.AtomicType | T.NullType
-    ):
-        members = F.transform(
-            quoted(field.name), lambda member: _cast_to_text(member, kind.elementType)
-        )
+def raw_labels(df: DataFrame, name: str, option: str, separator: str | None) -> Column:
+    """Convert a column of labels or label sets to one string for each row.
+
+    A set is an array, or a string of members divided by `separator`. Either way, its members are
+    joined by `MEMBER_SEPARATOR`.
+    """
+    field = require(df, name, option)
+    member_type = field.dataType.elementType if isinstance(field.dataType, T.ArrayType) else None
+    if isinstance(member_type, _SCALAR_TYPES):
+        members = F.transform(quoted(field.name), lambda member: _cast_to_text(member, member_type))
         return F.array_join(members, MEMBER_SEPARATOR, "")
-    text = as_text(frame, name, option)
+    text = as_text(df, name, option)
     if separator is None:
         return text
     # Spaces around a separator, and separators at either end, are not part of any label.
     literal = "".join(rf"\x{{{ord(character):x}}}" for character in separator)
     between = rf"(?:\s*{literal}\s*)+"
-    return F.regexp_replace(
-        F.regexp_replace(text, f"^{between}|{between}$", ""), between, MEMBER_SEPARATOR
-    )
+    stripped = F.regexp_replace(text, f"^{between}|{between}$", "")
+    return F.regexp_replace(stripped, between, MEMBER_SEPARATOR)
 
 
-def _cast_to_text(column: Column, kind: T.DataType) -> Column:
-    if not isinstance(kind, T.FractionalType):
+def _cast_to_text(column: Column, data_type: T.DataType) -> Column:
+    """Cast to strings, so that a whole number reads the same in every numeric type."""
+    if not isinstance(data_type, T.FractionalType):
         return column.cast("string")
-    if isinstance(kind, T.DecimalType):
+    if isinstance(data_type, T.DecimalType):
         return F.regexp_replace(column.cast("string"), r"(\.\d*[1-9])0+$|\.0+$", "$1")
     is_whole = (F.abs(column) < 1e18) & (column % 1 == 0)
     return F.when(is_whole, column.cast("long").cast("string")).when(
@@ -100,9 +112,12 @@ def _cast_to_text(column: Column, kind: T.DataType) -> Column:
     )
 
 
-def numbers(frame: DataFrame, name: str, option: str) -> Column:
-    """A column as doubles. In text, as from a CSV file, what is no number becomes infinite."""
-    field = scalar(frame, name, option)
+def numbers(df: DataFrame, name: str, option: str) -> Column:
+    """Convert a column of numbers, or of text as from a CSV file, to doubles.
+
+    Text that is no number becomes infinity, so that callers can tell it from a null.
+    """
+    field = scalar(df, name, option)
     column = quoted(field.name)
     if isinstance(field.dataType, T.NumericType | T.NullType):
         return column.cast("double")
@@ -114,9 +129,9 @@ def numbers(frame: DataFrame, name: str, option: str) -> Column:
     return F.when(is_number, column.cast("double")).when(column.isNotNull(), float("inf"))
 
 
-def kept(frame: DataFrame, names: Iterable[str], taken: Iterable[str]) -> list[T.StructField]:
-    """The columns of ``--keep-col``, which must not clash with the output's own."""
-    fields = {field.name: field for field in (require(frame, name, "keep_col") for name in names)}
+def kept(df: DataFrame, names: Iterable[str], taken: Iterable[str]) -> list[T.StructField]:
+    """Find the columns of ``--keep-col``, and check that none has a name that is `taken`."""
+    fields = {field.name: field for field in (require(df, name, "keep_col") for name in names)}
     reserved = {name.lower() for name in taken}
     if clashes := [name for name in fields if name.lower() in reserved]:
         raise InputError(
@@ -126,12 +141,12 @@ def kept(frame: DataFrame, names: Iterable[str], taken: Iterable[str]) -> list[T
     return list(fields.values())
 
 
-def where(frame: DataFrame, condition: str | None) -> DataFrame:
-    """The rows that meet the user's SQL condition."""
+def where(df: DataFrame, condition: str | None) -> DataFrame:
+    """Keep the rows that meet the user's SQL condition, if there is one."""
     if condition is None:
-        return frame
+        return df
     try:
-        chosen = frame.where(condition)
+        chosen = df.where(condition)
         _ = chosen.schema  # Connect analyses a plan only when asked
     except PySparkException as error:
         raise InputError(f"--where {condition!r} is not valid here: {first_line(error)}") from error
@@ -139,16 +154,16 @@ def where(frame: DataFrame, condition: str | None) -> DataFrame:
 
 
 def first_line(error: Exception) -> str:
-    """Spark's message without the plan and the stack."""
+    """Return Spark's message without the plan and the stack that follow it."""
     return str(error).strip().partition("\n")[0]
 
 
 def require_spark_frame(value: object) -> None:
-    """Refuse an argument that is not a Spark DataFrame, classic or Connect."""
+    """Raise `InputError` unless `value` is a Spark DataFrame, classic or Connect."""
     if not hasattr(type(value), "mapInArrow"):
-        kind = f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}"
+        type_name = f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}"
         raise InputError(
-            f"Expected a Spark DataFrame, not {kind.removeprefix('builtins.')}. "
+            f"Expected a Spark DataFrame, not {type_name.removeprefix('builtins.')}. "
             "Convert it with spark.createDataFrame()."
         )
 

@@ -47,12 +47,12 @@ class Cause:
     message: str
 
     def is_a(self, *names: str) -> bool:
-        """Whether `names` has its exception, its error class, or the class that this refines."""
+        """Return whether `names` has its exception, its error class, or that class's parent."""
         condition = self.condition or ""
         return bool({self.exception, condition, condition.partition(".")[0]} & set(names))
 
     def says(self, start: str) -> bool:
-        """Whether it has no error class to go by, and its message matches the pattern `start`."""
+        """Return whether it has no error class, and its message matches the pattern `start`."""
         return self.condition is None and bool(re.match(start, self.message))
 
     @property
@@ -62,7 +62,7 @@ class Cause:
 
 
 def causes(error: BaseException) -> list[Cause]:
-    """The error and its Java causes, outermost first."""
+    """List the error and its Java causes, outermost first."""
     # Spark 3.5 calls the Java exception `origin` or `_origin`, depending on the vendor.
     for name in ("java_exception", "_origin", "origin"):
         if (throwable := getattr(error, name, None)) is not None:
@@ -77,12 +77,12 @@ def causes(error: BaseException) -> list[Cause]:
 
 
 def is_caused_by(error: BaseException, *names: str) -> bool:
-    """Whether the error or one of its causes is one of these error classes or exceptions."""
+    """Return whether the error or a cause of it is one of these error classes or exceptions."""
     return any(cause.is_a(*names) for cause in causes(error))
 
 
 def is_lost_checkpoint(error: BaseException) -> bool:
-    """Whether an executor was lost with a block of a local checkpoint."""
+    """Return whether an executor was lost with a block of a local checkpoint."""
     return any(
         cause.is_a("CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND")
         or cause.says(r".*Checkpoint block \S+ not found")
@@ -91,7 +91,7 @@ def is_lost_checkpoint(error: BaseException) -> bool:
 
 
 def explain(error: Exception, is_reading: bool = False) -> HiersparkError | None:
-    """The error to raise in place of Spark's, or None if there is no remedy to offer.
+    """Return the error to raise in place of Spark's, or None if there is no remedy to offer.
 
     Parameters
     ----------
@@ -109,6 +109,7 @@ def explain(error: Exception, is_reading: bool = False) -> HiersparkError | None
 
 
 def _bad_rows(chain: list[Cause]) -> InputError | None:
+    """Explain a malformed CSV file, or a ``--where`` that fails on some row."""
     for cause in chain:
         if cause.says("CSV header does not conform|Number of column in CSV header"):
             remedy = "The CSV files have different headers. Pass each as its own --input."
@@ -123,7 +124,7 @@ def _bad_rows(chain: list[Cause]) -> InputError | None:
 
 
 def _full_disk(chain: list[Cause]) -> HiersparkError | None:
-    """Java has no exception for a full disk, so only the system's words tell."""
+    """Explain a full disk. Java has no exception for it, so only the system's words tell."""
     text = "\n".join(cause.message for cause in chain)
     if not (reason := re.search(_FULL, text)):
         return None
@@ -136,6 +137,8 @@ def _full_disk(chain: list[Cause]) -> HiersparkError | None:
 
 
 def _unreadable_file(chain: list[Cause], is_reading: bool) -> InputError | None:
+    """Explain an input file that is forbidden, missing, of another type or damaged."""
+
     def has(*names: str) -> bool:
         return any(cause.is_a(*names) for cause in chain)
 
@@ -176,6 +179,7 @@ def _java_causes(throwable: Any) -> Iterator[Cause]:
 
 
 def _condition(error: Any) -> str | None:
+    """Return Spark's error class of a Python or Java exception, if it has one."""
     for method in ("getCondition", "getErrorClass"):  # the name since Spark 4, and before
         with suppress(AttributeError, Py4JError):
             return getattr(error, method)()
@@ -183,6 +187,7 @@ def _condition(error: Any) -> str | None:
 
 
 def _cause(exception: str, condition: str | None, message: str) -> Cause:
+    """Build a `Cause`. A stack trace has the error class only at the start of the message."""
     if condition is None and (prefix := re.match(r"\[([A-Z][A-Z\d_.]+)\]", message)):
         condition = prefix[1]
     if condition and condition.startswith("_LEGACY"):  # numbered, and not kept between versions

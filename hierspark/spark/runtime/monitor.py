@@ -1,4 +1,8 @@
-"""Naming Spark's jobs in its UI, and counting their tasks."""
+"""Naming Spark's jobs in its UI, and counting their tasks for a progress bar.
+
+Each context manager yields a function that returns how many tasks of the running stages are done,
+and how many there are.
+"""
 
 import uuid
 from collections.abc import Iterator
@@ -12,42 +16,53 @@ from hierspark.report.progress import Tasks
 
 @contextmanager
 def named_jobs(context: Any, name: str) -> Iterator[Tasks]:
-    """On classic Spark, where the name is the jobs' description."""
+    """On classic Spark, give the jobs of a ``with`` block the description `name`."""
     tag = f"hierspark-{uuid.uuid4().hex}"
 
-    def tasks() -> tuple[int, int]:
-        tracker, stages = context.statusTracker(), set[int]()
+    def count_tasks() -> tuple[int, int]:
         try:
-            running = set(tracker.getActiveJobsIds())
-            for job in running.intersection(context._jsc.sc().statusTracker().getJobIdsForTag(tag)):
-                stages.update(info.stageIds if (info := tracker.getJobInfo(job)) else ())
-            active = stages.intersection(tracker.getActiveStageIds())
-            infos = list(filter(None, map(tracker.getStageInfo, active)))
+            stages = _active_stages(context, tag)
         except Py4JError:  # a platform may forbid these calls
             return 0, 0
-        return sum(each.numCompletedTasks for each in infos), sum(each.numTasks for each in infos)
+        n_done = sum(stage.numCompletedTasks for stage in stages)
+        return n_done, sum(stage.numTasks for stage in stages)
 
     with ExitStack() as stack:
         stack.callback(context.setJobDescription, context.getLocalProperty("spark.job.description"))
         context.setJobDescription(name)
         context.addJobTag(tag)
         stack.callback(context.removeJobTag, tag)
-        yield tasks
+        yield count_tasks
 
 
 @contextmanager
 def tagged_operations(spark: Any, name: str) -> Iterator[Tasks]:
-    """On Spark Connect, where a client can only tag its operations."""
-    latest, tag = [0, 0], name.replace(",", "")
+    """On Spark Connect, which has no descriptions, tag the operations of a block with `name`."""
+    tag = name.replace(",", "")  # Spark allows no commas in a tag
+    n_done = n_tasks = 0
 
-    def note(stages: Any, **_: Any) -> None:
+    def on_progress(stages: Any, **_: Any) -> None:
+        nonlocal n_done, n_tasks
         active = [stage for stage in stages or () if not stage.done]
-        latest[:] = sum(s.num_completed_tasks for s in active), sum(s.num_tasks for s in active)
+        n_done = sum(stage.num_completed_tasks for stage in active)
+        n_tasks = sum(stage.num_tasks for stage in active)
 
     with ExitStack() as stack:
         with suppress(AttributeError, NotImplementedError):  # not every client has these
             spark.addTag(tag)
             stack.callback(lambda: tag in spark.getTags() and spark.removeTag(tag))
-            spark.registerProgressHandler(note)
-            stack.callback(spark.removeProgressHandler, note)
-        yield lambda: (latest[0], latest[1])
+            spark.registerProgressHandler(on_progress)
+            stack.callback(spark.removeProgressHandler, on_progress)
+        yield lambda: (n_done, n_tasks)
+
+
+def _active_stages(context: Any, tag: str) -> list[Any]:
+    """List the ``SparkStageInfo`` of each running stage of the jobs that have `tag`."""
+    tracker = context.statusTracker()
+    tagged_jobs = context._jsc.sc().statusTracker().getJobIdsForTag(tag)
+    stage_ids: set[int] = set()
+    for job_id in set(tracker.getActiveJobsIds()).intersection(tagged_jobs):
+        if job := tracker.getJobInfo(job_id):
+            stage_ids.update(job.stageIds)
+    stages = map(tracker.getStageInfo, stage_ids.intersection(tracker.getActiveStageIds()))
+    return [stage for stage in stages if stage]

@@ -1,11 +1,16 @@
-"""Python objects as binary cells, which the JVM moves without ever unpacking them."""
+"""Moving Python objects through Spark, as RDDs would if Spark Connect had them.
+
+A *record* is a Python object with an integer key. A DataFrame of records has the columns ``key``
+and ``data``, the pickled object, which the JVM moves without unpacking it. Repartition it by
+``key`` to bring records together.
+"""
 
 import os
 import pickle
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -18,109 +23,131 @@ from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.cluster import context
 
-_SCHEMA = arrow.schema_of(key=T.IntegerType(), parcel=T.BinaryType())
+Keyed = Iterable[tuple[int, Any]]  # records, as (key, object)
+
+_SCHEMA = arrow.schema_of(key=T.IntegerType(), data=T.BinaryType())
 _PIECE_BYTES = 2**13
-_PIECE = "<x12sII"  # a zero, as no pickle starts; the parcel; piece i of n
+# A zero byte, with which no pickle starts; the record's random id; the piece's number; the number
+# of pieces.
+_PIECE_HEADER = struct.Struct("<x12sII")
 _MAX_PARTS_ON_DRIVER = 4
 _MAX_ROW_BYTES = 2**23  # Connect never splits a row, and refuses a message of over 128 MiB
-Keyed = Iterable[tuple[int, Any]]
 
 
 def to_records(
     source: DataFrame, task: Callable[[Iterator[Columns]], Keyed], is_large: bool = False
 ) -> DataFrame:
-    """(key, parcel) for each keyed object that `task` makes from a partition's batches.
+    """Build a lazy DataFrame of the records that `task` makes from each partition.
 
-    `is_large` says that a partition of the result may not fit in memory. Spark 3 sends 10,000
-    cells to Python at once, whatever their size, so there such parcels travel in small pieces.
+    Parameters
+    ----------
+    source : DataFrame
+        The input.
+    task : callable
+        Takes a partition's batches, each a list of Arrow arrays, and yields (key, object).
+    is_large : bool, default=False
+        Whether a partition of the result may not fit in memory. Spark 3 sends 10,000 rows to
+        Python at once, whatever their size, so there each record is cut into small pieces.
     """
     in_pieces = is_large and source.sparkSession.version.startswith("3.")
 
-    def pack(batches: Iterator[Columns]) -> Iterator[Columns]:
-        for key, content in task(batches):
-            data = pickle.dumps(content, pickle.HIGHEST_PROTOCOL)
-            if not in_pieces:
-                yield [pa.array([key], pa.int32()), pa.array([data], pa.binary())]
-                continue
-            name, starts = os.urandom(12), range(0, len(data), _PIECE_BYTES)
-            pieces = [
-                struct.pack(_PIECE, name, number, len(starts)) + data[start : start + _PIECE_BYTES]
-                for number, start in enumerate(starts)
-            ]
-            yield [pa.array([key] * len(pieces), pa.int32()), pa.array(pieces, pa.binary())]
+    def pickle_records(batches: Iterator[Columns]) -> Iterator[Columns]:
+        for key, value in task(batches):
+            data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+            rows = _cut_into_pieces(data) if in_pieces else [data]
+            yield [pa.array([key] * len(rows), pa.int32()), pa.array(rows, pa.binary())]
 
-    return TaskTable(source, pack, _SCHEMA).frame()
-
-
-def unpickled(batches: Iterable[Columns]) -> Iterator[tuple[int, Any]]:
-    """The keyed objects in batches of parcels, whose pieces may come in any order."""
-    waiting: dict[bytes, dict[int, pa.Buffer]] = defaultdict(dict)
-    for keys, cells in batches:
-        for key, cell in zip(keys.to_pylist(), cells, strict=True):
-            data = cell.as_buffer()
-            if data[0] == pickle.PROTO[0]:
-                yield key, pickle.loads(data)
-                continue
-            name, number, count = struct.unpack_from(_PIECE, data)
-            waiting[name][number] = data[struct.calcsize(_PIECE) :]
-            if len(waiting[name]) == count:
-                pieces = waiting.pop(name)
-                yield key, pickle.loads(b"".join(pieces[at] for at in range(count)))
-
-
-def by_key(keyed: Keyed) -> Iterator[tuple[int, Iterator[Any]]]:
-    """Each key's objects. Those of the first key, usually the only one, are streamed, not held."""
-    rest: dict[int, list[Any]] = defaultdict(list)
-
-    def only(key: int, pairs: Keyed) -> Iterator[Any]:
-        for other, content in pairs:
-            if other == key:
-                yield content
-            else:
-                rest[other].append(content)
-
-    pairs = iter(keyed)
-    for first in islice(pairs, 1):
-        yield first[0], only(first[0], chain([first], pairs))
-    yield from ((key, iter(contents)) for key, contents in rest.items())
+    return TaskTable(source, pickle_records, _SCHEMA).frame()
 
 
 def map_records(records: DataFrame, task: Callable[[Keyed], Keyed]) -> DataFrame:
-    """Apply `task` to the objects of each partition."""
+    """Replace the records of each partition by those that `task` makes from them."""
     return to_records(records, lambda batches: task(unpickled(batches)))
 
 
-def total(results: DataFrame, tasks: int) -> Any:
-    """The merge of the parcels of some `tasks`, in two steps if the driver would get too many."""
-    if tasks > _MAX_PARTS_ON_DRIVER:
-        results = map_records(results.repartition(_MAX_PARTS_ON_DRIVER), merged)
-    return merge_all(_collected(results))
+def collect_records(records: DataFrame) -> list[Any]:
+    """Bring the objects to the driver, without their keys."""
+    return list(_collect(records))
 
 
-def merged(results: Keyed) -> Keyed:
-    """A partition's results as one, for `total`."""
-    if (result := merge_all(content for _, content in results)) is not None:
+def total(records: DataFrame, n_tasks: int) -> Any:
+    """Merge all objects into one on the driver. Return None if there are none.
+
+    `n_tasks` is the number of partitions. If it is large, executors merge them into a few first.
+    """
+    if n_tasks > _MAX_PARTS_ON_DRIVER:
+        records = map_records(records.repartition(_MAX_PARTS_ON_DRIVER), merged)
+    return merge_all(_collect(records))
+
+
+def merged(records: Keyed) -> Keyed:
+    """Merge a partition's records, if it has any, into one with the key 0."""
+    if (result := merge_all(value for _, value in records)) is not None:
         yield 0, result
 
 
-def collect_records(records: DataFrame) -> list[Any]:
-    """The objects, on the driver."""
-    return list(_collected(records))
+def unpickled(batches: Iterable[Columns]) -> Iterator[tuple[int, Any]]:
+    """Unpickle the records in batches of (key, data). Pieces may come in any order."""
+    incomplete: dict[bytes, dict[int, pa.Buffer]] = defaultdict(dict)
+    for keys, rows in batches:
+        for key, row in zip(keys.to_pylist(), rows, strict=True):
+            data = row.as_buffer()
+            if data[0] == pickle.PROTO[0]:
+                yield key, pickle.loads(data)
+                continue
+            record_id, number, n_pieces = _PIECE_HEADER.unpack_from(data)
+            incomplete[record_id][number] = data[_PIECE_HEADER.size :]
+            if len(incomplete[record_id]) == n_pieces:
+                pieces = incomplete.pop(record_id)
+                yield key, pickle.loads(b"".join(pieces[i] for i in range(n_pieces)))
 
 
-def _collected(records: DataFrame) -> Iterator[Any]:
-    """The objects on the driver, each unpickled only when it is asked for."""
+def by_key(records: Keyed) -> Iterator[tuple[int, Iterator[Any]]]:
+    """Group records by key. Exhaust each group before asking for the next.
+
+    The objects of the first key, which is usually the only one, are streamed. The others wait in
+    memory.
+    """
+    waiting: dict[int, list[Any]] = defaultdict(list)
+
+    def stream(wanted_key: int, records: Keyed) -> Iterator[Any]:
+        for key, value in records:
+            if key == wanted_key:
+                yield value
+            else:
+                waiting[key].append(value)
+
+    records = iter(records)
+    if first := next(records, None):
+        yield first[0], stream(first[0], chain([first], records))
+    for key, values in waiting.items():
+        yield key, iter(values)
+
+
+def _cut_into_pieces(data: bytes) -> list[bytes]:
+    record_id, starts = os.urandom(12), range(0, len(data), _PIECE_BYTES)
+    return [
+        _PIECE_HEADER.pack(record_id, number, len(starts)) + data[start : start + _PIECE_BYTES]
+        for number, start in enumerate(starts)
+    ]
+
+
+def _collect(records: DataFrame) -> Iterator[Any]:
+    """Bring the records to the driver, and unpickle each object only when it is asked for."""
     is_classic = context(records.sparkSession) is not None
     batches = [arrow.collect(records).columns] if is_classic else _collect_in_slices(records)
-    return (content for _, content in unpickled(batches))
+    return (value for _, value in unpickled(batches))
 
 
 def _collect_in_slices(records: DataFrame) -> Iterator[Columns]:
-    """A batch for each parcel. The server slices them, so no shuffle can part a parcel's slices."""
-    starts = f"sequence(1, length(parcel), {_MAX_ROW_BYTES})"
-    slices = F.expr(f"transform({starts}, start -> substring(parcel, start, {_MAX_ROW_BYTES}))")
+    """Collect records in slices that fit Connect's messages, and yield a batch for each record.
+
+    The server slices them last of all, so a record's slices arrive together and in order.
+    """
+    starts = f"sequence(1, length(data), {_MAX_ROW_BYTES})"
+    slices = F.expr(f"transform({starts}, start -> substring(data, start, {_MAX_ROW_BYTES}))")
     table = arrow.collect(records.select("key", F.posexplode(slices).alias("number", "slice")))
-    firsts = [at for at, number in enumerate(table["number"].to_pylist()) if number == 0]
-    for first, end in pairwise([*firsts, table.num_rows]):
-        data = b"".join(cell.as_buffer() for cell in table["slice"][first:end])
+    first_rows = [row for row, number in enumerate(table["number"].to_pylist()) if number == 0]
+    for first, end in pairwise([*first_rows, table.num_rows]):
+        data = b"".join(piece.as_buffer() for piece in table["slice"][first:end])
         yield [table["key"][first : first + 1], pa.array([data], pa.binary())]

@@ -1,78 +1,112 @@
-"""Reducing a table of counts by label, on the driver if it fits there."""
+"""Summing a function over the parts of a DataFrame.
+
+Both functions here return a `Reduce`. Called with a function of an Arrow table, it applies that
+function to every part of the DataFrame and returns the sum of the results.
+"""
 
 import sys
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from hierspark.compute.reduction import Reduce, in_parts
+from hierspark.compute.reduction import Reduce, in_parts, merge_all
 from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns
 from hierspark.spark.runtime.cluster import Cluster
-from hierspark.spark.runtime.pickled_records import Keyed, merged, to_records, total
+from hierspark.spark.runtime.pickled_records import Keyed, to_records, total
 
-R = TypeVar("R")
+T = TypeVar("T")
+_PartFunction = Callable[[pa.Table], Any]
 
+# These count an entry for each group and classifier.
 MAX_CELLS_ON_DRIVER = 1_500_000
-_CELLS_IN_A_PART = 250_000
-# A task's result has a size that follows the nodes, so it should stand for many cells.
-_CELLS_IN_A_TASK = 1_000_000
+_ENTRIES_IN_A_PART = 250_000
+_ENTRIES_IN_A_TASK = 1_000_000  # many, since a task's result is as large as the taxonomy
 
 
-def reducer(cluster: Cluster, cells: DataFrame, classifiers: int = 1) -> Reduce:
-    """Few cells come to the driver. Many stay on the executors, and only their sums come."""
-    most, part_cells = MAX_CELLS_ON_DRIVER // classifiers, max(_CELLS_IN_A_PART // classifiers, 1)
-    table = arrow.collect(cells.limit(most + 1))
-    if table.num_rows <= most:
-        return in_parts(table, part_cells)
+def reducer(cluster: Cluster, groups: DataFrame, n_classifiers: int = 1) -> Reduce:
+    """Return a `Reduce` over grouped counts, which keeps the rows of a ``label`` in one part.
 
-    persisted, cores = cluster.persist(cells), cluster.cores
-    tasks = cores * (1 + persisted.count() * classifiers // (_CELLS_IN_A_TASK * cores))
-    reduce = _on_executors(cluster, persisted.repartition(tasks, "label"), _whole, tasks)
-    return lambda function: reduce(lambda table: in_parts(table, part_cells)(function))
+    A small table is collected. A large one is cached, and only the sums come to the driver.
 
+    Parameters
+    ----------
+    cluster : Cluster
+        The session, which keeps any cache until it is closed.
+    groups : DataFrame
+        The result of an aggregation, with a ``label`` column.
+    n_classifiers : int, default=1
+        The number of columns of predictions. With more of them, fewer rows fit in memory.
+    """
+    max_rows = MAX_CELLS_ON_DRIVER // n_classifiers
+    part_rows = max(_ENTRIES_IN_A_PART // n_classifiers, 1)
+    table = arrow.collect(groups.limit(max_rows + 1))
+    if table.num_rows <= max_rows:
+        return in_parts(table, part_rows)
 
-def row_reducer(cluster: Cluster, rows: DataFrame, most_rows: int) -> Reduce:
-    """Rows stay where they are, and pass in parts of `most_rows`. A label may be in many parts."""
-
-    def cut(batches: Iterator[Columns]) -> Iterator[list[Columns]]:
-        # A part's result can be as large as a small batch, so several batches make a part.
-        part: list[Columns] = []
-        size = 0
-        for batch in arrow.slices(batches, most_rows):
-            if size + len(batch[0]) > most_rows:
-                yield part
-                part, size = [], 0
-            part.append(batch)
-            size += len(batch[0])
-        yield part
-
-    return _on_executors(cluster, rows, cut, sys.maxsize)
+    groups, cores = cluster.persist(groups), cluster.cores
+    n_tasks = cores * (1 + groups.count() * n_classifiers // (_ENTRIES_IN_A_TASK * cores))
+    by_label = groups.repartition(n_tasks, "label")
+    return _ExecutorReduce(cluster, by_label, n_tasks, partial(_sum_by_label, part_rows))
 
 
-def _whole(batches: Iterator[Columns]) -> Iterator[list[Columns]]:
-    yield list(batches)
+def row_reducer(cluster: Cluster, rows: DataFrame, max_rows: int) -> Reduce:
+    """Return a `Reduce` over parts of at most `max_rows` rows, without a shuffle.
+
+    Unlike with `reducer`, the rows of a label may be in many parts.
+    """
+    n_tasks = sys.maxsize  # unknown, so assume too many for the driver to merge
+    return _ExecutorReduce(cluster, rows, n_tasks, partial(_sum_in_order, max_rows))
 
 
-def _on_executors(
-    cluster: Cluster,
-    frame: DataFrame,
-    cut: Callable[[Iterator[Columns]], Iterator[list[Columns]]],
-    tasks: int,
-) -> Reduce:
-    names = frame.columns
+@dataclass(frozen=True)
+class _ExecutorReduce:
+    """A `Reduce` that runs `sum_partition` on each of the `n_tasks` partitions of `df`."""
 
-    def on_executors(function: Callable[[pa.Table], R]) -> R:
-        shared = cluster.broadcast(function)
+    cluster: Cluster
+    df: DataFrame
+    n_tasks: int
+    sum_partition: Callable[[_PartFunction, Iterator[pa.Table]], Any]
 
-        def apply(batches: Iterator[Columns]) -> Keyed:
-            parts = (
-                [pa.table(list(each), names) for each in part] for part in cut(batches) if part
-            )
-            return merged((0, shared.get()(pa.concat_tables(part))) for part in parts)
+    def __call__(self, function: Callable[[pa.Table], T]) -> T:
+        # The task must not refer to self, as a DataFrame cannot be pickled.
+        names, sum_partition = self.df.columns, self.sum_partition
+        broadcast = self.cluster.broadcast(function)
 
-        return total(to_records(frame, apply), tasks)
+        def task(batches: Iterator[Columns]) -> Keyed:
+            tables = (pa.table(list(batch), names) for batch in batches)
+            if (result := sum_partition(broadcast.get(), tables)) is not None:
+                yield 0, result
 
-    return on_executors
+        return total(to_records(self.df, task), self.n_tasks)
+
+
+def _sum_by_label(part_rows: int, function: _PartFunction, batches: Iterator[pa.Table]) -> Any:
+    """Sum `function` over parts that hold whole labels. Return None if there are no rows."""
+    tables = list(batches)
+    return in_parts(pa.concat_tables(tables), part_rows)(function) if tables else None
+
+
+def _sum_in_order(max_rows: int, function: _PartFunction, batches: Iterator[pa.Table]) -> Any:
+    """Sum `function` over runs of at most `max_rows` rows. Return None if there are no rows."""
+    return merge_all(map(function, _regroup(batches, max_rows)))
+
+
+def _regroup(batches: Iterator[pa.Table], max_rows: int) -> Iterator[pa.Table]:
+    """Cut up large batches and join small ones, whose results can be as large as they are."""
+    pieces: list[pa.Table] = []
+    n_rows = 0
+    for batch in batches:
+        for start in range(0, batch.num_rows, max_rows):
+            piece = batch.slice(start, max_rows)
+            if n_rows + piece.num_rows > max_rows:
+                yield pa.concat_tables(pieces)
+                pieces, n_rows = [], 0
+            pieces.append(piece)
+            n_rows += piece.num_rows
+    if pieces:
+        yield pa.concat_tables(pieces)

@@ -25,11 +25,21 @@ from hierspark.spark.runtime.worker import OWN_WORKER_VARIABLE
 # Set by spark-submit, and by a Spark Connect client's shell.
 _PLATFORM_VARIABLES = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE")
 _LOCAL_VARIABLES = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+_CGROUP_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @contextmanager
 def spark_session(name: str, master: str | None, remote: str | None) -> Iterator[SparkSession]:
-    """The session that is running or configured, else a local one. Stops only what it started."""
+    """Use the running SparkSession, or start one that is stopped after the ``with`` block.
+
+    Parameters
+    ----------
+    name : str
+        The name of a new application.
+    master, remote : str or None
+        The URL of a Spark master or of a Spark Connect server. Without either, the environment's
+        is used, or else Spark runs locally.
+    """
     if running := running_session():
         if master or remote:
             warnings.warn(
@@ -43,6 +53,7 @@ def spark_session(name: str, master: str | None, remote: str | None) -> Iterator
         session = _start(name, master, remote)
         try:
             if not is_databricks() and (classic := context(session)):
+                # No other application uses these workers, so their garbage collector can be tuned.
                 classic.environment[OWN_WORKER_VARIABLE] = "1"
             yield session
         finally:
@@ -68,6 +79,7 @@ def _start(name: str, master: str | None, remote: str | None) -> SparkSession:
     elif master and not master.startswith("local"):
         builder = builder.master(master).appName(name)
     elif _is_configured() and ("PYSPARK_GATEWAY_PORT" in os.environ or not master):
+        # Under spark-submit the JVM is running already, so local settings would come too late.
         builder = builder.master(master) if master else builder
     else:
         builder = local_builder(master or "local[*]").appName(name)
@@ -81,29 +93,30 @@ def _start(name: str, master: str | None, remote: str | None) -> SparkSession:
 
 
 def local_builder(master: str = "local[*]") -> SparkSession.Builder:
-    """An embedded Spark: quiet, reachable from this machine only, and sized to it."""
+    """Configure a local Spark that is quiet, sized to this machine, and reachable only from it."""
     for variable, value in _LOCAL_VARIABLES.items():
         os.environ.setdefault(variable, value)
-    logging = Path(__file__).with_name("quiet.properties").as_uri()
-    builder = SparkSession.builder.master(master)
-    for key, value in {
+    log_config = Path(__file__).with_name("quiet.properties").as_uri()
+    settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         # The other half or so is for the Python workers, which do the arithmetic.
         "spark.driver.memory": f"{max(1024, _memory_bytes() * 2 // 5 >> 20)}m",
         "spark.driver.maxResultSize": "0",
-        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={logging}",
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={log_config}",
         "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-    }.items():
+    }
+    builder = SparkSession.builder.master(master)
+    for key, value in settings.items():
         builder = builder.config(key, value)
     return builder
 
 
 @contextmanager
 def without_query_logs() -> Iterator[None]:
-    """Spark 4 logs a failed query with its stack, besides raising it. A job reports it once."""
+    """Stop Spark 4 from logging a failed query's stack, as a job reports the error itself."""
     try:
         from pyspark.logger import PySparkLogger
     except ImportError:
@@ -120,7 +133,7 @@ def without_query_logs() -> Iterator[None]:
 
 
 def running_session() -> SparkSession | None:
-    """The active or default session, if there is one."""
+    """Return the active or default session, if there is one."""
     try:
         return SparkSession.active()
     except RuntimeError:
@@ -128,7 +141,7 @@ def running_session() -> SparkSession | None:
 
 
 def _is_configured() -> bool:
-    """Whether the environment names a master or a remote."""
+    """Return whether the environment names a master or a remote."""
     if is_databricks() or any(variable in os.environ for variable in _PLATFORM_VARIABLES):
         return True
     folder = os.environ.get("SPARK_CONF_DIR") or Path(os.environ.get("SPARK_HOME", ""), "conf")
@@ -142,13 +155,11 @@ def _is_configured() -> bool:
 
 
 def _memory_bytes() -> int:
-    """The machine's memory, or the container's limit if that is less."""
+    """Return the machine's memory, or the container's limit if that is less."""
     if not hasattr(os, "sysconf"):
         return 8 << 30
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    for file in map(
-        Path, ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-    ):
+    for file in map(Path, _CGROUP_MEMORY_LIMITS):
         if file.is_file() and (limit := file.read_text().strip()).isdigit():
             memory = min(memory, int(limit))
     return memory

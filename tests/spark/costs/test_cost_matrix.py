@@ -108,7 +108,7 @@ def test_an_input_that_changes_with_every_read_is_read_once(spark):
     )
 
 
-def test_layouts_hold_the_same_cells(music):
+def test_layouts_hold_the_same_entries(music):
     dense, path, by_label = (
         hierspark.long_costs(
             hierspark.cost_matrix(music, MUSIC, estimator="exact", layout=layout), MUSIC
@@ -173,3 +173,12 @@ def test_partition_keys_land_one_in_each_partition(spark):
     keys = spark.createDataFrame([(key,) for key in partition_keys(6).tolist()], "key int")
     placed = keys.repartition(6, "key").select(F.spark_partition_id()).collect()
     assert [row[0] for row in placed] == list(range(6))
+
+
+@pytest.mark.portable
+def test_the_least_and_greatest_seeds_scan_and_differ(music):
+    least, greatest = (
+        matrix(hierspark.cost_matrix(music, MUSIC, seed=seed)) for seed in (-(2**63), 2**63 - 1)
+    )
+    assert not least[range(8), LABELS].any()
+    assert not np.allclose(least, greatest)

@@ -1,48 +1,80 @@
 """The names that users' programs rely on. Add to these lists; never rename or remove."""
 
 import inspect
+import re
 
 import pytest
-from support.servers import ROOT
 
 import hierspark
 from hierspark import metrics, ml
 from hierspark.options.base import specs
+from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.jobs import JOBS
-from hierspark.pipeline.evaluation import Evaluation
+from hierspark.options.prediction import DecodeOptions, PredictOptions
+from hierspark.options.steps import CostOptions, MarginalsOptions
+from hierspark.options.training import TrainOptions
 
-SCORED = "y_true y_pred taxonomy"
-ONE_METRIC = "accuracy augmented_risk calibrated_risk h_f1 h_precision h_recall macro_f1 "
-ONE_METRIC += "structured_distance tree_distance"
-# A function's arguments in their order; None for a class.
-EXPORTS = {
+DECODING = "decode threshold correctness min_mass leaves_only top_k scores"
+ONE_METRIC = """accuracy augmented_risk calibrated_risk h_f1 h_precision h_recall macro_f1
+    structured_distance tree_distance"""
+CLASSES = {
+    hierspark: "CostMatrix Evaluation HiersparkError HiersparkWarning InputError Model Taxonomy",
+    metrics: "",
+    ml: "HierarchicalClassifier HierarchicalClassifierModel HierarchicalEvaluator",
+}
+# A function's positional arguments in their order, and then its keywords or their declaration.
+FUNCTIONS = {
     hierspark: {
-        **dict.fromkeys(["HiersparkError", "HiersparkWarning", "InputError", "Taxonomy"]),
-        **dict.fromkeys(["cost_matrix", "evaluate", "label_marginals"], "df taxonomy options"),
-        "decode_scores": "rows taxonomy options",
-        "load_costs": "output",
-        "load_icd10": "chapters",
-        "load_model": "output",
-        "long_costs": "costs nodes",
-        "read_history": "source spark",
+        "cost_matrix": ("df taxonomy", CostOptions),
+        "decode_scores": ("rows taxonomy", f"{DECODING} classes marginals scores_col scores_kind"),
+        "evaluate": ("df taxonomy", EvaluateOptions),
+        "label_marginals": ("df taxonomy", MarginalsOptions),
+        "load_costs": ("output", ""),
+        "load_icd10": ("chapters", ""),
+        "load_model": ("output", ""),
+        "long_costs": ("costs nodes", ""),
+        "predict": ("df model", PredictOptions),
+        "read_history": ("source spark", ""),
+        "train": ("df taxonomy", TrainOptions),
     },
     metrics: {
-        **dict.fromkeys(ONE_METRIC.split(), f"{SCORED} options"),
-        "all_metrics": f"{SCORED} sample_weight marginals smoothing interior_labels estimator "
-        "node_distances dummy",
-        "auprc": "y_true y_score taxonomy sample_weight",
+        **dict.fromkeys(
+            ["all_metrics", *ONE_METRIC.split()],
+            (
+                "y_true y_pred taxonomy",
+                "sample_weight marginals smoothing interior_labels estimator node_distances dummy "
+                "on_invalid",
+            ),
+        ),
+        "auprc": ("y_true y_score taxonomy", "sample_weight on_invalid"),
     },
-    ml: dict.fromkeys(
-        ["HierarchicalClassifier", "HierarchicalClassifierModel", "HierarchicalEvaluator"]
-    ),
+    ml: {},
 }
 METHODS = {
-    hierspark.Taxonomy.read: "source options",
-    hierspark.Taxonomy.from_edges: "edges names",
-    Evaluation.write: "self output overwrite output_tables",
-    ml.HierarchicalClassifierModel.predict: "self value",
-    ml.HierarchicalClassifierModel.topFeatures: "self node count",
-    ml.HierarchicalClassifierModel.explain: "self value count",
+    hierspark.Taxonomy.read: (
+        "source",
+        "names format id_col parent_col name_col path_col level_cols null sheet path_separator "
+        "part_of",
+    ),
+    hierspark.Taxonomy.from_edges: ("edges names", ""),
+    hierspark.Evaluation.write: ("self output", "overwrite output_tables"),
+    hierspark.Model.predict: ("self rows", DecodeOptions),
+    hierspark.Model.explain: ("self row count", DecodeOptions),
+    hierspark.Model.top_features: ("self node count", ""),
+    hierspark.Model.save: ("self path", "overwrite"),
+    ml.HierarchicalClassifierModel.predict: ("self value", ""),
+    ml.HierarchicalClassifierModel.topFeatures: ("self node count", ""),
+    ml.HierarchicalClassifierModel.explain: ("self value count", ""),
+}
+SIGNATURES = METHODS | {
+    getattr(module, name): signature
+    for module, functions in FUNCTIONS.items()
+    for name, signature in functions.items()
+}
+# The options of a job that its function has no use for.
+UNUSED = {
+    hierspark.train: "keep_col",
+    hierspark.predict: "on_invalid seed scores_col scores_kind marginals",
 }
 
 READING = """master remote taxonomy input where id_col label_col label_separator level_cols
@@ -54,7 +86,6 @@ LOSS = "interior_labels smoothing marginals estimator permutations"
 TRAINING = """text_col features_col learner base base_param regulariser max_combination costs_from
     costs_col weight_col c temperature word_ngrams char_ngrams term_weights max_features
     max_weights max_categories fill_missing task_memory task_disk"""
-DECODING = "decode threshold correctness min_mass leaves_only top_k scores"
 EVALUATING = f"""{LOSS} prediction_col predictions confidence_col scores_col slice_col weight_col
     landing_rows node_distances dummy gate champion history run_id mlflow_experiment"""
 FLAGS = {
@@ -74,28 +105,42 @@ PARAMS = {
     ml.HierarchicalClassifier: CLASSIFIER,
     ml.HierarchicalClassifierModel: CLASSIFIER,
     ml.HierarchicalEvaluator: """taxonomy label_col prediction_col scores_col weight_col on_invalid
-        metric_name estimator marginals smoothing interior_labels node_distances dummy""",
+        metric_name estimator marginals smoothing interior_labels node_distances dummy
+        label_separator""",
 }
 
 
-def arguments(function):
-    return None if inspect.isclass(function) else " ".join(inspect.signature(function).parameters)
+@pytest.mark.parametrize("module", FUNCTIONS, ids=lambda module: module.__name__)
+def test_a_module_exports_these_names(module):
+    assert set(module.__all__) == {*CLASSES[module].split(), *FUNCTIONS[module]}
 
 
-@pytest.mark.parametrize("module", EXPORTS, ids=lambda module: module.__name__)
-def test_a_module_exports_these_names_and_the_docs_give_each(module):
-    assert {name: arguments(getattr(module, name)) for name in module.__all__} == EXPORTS[module]
-    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert [name for name in module.__all__ if name not in docs] == []
+@pytest.mark.parametrize("function", SIGNATURES, ids=lambda function: function.__qualname__)
+def test_a_function_keeps_its_arguments(function):
+    positional, keywords = SIGNATURES[function]
+    parameters = inspect.signature(function).parameters.values()
+    defaults = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+    assert [p.name for p in parameters if p.name not in defaults] == positional.split()
+    if isinstance(keywords, str):
+        assert set(defaults) == set(keywords.split())
+    else:
+        unused = UNUSED.get(function, "").split()
+        declared = {name: spec.field.default for name, spec in specs(keywords).items()}
+        assert defaults == {name: declared[name] for name in declared if name not in unused}
 
 
-def test_the_methods_keep_their_arguments():
-    assert {method: arguments(method) for method in METHODS} == METHODS
+@pytest.mark.parametrize("function", SIGNATURES, ids=lambda function: function.__qualname__)
+def test_a_function_documents_its_arguments(function):
+    docstring = inspect.getdoc(function)
+    entries = re.findall(r"^([\w, ]+?)(?: : .*)?$", docstring, re.MULTILINE)
+    documented = {name for entry in entries for name in entry.split(", ")}
+    assert set(inspect.signature(function).parameters) - documented <= {"self"}
+    assert ">>> " in docstring
 
 
 def test_the_jobs_keep_their_options():
-    found = {name: set(specs(job)) for name, job in JOBS.items()}
-    assert found == {name: set(flags.split()) for name, flags in FLAGS.items()}
+    declared = {name: set(specs(job)) for name, job in JOBS.items()}
+    assert declared == {name: set(flags.split()) for name, flags in FLAGS.items()}
 
 
 @pytest.mark.parametrize("stage", PARAMS)

@@ -105,12 +105,12 @@ def cost_matrix(
     >>> taxonomy = hierspark.Taxonomy.from_edges(
     ...     [("food", None), ("toys", None), ("tea", "food"), ("jam", "food")]
     ... )
-    >>> rows = [(1, "tea"), (2, "jam"), (3, "toys"), (4, "toys")]
-    >>> df = spark.createDataFrame(rows, ["id", "label"])
+    >>> labels = ["tea", "jam", "toys", "toys"] * 100
+    >>> df = spark.createDataFrame(enumerate(labels), ["id", "label"])
     >>> costs = hierspark.cost_matrix(df, taxonomy, estimator="exact")
-    >>> tea = dict(zip(taxonomy.ids, costs.where("id = 1").first().costs))
+    >>> tea = dict(zip(taxonomy.ids, costs.where("label = 'tea'").first().costs))
     >>> [round(tea[node], 2) for node in ["tea", "food", "jam", "toys"]]
-    [0.0, 1.0, 2.0, 2.0]
+    [0.0, 0.7, 1.39, 2.08]
     """
     options = CostOptions.of_arguments(locals())
     cluster, rows, taxonomy = prepare(df, taxonomy, options)
@@ -140,17 +140,11 @@ def long_costs(costs: DataFrame, nodes: Taxonomy | DataFrame) -> DataFrame:
     --------
     >>> import hierspark
     >>> taxonomy = hierspark.Taxonomy.from_edges([("tea", "food"), ("jam", "food")])
-    >>> df = spark.createDataFrame([(1, "tea"), (2, "jam")], ["id", "label"])
+    >>> df = spark.createDataFrame(enumerate(["tea", "jam"] * 100), ["id", "label"])
     >>> costs = hierspark.cost_matrix(df, taxonomy, estimator="exact")
-    >>> hierspark.long_costs(costs, taxonomy).where("id = 1").orderBy("cost").show()
-    +---+----+----+
-    | id|node|cost|
-    +---+----+----+
-    |  1| tea| 0.0|
-    |  1|food| 1.0|
-    |  1| jam| 2.0|
-    +---+----+----+
-    <BLANKLINE>
+    >>> long = hierspark.long_costs(costs, taxonomy).where("id = 0").orderBy("cost")
+    >>> [(row.node, round(row.cost, 1)) for row in long.collect()]
+    [('tea', 0.0), ('food', 0.7), ('jam', 1.4)]
     """
     require_spark_frame(costs)
     if isinstance(nodes, Taxonomy):

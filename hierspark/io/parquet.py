@@ -43,7 +43,7 @@ _DATA_PAGE, _PLAIN, _RUN_LENGTH, _UNCOMPRESSED = 0, 0, 3, 0
 
 
 def pyarrow_writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
-    """Create pyarrow's writer, with no dictionaries or statistics for lists: they only cost time."""
+    """Create pyarrow's writer. Lists get no dictionaries or statistics, which only cost time."""
     flat_columns = [field.name for field in schema if not pa.types.is_nested(field.type)]
     return pq.ParquetWriter(
         sink,

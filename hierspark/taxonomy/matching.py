@@ -115,7 +115,7 @@ class _Lookup:
         root = 0 if self.taxonomy.root_added else NO_NODE
         if nodes := self._follow(label, _STANDARD_SEPARATOR, root, self._steps_by_name):
             return nodes
-        if nodes := self._by_name.get(self.key(label)):
+        if nodes := self._by_name.get(self.key(label), []):
             return nodes
         if _ANY_SEPARATOR.search(label):
             for steps in (self._steps_by_name, self._steps_by_id):

@@ -36,7 +36,7 @@ def test_both_forms_may_be_mixed():
 
 
 def test_messages_name_the_keywords(caplog):
-    with pytest.raises(InputError, match="no column 'w'. Set `id_col` to one of 'x'"):
+    with pytest.raises(InputError, match=r"no column 'w'\. Set `id_col` to one of 'x'"):
         Taxonomy.read(TABLE, id_col="w")
     with pytest.warns(HiersparkWarning, match="set `id_col` and `parent_col`") as caught:
         Taxonomy.read(b"r a\nr b\na x\n")

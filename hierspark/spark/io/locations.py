@@ -105,7 +105,7 @@ class HadoopLocation(Location):
     jvm : py4j object
         The driver's JVM.
     get_arrow_filesystem : callable
-        Returns an Arrow file system with the same storage and credentials, or None if there is none.
+        Returns an Arrow file system with the same storage and credentials, if there is one.
     """
 
     filesystem: Any = field(compare=False)

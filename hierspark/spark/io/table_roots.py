@@ -75,7 +75,7 @@ def _refuse_tables(spark: SparkSession, source: Location, folders: list[Location
 
 
 def _table_format(spark: SparkSession, folder: Location) -> str | None:
-    """Return the format of the table whose root is `folder`; None if there is none, or no access."""
+    """Return the format of the table at `folder`, or None if there is no table or no access."""
     if not context(spark) and not folder.is_local:
         # On Connect, one glob for all markers takes one request and no Spark job. Spark hides
         # names such as _delta_log, unless the glob contains them literally.

@@ -193,7 +193,7 @@ def test_tables_folders_and_compressed_files(tmp_path):
         archive.writestr("t.csv", text)
     (tmp_path / "t").mkdir()
     for position in range(3):
-        frame.iloc[[at], :2].to_parquet(tmp_path / f"t/part-{position}.parquet", index=False)
+        frame.iloc[[position], :2].to_parquet(tmp_path / f"t/part-{position}.parquet", index=False)
     nodes = pa.table({"node": ["1", "2", "3"], "parents": [[], ["1"], ["2"]]})
     packed = [module.compress(text) for module in (gzip, bz2, lzma)] + [zipped.getvalue()]
     for source in (frame, nodes, tmp_path / "t", *packed):

@@ -22,7 +22,7 @@ from scipy import sparse
 from hierspark.compute.reduction import Reduce
 from hierspark.errors import InputError
 from hierspark.evaluation.metrics import divide
-from hierspark.labels.counts import LabelCodes
+from hierspark.labels.raw_labels import LabelCodes
 
 _MAX_QUANTILES = 2**17
 

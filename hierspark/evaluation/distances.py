@@ -20,7 +20,8 @@ from hierspark.labels.marginals import Marginals
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
-from hierspark.taxonomy.readers.delimited import decode, header_key
+from hierspark.taxonomy.readers.delimited import header_key
+from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.tables.grid import grids_under
 
 _HEADER = ("first", "second", "distance")
@@ -58,9 +59,8 @@ def read_distances(file: Location, taxonomy: Taxonomy) -> ListedDistance:
     source = f"--node-distances {file.uri}"
     if not file.exists() or file.names():
         raise InputError(f"{source} is not a file. Check the path.")
-    grids = grids_under(
-        decode(file.read()), source, lambda header: set(_HEADER) <= set(map(header_key, header))
-    )
+    text = decode(file.read(), source)
+    grids = grids_under(text, source, lambda header: set(_HEADER) <= set(map(header_key, header)))
     table = next(grids, None)
     if not table:
         raise InputError(f"{source} needs the header {','.join(_HEADER)}, and rows below it.")

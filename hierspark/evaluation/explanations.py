@@ -14,7 +14,7 @@ import pyarrow as pa
 from hierspark.evaluation.assess import Assessment
 from hierspark.evaluation.metrics import divide
 from hierspark.evaluation.sums import Confusions
-from hierspark.labels.counts import read_predictions
+from hierspark.labels.raw_labels import read_predictions
 from hierspark.labels.label_sets import SHOWN_SEPARATOR
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import LabelMatcher

@@ -23,7 +23,7 @@ from scipy import sparse
 
 from hierspark.evaluation.metrics import Outcomes
 from hierspark.evaluation.structured_distance import StructuredDistance
-from hierspark.labels.counts import LabelCodes, read_predictions
+from hierspark.labels.raw_labels import LabelCodes, read_predictions
 from hierspark.labels.interior import Relabelling
 from hierspark.labels.label_sets import LabelSets, factorise
 from hierspark.loss.edge_weights import EdgeWeights

@@ -110,11 +110,11 @@ def audit(marginals: Marginals, max_nodes: int) -> str:
         ),
         section(
             f"Other splits where one child has {_LOPSIDED_FRACTION:.0%} of the rows or more",
-            is_listed=is_split & ~is_weak & (splits.largest_share >= _LOPSIDED_FRACTION),
+            is_listed=is_split & ~is_weak & (splits.largest_fraction >= _LOPSIDED_FRACTION),
             importance=count,
             columns={
                 "rows": count,
-                "share": splits.largest_share,
+                "share": splits.largest_fraction,
                 "largest child": taxonomy.names[splits.largest],
             },
         ),

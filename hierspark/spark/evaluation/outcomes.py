@@ -19,7 +19,7 @@ from hierspark.spark.io.sources import read_sources
 from hierspark.spark.labels.counting import label_of
 from hierspark.spark.labels.ids import require_unique_ids
 from hierspark.spark.labels.relabelling import mapped, require_mapped_columns
-from hierspark.spark.runtime import arrow, columns
+from hierspark.spark.runtime import arrow, columns, text_numbers
 from hierspark.taxonomy import Taxonomy
 
 ID_METRICS = ("missing_ids", "extra_ids")
@@ -70,11 +70,14 @@ def select_outcomes(
 
     selected = [label_of(df, options).alias("label")]
     for j, name in enumerate(options.slice_col):
-        selected.append(columns.spelled(df, name, "slice_col").alias(f"slice_{j}"))
-    if options.weight_col:
-        selected.append(columns.numbers(df, options.weight_col, "weight_col").alias("weight"))
+        selected.append(columns.as_text(df, name, "slice_col").alias(f"slice_{j}"))
+    if options.weight_col and options.on_invalid == "skip":  # a skipped row needs no weight
+        selected.append(text_numbers.numbers(df, options.weight_col, "weight_col").alias("weight"))
+    elif options.weight_col:
+        weights = text_numbers.weights(df, options.weight_col, options.id_col)
+        selected.append(weights.alias("weight"))
     if options.joined or options.id_col != "id" or columns.lookup(df, "id"):
-        selected.append(columns.spelled(df, options.id_col, "id_col").alias("id"))
+        selected.append(columns.as_text(df, options.id_col, "id_col").alias("id"))
     for j, name in enumerate(names):
         if name not in options.joined:
             selected += _classifier_columns(df, name, j, options)
@@ -117,7 +120,7 @@ def _classifier_columns(
     df: DataFrame, name: str, j: int, options: EvaluateOptions, is_joined: bool = False
 ) -> list[Column]:
     """Select classifier `j`'s predictions from the column `name`, and any confidence and scores."""
-    prediction = columns.spelled_labels(df, name, "prediction_col", options.label_separator)
+    prediction = columns.raw_labels(df, name, "prediction_col", options.label_separator)
     selected = [prediction.alias(f"prediction_{j}")]
     if j < len(options.confidence_col):
         selected.append(_confidence_bin(df, options.confidence_col[j]).alias(f"confidence_{j}"))
@@ -138,7 +141,7 @@ def _confidence_bin(df: DataFrame, name: str) -> Column:
     if isinstance(field.dataType, T.ArrayType):
         confidence = F.array_min(columns.quoted(field.name)).cast("double")
     else:
-        confidence = columns.numbers(df, name, "confidence_col")
+        confidence = text_numbers.numbers(df, name, "confidence_col")
     confidence = F.coalesce(F.nanvl(confidence, F.lit(0.0)), F.lit(0.0))
     # The tolerance keeps a float32 0.35, which is slightly smaller, in the bin of 0.35.
     bin_number = F.floor(confidence * CONFIDENCE_BINS + 1e-5)
@@ -183,7 +186,7 @@ def _read_joined(
         id_col = options.id_col if columns.lookup(df, options.id_col) else "id"
         prediction_col = name if columns.lookup(df, name) else "prediction"
         df = mapped(df, prediction_col, name, options, taxonomy)
-        ids = columns.spelled(df, id_col, "id_col").alias("id")
+        ids = columns.as_text(df, id_col, "id_col").alias("id")
         df = df.select(ids, *_classifier_columns(df, prediction_col, j, options, is_joined=True))
         require_unique_ids(df, F.col("id"), id_col)
     except InputError as error:

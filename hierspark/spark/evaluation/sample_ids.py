@@ -61,7 +61,7 @@ def find_example_ids(
 def _filter_by_label(df: DataFrame, labels: list[str], assessment: Assessment) -> DataFrame:
     """Keep the rows whose label has a member in common with `labels`, as the tables show them."""
     node_ids = {node for label in labels for node in label.split(SHOWN_SEPARATOR)}
-    raw_labels = assessment.label_counts.codes.spellings
+    raw_labels = assessment.label_counts.codes.raw_labels
     is_wanted = [node in node_ids for node in assessment.reader.read_labels(raw_labels).texts]
     wanted = F.array(*map(F.lit, raw_labels.filter(pa.array(is_wanted)).to_pylist()))
     return df.where(F.arrays_overlap(F.split("label", MEMBER_SEPARATOR), wanted))

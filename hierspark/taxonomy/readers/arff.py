@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hierspark.errors import InputError
-from hierspark.taxonomy.readers.delimited import decode
+from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.files import unpacked
 
 MISSING = "?"
@@ -78,7 +78,7 @@ class Arff:
     @staticmethod
     def parse(data: bytes, source: str) -> Arff:
         """Parse the bytes of a file, which may be compressed."""
-        return Arff.from_text(decode(unpacked(data, source)), source)
+        return Arff.from_text(decode(unpacked(data, source), source), source)
 
     @staticmethod
     def from_text(text: str, source: str) -> Arff:

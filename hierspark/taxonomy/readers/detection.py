@@ -16,7 +16,7 @@ from hierspark.taxonomy.limits import MAX_BYTES, MAX_EDGES, require_within
 from hierspark.taxonomy.paths import SEPARATORS
 from hierspark.taxonomy.readers import lines
 from hierspark.taxonomy.readers.arff import read_arff_edges
-from hierspark.taxonomy.readers.delimited import decode
+from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.documents import parse_json, parse_yaml
 from hierspark.taxonomy.readers.files import ZIP, reporting_damage, unpacked
 from hierspark.taxonomy.readers.nested import read_document
@@ -87,7 +87,7 @@ def _read_bytes(data: bytes, source: str, options: TaxonomyOptions) -> ParsedEdg
         return layout.read_grid(Grid.from_arrow(source, read_parquet(data, source)), options)
     if data.startswith(_OLD_EXCEL):
         raise InputError(f"{source} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
-    text = decode(data)
+    text = decode(data, source)
     if "\0" in text:
         raise InputError(f"{source} is not text, a workbook or Parquet. Save it as UTF-8 CSV.")
     if not text.strip():

@@ -20,7 +20,7 @@ from hierspark.errors import HiersparkWarning, InputError, for_user
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.graph import Taxonomy
 from hierspark.taxonomy.limits import MAX_DEPTH, MAX_EDGES, MAX_NODES, require_within
-from hierspark.taxonomy.readers.delimited import decode
+from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.detection import PARQUET, read_content, read_parquet
 from hierspark.taxonomy.readers.files import local_path, read_file, unpacked
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
@@ -115,7 +115,7 @@ def fetch_table(source: str) -> str | pa.Table:
     content = _fetch(source, TaxonomyOptions())
     if isinstance(content, bytes) and content.startswith(PARQUET):
         return read_parquet(content, source)
-    return decode(unpacked(content, source)) if isinstance(content, bytes) else content
+    return decode(unpacked(content, source), source) if isinstance(content, bytes) else content
 
 
 def needs_spark(source: str) -> bool:

@@ -1,1 +1,13 @@
-"""Featurisers, which turn text, table columns and vectors into sparse rows."""
+"""Featurisers, which turn text, table columns and vectors into sparse rows, without Spark.
+
+A featuriser has a `size`, which is its number of features. Its `transform` takes a list of Arrow
+columns and returns a float32 CSR matrix, and its `describe` names features for a reader.
+
+- `text` has the TF-IDF featuriser. `text_terms` splits text into terms, `frequent_terms` chooses
+  the vocabulary, and `text_kernel` holds their compiled loops.
+- `table` has the featuriser of numbers, categories and vectors side by side.
+- `vectors` has the featuriser of one column of vectors, and reads and writes Spark's vectors.
+- `arrays` converts lists, NumPy arrays and pandas objects to the Arrow columns that these take.
+
+`hierspark.spark.features` fits a featuriser on a DataFrame, and `hierspark.model.store` stores it.
+"""

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from hierspark.errors import InputError, format_values
 from hierspark.features.table import TableColumn
+from hierspark.features.vectors import matrix_to_vectors
 from hierspark.taxonomy.spelling import spell
 
 
@@ -119,14 +120,7 @@ def vector_column(rows: Any) -> pa.Array:
             "of equally long lists or Spark vectors."
         ) from error
     matrix.sum_duplicates()
-    n_rows, size = matrix.shape
-    fields = {
-        "type": np.zeros(n_rows, np.int8),  # 0 marks a sparse vector
-        "size": np.full(n_rows, size),
-        "indices": pa.LargeListArray.from_arrays(matrix.indptr, matrix.indices),
-        "values": pa.LargeListArray.from_arrays(matrix.indptr, matrix.data),
-    }
-    return pa.StructArray.from_arrays(list(fields.values()), list(fields))
+    return matrix_to_vectors(matrix, matrix.shape[1])
 
 
 def _field_names(row: Any) -> Sequence[str]:

@@ -1,6 +1,8 @@
-"""Finding the most frequent terms, in buckets that can be summed apart.
+"""Finding the most frequent terms, in buckets that different tasks can sum.
 
-A term's hash chooses its bucket, and breaks ties, so the result depends on no order of the rows.
+A table of *counts* has the columns `field`, `kind` and `term`, which identify a term, and `rows`,
+the number of rows that contain it. A term may be listed more than once. Its hash chooses its
+bucket and breaks ties, so the result does not depend on the order of the rows.
 """
 
 import math
@@ -11,40 +13,48 @@ import pyarrow as pa
 
 from hierspark.features.text_terms import hash_vocabulary
 
-_MAX_UNMERGED = 2_000_000
+_MAX_UNMERGED = 2_000_000  # table rows that are held before their repeats are summed
 
 
-def by_bucket(counts: pa.Table, buckets: int) -> Iterator[tuple[int, pa.Table]]:
-    """The rows of a table of counts that fall in each bucket."""
-    bucket = (hash_vocabulary(counts) % np.uint64(buckets)).astype(np.uint16)
-    order, ends = np.argsort(bucket, kind="stable"), np.cumsum(np.bincount(bucket))
-    for number, rows in enumerate(np.split(order, ends[:-1])):
-        if len(rows):
-            yield number, counts.take(rows)
+def split_by_bucket(counts: pa.Table, n_buckets: int) -> Iterator[tuple[int, pa.Table]]:
+    """Yield the number and the counts of each non-empty bucket, of at most 65,536 buckets."""
+    buckets = (hash_vocabulary(counts) % np.uint64(n_buckets)).astype(np.uint16)
+    order, ends = np.argsort(buckets, kind="stable"), np.cumsum(np.bincount(buckets))
+    for bucket, positions in enumerate(np.split(order, ends[:-1])):
+        if len(positions):
+            yield bucket, counts.take(positions)
 
 
-def share_of(most: int, buckets: int) -> int:
-    """How many terms to keep of a bucket. That it has more of the top `most` is an 8 σ event."""
-    mean = most / buckets
+def terms_per_bucket(max_terms: int, n_buckets: int) -> int:
+    """Return how many terms each bucket must keep for the overall top `max_terms` to survive.
+
+    The number of those that hash to one bucket is binomial. This is eight standard deviations
+    above its mean, with an allowance for small means.
+    """
+    mean = max_terms / n_buckets
     return math.ceil(mean + 8 * math.sqrt(mean) + 32)
 
 
-def most_frequent(tables: Iterable[pa.Table], most: int | None) -> pa.Table:
-    """All terms, or the `most` with the greatest sum of `rows`."""
-    held: list[pa.Table] = []
-    unmerged = 0
+def most_frequent(tables: Iterable[pa.Table], max_terms: int | None = None) -> pa.Table:
+    """Sum one or more tables of counts, and return the top `max_terms`, or by default all."""
+    pending: list[pa.Table] = []
+    n_unmerged = 0
     for table in tables:
-        held.append(table)
-        if (unmerged := unmerged + len(table)) > _MAX_UNMERGED:
-            held, unmerged = [_summed(held, None)], 0
-    return _summed(held, most)
+        pending.append(table)
+        n_unmerged += len(table)
+        if n_unmerged > _MAX_UNMERGED:
+            pending, n_unmerged = [_sum_counts(pending)], 0
+    return _sum_counts(pending, max_terms)
 
 
-def _summed(tables: list[pa.Table], most: int | None) -> pa.Table:
+def _sum_counts(tables: list[pa.Table], max_terms: int | None = None) -> pa.Table:
+    """Return one row for each of the top `max_terms`, most frequent first."""
     counts = pa.concat_tables(tables).combine_chunks()
     hashes = hash_vocabulary(counts)
     order = np.argsort(hashes)
-    starts = np.flatnonzero(np.append(True, np.diff(hashes[order]) != 0)[: len(order)])
-    rows = np.add.reduceat(counts["rows"].to_numpy()[order], starts)
-    top = np.argsort(-rows, kind="stable")[:most]
-    return counts.drop(["rows"]).take(order[starts[top]]).append_column("rows", pa.array(rows[top]))
+    is_first = np.append(True, np.diff(hashes[order]) != 0)[: len(order)]
+    starts = np.flatnonzero(is_first)
+    totals = np.add.reduceat(counts["rows"].to_numpy()[order], starts)
+    top = np.argsort(-totals, kind="stable")[:max_terms]
+    terms = counts.drop(["rows"]).take(order[starts[top]])
+    return terms.append_column("rows", pa.array(totals[top]))

@@ -1,66 +1,85 @@
 """TF-IDF features from text columns.
 
+A term is identified by its `field` (the position of its text column), its `kind` (`"word"` or
+`"char"`) and its text. Terms are looked up by 64-bit hashes, but a vocabulary holds their text,
+so the hash function is no part of a stored model.
+
 Fitting has two halves so that it can be distributed: `count_terms` runs on each partition, and
-`TextFeaturiser.from_counts` takes the totals. Terms are looked up by 64-bit hashes, but a
-vocabulary holds the terms themselves, so the hash function is no part of a stored model.
+`TextFeaturiser.from_counts` takes the totals. `text_kernel` is imported where it is used, because
+importing numba is slow.
 """
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
 from hierspark.errors import InputError
 from hierspark.features.frequent_terms import most_frequent
-from hierspark.features.text_terms import Analyzer, Terms, analyse, hash_vocabulary
+from hierspark.features.text_terms import Analyzer, Terms, extract_terms, hash_vocabulary
 
 __all__ = ["COUNTS_SCHEMA", "VOCABULARY_SCHEMA", "Analyzer", "TextFeaturiser", "count_terms"]
 
-_KEY = {"field": pa.int32(), "kind": pa.string(), "term": pa.string()}
-COUNTS_SCHEMA = pa.schema({**_KEY, "rows": pa.int64()})
-VOCABULARY_SCHEMA = pa.schema({**_KEY, "idf": pa.float32()})
+_TERM_KEY = {"field": pa.int32(), "kind": pa.string(), "term": pa.string()}
+COUNTS_SCHEMA = pa.schema({**_TERM_KEY, "rows": pa.int64()})
+VOCABULARY_SCHEMA = pa.schema({**_TERM_KEY, "idf": pa.float32()})
 
-# Spare capacity, and the copy made while growing, take the peak to about three times this.
+# The size at which a task emits its counts and starts again. Spare capacity, and the copy that is
+# made while growing, take its peak memory to about three times this.
 FLUSH_BYTES = 48 << 20
+_TERMS_HASHED_AT_ONCE = 2**16  # hashing copies the terms, so this keeps a worker's memory small
 
 
 def count_terms(batches: Iterable[Sequence[pa.Array]], analyzer: Analyzer) -> Iterator[pa.Table]:
-    """Count the rows that hold each term, in bounded memory.
-
-    Each item of `batches` has one string array for each text column. The result follows
-    `COUNTS_SCHEMA`. A term comes once for each flush, so sum `rows` by (field, kind, term).
-    """
-    counter = _RowCounter()
-    for columns in batches:
-        for chunk in analyse(columns, analyzer):
-            for terms in chunk:
-                counter.add(terms)
-            if counter.nbytes > FLUSH_BYTES:
-                yield counter.table()
-                counter = _RowCounter()
-    if counter.nbytes:
-        yield counter.table()
-
-
-class TextFeaturiser:
-    """Turns text columns into sparse rows of unit length.
-
-    A term that occurs tf times in a row has the weight (1 + ln tf) · idf. Each (field, kind)
-    group is scaled to unit length, so that a long description does not drown a short title, and
-    then so is the row.
+    """Count the rows that contain each term, in bounded memory.
 
     Parameters
     ----------
-    vocabulary
-        A table that follows `VOCABULARY_SCHEMA`. A row's position is its feature index.
-    analyzer
+    batches : iterable of sequences of pyarrow.Array
+        Each batch has a string array for each text column.
+    analyzer : Analyzer
+        Which terms to count.
+
+    Yields
+    ------
+    pyarrow.Table
+        Counts that follow `COUNTS_SCHEMA`. A term may be in several tables, which `most_frequent`
+        adds up.
+    """
+    counter = _TermCounter()
+    for columns in batches:
+        for chunk in extract_terms(columns, analyzer):
+            for terms in chunk:
+                counter.add(terms)
+            if counter.nbytes > FLUSH_BYTES:
+                yield counter.to_table()
+                counter = _TermCounter()
+    if counter.nbytes:
+        yield counter.to_table()
+
+
+class TextFeaturiser:
+    """A featuriser that turns text columns into TF-IDF rows of unit length.
+
+    A term that occurs tf times in a row has the weight (1 + ln tf) · idf. The terms of each field
+    and kind are scaled to unit length, so that a long description does not drown a short title,
+    and then so is the whole row.
+
+    Parameters
+    ----------
+    vocabulary : pyarrow.Table
+        The terms, following `VOCABULARY_SCHEMA`. A term's position is its feature index.
+    analyzer : Analyzer
         The analyzer with which the terms were counted.
-    counts
-        Give each term the weight tf instead, and scale nothing.
+    counts : bool
+        Whether to give each term the weight tf instead, and scale nothing.
     """
 
     def __init__(self, vocabulary: pa.Table, analyzer: Analyzer, counts: bool = False) -> None:
@@ -69,23 +88,27 @@ class TextFeaturiser:
         self.counts = counts
 
     @classmethod
-    def from_counts(cls, counts: pa.Table, rows: int, analyzer: Analyzer) -> "TextFeaturiser":
-        """Make a feature of each of the distinct terms in `counts`, by (field, kind, term).
+    def from_counts(
+        cls, term_counts: pa.Table, n_rows: int, analyzer: Analyzer, counts: bool = False
+    ) -> TextFeaturiser:
+        """Make a feature of each term in `term_counts`, which lists each once, in sorted order.
 
-        For a term found in df of all the `rows`, idf = 1 + ln((1 + rows) / (1 + df)).
+        A term that is in df of the `n_rows` rows gets idf = 1 + ln((1 + n_rows) / (1 + df)).
         """
-        totals = counts.sort_by([(name, "ascending") for name in _KEY])
-        df = totals["rows"].to_numpy()
-        if df.max(initial=0) > rows:
-            raise InputError(f"A term was counted in {df.max()} rows, but there are only {rows}.")
-        idf = 1 + np.log((1 + rows) / (1 + df))
-        return cls(totals.append_column("idf", pa.array(idf.astype(np.float32))), analyzer)
+        terms = term_counts.sort_by([(name, "ascending") for name in _TERM_KEY])
+        frequency = terms["rows"].to_numpy()
+        if frequency.max(initial=0) > n_rows:
+            raise InputError(
+                f"A term was counted in {frequency.max()} rows, but there are only {n_rows}."
+            )
+        idf = 1 + np.log((1 + n_rows) / (1 + frequency))
+        return cls(terms.append_column("idf", pa.array(idf.astype(np.float32))), analyzer, counts)
 
     @classmethod
-    def fit(cls, columns: Sequence[pa.Array], analyzer: Analyzer) -> "TextFeaturiser":
-        """Make a feature of every term in `columns`."""
-        parts = chain([COUNTS_SCHEMA.empty_table()], count_terms([columns], analyzer))
-        return cls.from_counts(most_frequent(parts, None), len(columns[0]), analyzer)
+    def fit(cls, columns: Sequence[pa.Array], analyzer: Analyzer) -> TextFeaturiser:
+        """Make a feature of every term in text columns that are held in memory."""
+        tables = chain([COUNTS_SCHEMA.empty_table()], count_terms([columns], analyzer))
+        return cls.from_counts(most_frequent(tables), len(columns[0]), analyzer)
 
     @property
     def size(self) -> int:
@@ -93,104 +116,133 @@ class TextFeaturiser:
         return self.vocabulary.num_rows
 
     def transform(self, columns: Sequence[pa.Array]) -> sparse.csr_matrix:
-        """One float32 row for each row of `columns`, without the terms that are unknown.
+        """Convert a string array for each text column to a float32 matrix of shape (n_rows, size).
 
-        A row's indices are distinct but not sorted, and do not depend on the other rows.
+        Unknown terms are ignored. A row's indices are distinct but not sorted, and do not depend
+        on the other rows.
         """
-        if len(columns) < self._fields:
+        if len(columns) < self._n_fields:
             raise InputError(
-                f"The vocabulary needs {self._fields} text columns, but got {len(columns)}."
+                f"The vocabulary needs {self._n_fields} text columns, but got {len(columns)}."
             )
-        tf = np.zeros(self.size, np.int32)
-        blocks = [self._weigh(chunk, tf) for chunk in analyse(columns, self.analyzer)]
+        scratch = np.zeros(self.size, np.int32)
+        blocks = [self._weigh(chunk, scratch) for chunk in extract_terms(columns, self.analyzer)]
         if not blocks:
             return sparse.csr_matrix((0, self.size), dtype=np.float32)
         data, indices, lengths = map(np.concatenate, zip(*blocks, strict=True))
         indptr = np.append(0, np.cumsum(lengths))
         return sparse.csr_matrix((data, indices, indptr), shape=(len(lengths), self.size))
 
+    def describe(self, features: np.ndarray, column_names: Sequence[str]) -> pd.DataFrame:
+        """Return each `feature` as its term, with its `kind` and its `column` in `column_names`."""
+        terms = self.vocabulary.take(features).to_pandas()
+        column = np.array(column_names, object)[terms.field]
+        return pd.DataFrame({"feature": terms.term, "kind": terms.kind, "column": column})
+
     def __reduce__(self) -> tuple[type, tuple[pa.Table, Analyzer, bool]]:
+        """Pickle without the cached hash table, which each worker builds for itself."""
         return type(self), (self.vocabulary, self.analyzer, self.counts)
 
     @cached_property
-    def _fields(self) -> int:
+    def _n_fields(self) -> int:
         return pc.max(self.vocabulary["field"]).as_py() + 1 if self.size else 0
 
     @cached_property
     def _idf(self) -> np.ndarray:
-        return self.vocabulary["idf"].to_numpy().copy()
+        return self.vocabulary["idf"].to_numpy().copy()  # numba recompiles for a read-only array
 
     @cached_property
-    def _table(self) -> tuple[np.ndarray, np.ndarray]:
-        starts = range(0, max(self.size, 1), 2**16)  # in slices, to keep the worker small
-        keys = np.concatenate([hash_vocabulary(self.vocabulary.slice(at, 2**16)) for at in starts])
-        return keys, _slots(keys, len(keys))
+    def _hash_table(self) -> tuple[np.ndarray, np.ndarray]:
+        """The hash of each term, and the slots in which a hash finds its feature index."""
+        starts = range(0, max(self.size, 1), _TERMS_HASHED_AT_ONCE)
+        slices = (self.vocabulary.slice(start, _TERMS_HASHED_AT_ONCE) for start in starts)
+        keys = np.concatenate([hash_vocabulary(terms) for terms in slices])
+        return keys, _build_slots(keys, len(keys))
 
-    def _weigh(self, chunk: list[Terms], tf: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The CSR data, indices and row lengths of one chunk."""
+    def _weigh(self, chunk: list[Terms], scratch: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the CSR data, indices and row lengths of a chunk. `scratch` holds `size` zeros."""
         from hierspark.features import text_kernel
 
         hashes = np.concatenate([terms.hashes() for terms in chunk])
         features = np.empty(len(hashes), np.int32)
-        text_kernel.find(*self._table, hashes, features)
+        text_kernel.look_up(*self._hash_table, hashes, features)
 
-        bounds = np.stack([terms.bounds for terms in chunk])
-        bounds[1:] += np.cumsum(bounds[:-1, -1:], axis=0)
+        offsets = np.stack([terms.offsets for terms in chunk])
+        offsets[1:] += np.cumsum(offsets[:-1, -1:], axis=0)  # now into the concatenated `features`
         data, indices = np.empty(len(hashes), np.float32), np.empty(len(hashes), np.int32)
-        indptr = np.zeros(bounds.shape[1], np.int64)
-        text_kernel.weigh(features, bounds, self._idf, self.counts, tf, data, indices, indptr)
+        indptr = np.zeros(offsets.shape[1], np.int64)
+        text_kernel.weigh(features, offsets, self._idf, self.counts, scratch, data, indices, indptr)
         return data[: indptr[-1]], indices[: indptr[-1]], np.diff(indptr)
 
 
-class _RowCounter:
-    """A growing hash table of terms, with the number of rows that hold each."""
+class _TermCounter:
+    """A growing hash table of terms, with the number of rows that contain each.
+
+    Attributes
+    ----------
+    nbytes : int
+        An estimate of the memory that the terms take.
+    """
 
     def __init__(self) -> None:
         self.nbytes = 0
         self._size = 0
         self._next_row = 1
-        self._keys = np.empty(0, np.uint64)
-        self._slots = _slots(self._keys, 0)
-        self._tallies = np.zeros((0, 2), np.int64)
-        self._new_terms: list[tuple[int, str, pa.Array]] = []
+        self._keys = np.empty(0, np.uint64)  # each term's hash, in order of first occurrence
+        self._slots = _build_slots(self._keys, 0)
+        self._row_counts = np.zeros((0, 2), np.int64)  # each term's rows, and the last of them
+        self._new_terms: list[tuple[int, str, pa.Array]] = []  # field, kind and text, in that order
 
     def add(self, terms: Terms) -> None:
+        """Count the rows of `terms`, and keep the text of the terms that are new."""
         from hierspark.features import text_kernel
 
         hashes = terms.hashes()
         self._reserve(self._size + len(hashes))
         is_new = np.zeros(len(hashes), bool)
-        table = self._keys, self._slots, self._size
-        text_kernel.count_rows(*table, hashes, terms.bounds, self._next_row, self._tallies, is_new)
-        self._next_row += len(terms.bounds)
+        hash_table = self._keys, self._slots, self._size
+        text_kernel.count_rows(
+            *hash_table, hashes, terms.offsets, self._next_row, self._row_counts, is_new
+        )
+        self._next_row += len(terms.offsets)
         if is_new.any():
             strings = terms.strings(np.flatnonzero(is_new))
             self._new_terms.append((terms.field, terms.kind, strings))
             self._size += len(strings)
-            # A key, a tally and two slots for each term, and the Arrow array's own overhead.
+            # A key, two counts and two slots for each term, and the Arrow array's own overhead.
             self.nbytes += strings.nbytes + 32 * len(strings) + 1024
 
-    def table(self) -> pa.Table:
+    def to_table(self) -> pa.Table:
+        """Return the counts, following `COUNTS_SCHEMA`. There must be at least one term."""
         fields, kinds, strings = zip(*self._new_terms, strict=True)
-        run = np.repeat(np.arange(len(strings)), list(map(len, strings)))
-        columns = [pa.array(fields, pa.int32()).take(run), pa.array(kinds).take(run)]
-        columns += [pa.concat_arrays(strings), self._tallies[: self._size, 0].copy()]
+        group = np.repeat(np.arange(len(strings)), list(map(len, strings)))
+        columns = {
+            "field": pa.array(fields, pa.int32()).take(group),
+            "kind": pa.array(kinds).take(group),
+            "term": pa.concat_arrays(strings),
+            "rows": self._row_counts[: self._size, 0].copy(),
+        }
         return pa.table(columns, schema=COUNTS_SCHEMA)
 
     def _reserve(self, size: int) -> None:
+        """Grow the arrays to a power of two, if they have no room for `size` terms."""
         if size > len(self._keys):
-            keys, tallies = self._keys[: self._size], self._tallies[: self._size]
-            capacity = 1 << (size - 1).bit_length()
-            self._slots = _slots(keys, capacity)
+            keys, row_counts = self._keys[: self._size], self._row_counts[: self._size]
+            capacity = _next_power_of_two(size)
+            self._slots = _build_slots(keys, capacity)
             self._keys = np.empty(capacity, np.uint64)
-            self._tallies = np.zeros((capacity, 2), np.int64)
-            self._keys[: self._size], self._tallies[: self._size] = keys, tallies
+            self._row_counts = np.zeros((capacity, 2), np.int64)
+            self._keys[: self._size], self._row_counts[: self._size] = keys, row_counts
 
 
-def _slots(keys: np.ndarray, capacity: int) -> np.ndarray:
-    """The slots of a hash table that holds `keys`, and is at most half full at `capacity`."""
+def _build_slots(keys: np.ndarray, capacity: int) -> np.ndarray:
+    """Build the slots of a hash table of `keys`, which is at most half full at `capacity` keys."""
     from hierspark.features import text_kernel
 
-    slots = np.full(2 << (capacity - 1).bit_length(), -1, np.int32)
-    text_kernel.place(keys, slots)
+    slots = np.full(2 * _next_power_of_two(capacity), -1, np.int32)
+    text_kernel.insert_keys(keys, slots)
     return slots
+
+
+def _next_power_of_two(number: int) -> int:
+    return 1 << (number - 1).bit_length()

@@ -1,4 +1,8 @@
-"""From Arrow strings to terms: normalisation, words and n-grams."""
+"""Splitting Arrow strings into terms: normalisation, words and n-grams.
+
+A term's *field* is the position of its text column, and its *kind* says whether it is an n-gram of
+words or of characters. `text_kernel` is imported where it is used, because importing numba is slow.
+"""
 
 import sys
 import unicodedata
@@ -18,24 +22,26 @@ KINDS = ("char", "word")
 # Text is analysed about this many bytes at a time, which keeps the n-grams in the CPU's cache.
 CHUNK_BYTES = 1 << 17
 
+# The scripts that are written without spaces between words.
 # Unicode gives the kana length and repeat signs, which are listed last, to no script.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー〆〱-〵]"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー〆〱-〵"
 
 
 @dataclass(frozen=True)
 class Analyzer:
-    """Which terms to take from a text, once it is NFKC-normalised and lower-cased.
+    """The n-grams to take from a text, once it is NFKC-normalised and lower-cased.
 
     A word is a run of letters and digits, each with its combining marks. In scripts written
     without spaces, each character and each adjacent pair is a word: 東, 東京, 京.
 
     Parameters
     ----------
-    word_ngrams
-        The least and most words in a term, joined with one space; None for no such terms.
-    char_ngrams
-        The least and most code points in a term, taken within a word padded with a space on
-        each side; None for no such terms.
+    word_ngrams : (int, int) or None
+        The minimum and maximum number of words in a term, which are joined by single spaces.
+        None gives no such terms.
+    char_ngrams : (int, int) or None
+        The minimum and maximum number of code points in a term. They are taken from one word,
+        padded with a space on each side. None gives no such terms.
     """
 
     word_ngrams: tuple[int, int] | None = (1, 1)
@@ -48,8 +54,8 @@ class Analyzer:
             match getattr(self, name):
                 case None:
                     pass
-                case [int(low), int(high)] if 1 <= low <= high:
-                    object.__setattr__(self, name, (low, high))  # JSON and YAML give lists
+                case [int(min_n), int(max_n)] if 1 <= min_n <= max_n:
+                    object.__setattr__(self, name, (min_n, max_n))  # JSON and YAML give lists
                 case other:
                     raise InputError(
                         f"{name} must be two integers with 1 <= least <= most, not {other!r}."
@@ -60,37 +66,48 @@ class Analyzer:
 class Terms:
     """The terms of one field and kind in some rows, in order and with repeats.
 
-    Term i is the bytes ``text[spans[i, 0]:spans[i, 1]]``, and row r has the terms
-    ``bounds[r]:bounds[r + 1]``.
+    Attributes
+    ----------
+    field : int
+        The position of the text column.
+    kind : {"char", "word"}
+        The kind of the n-grams.
+    text : ndarray of uint8
+        The rows' words in UTF-8, separated by spaces.
+    spans : ndarray of shape (n_terms, 2)
+        The start and stop of each term in `text`.
+    offsets : ndarray of shape (n_rows + 1,)
+        The terms of row i lie between `offsets[i]` and `offsets[i + 1]`.
     """
 
     field: int
     kind: str
     text: np.ndarray
     spans: np.ndarray
-    bounds: np.ndarray
+    offsets: np.ndarray
 
     def hashes(self) -> np.ndarray:
-        """The hash of each term."""
-        return _hashes(self.field, KINDS.index(self.kind), self.text, self.spans)
+        """Compute the hash of each term."""
+        return _hash_spans(self.field, KINDS.index(self.kind), self.text, self.spans)
 
-    def strings(self, chosen: np.ndarray) -> pa.Array:
-        """The terms at the positions `chosen`."""
-        starts, stops = self.spans[chosen].T
+    def strings(self, positions: np.ndarray) -> pa.Array:
+        """Return the text of the terms at these `positions`."""
+        starts, stops = self.spans[positions].T
         offsets = np.append(0, np.cumsum(stops - starts))
         data = self.text[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts)]
-        strings = pa.LargeStringArray.from_buffers(len(starts), *map(pa.py_buffer, (offsets, data)))
-        return strings.cast(pa.string())
+        buffers = pa.py_buffer(offsets), pa.py_buffer(data)
+        return pa.LargeStringArray.from_buffers(len(starts), *buffers).cast(pa.string())
 
 
-def analyse(columns: Sequence[pa.Array], analyzer: Analyzer) -> Iterator[list[Terms]]:
-    """For each chunk of rows, the terms of every field and kind."""
+def extract_terms(columns: Sequence[pa.Array], analyzer: Analyzer) -> Iterator[list[Terms]]:
+    """Split text columns into chunks of rows, and yield each chunk's terms by field and kind."""
     fields = [_as_text(column) for column in columns]
     if len({len(field) for field in fields}) != 1:
         raise InputError(
             "Expected one or more text columns of one length, "
             f"but the lengths are {[len(field) for field in fields]}."
         )
+    # The extra byte also bounds the number of empty rows in a chunk.
     ends = np.cumsum(sum(pc.binary_length(field).to_numpy() + 1 for field in fields))
     starts = np.flatnonzero(np.diff(ends // CHUNK_BYTES, prepend=-1))
     for start, stop in pairwise([*starts, len(ends)]):
@@ -102,16 +119,17 @@ def analyse(columns: Sequence[pa.Array], analyzer: Analyzer) -> Iterator[list[Te
 
 
 def hash_vocabulary(vocabulary: pa.Table) -> np.ndarray:
-    """The hash of each (field, kind, term), equal to that from `Terms.hashes`."""
+    """Hash each row's `field`, `kind` and `term`, with the same result as `Terms.hashes`."""
     text, offsets = _buffers(_as_text(vocabulary["term"]))
     kinds = pc.index_in(vocabulary["kind"], pa.array(KINDS)).to_numpy()
     spans = np.column_stack([offsets[:-1], offsets[1:]])
-    return _hashes(vocabulary["field"].to_numpy(), kinds, text, spans)
+    return _hash_spans(vocabulary["field"].to_numpy(), kinds, text, spans)
 
 
-def _hashes(
+def _hash_spans(
     field: int | np.ndarray, kind: int | np.ndarray, text: np.ndarray, spans: np.ndarray
 ) -> np.ndarray:
+    """Hash each span of `text`, seeded by its field and by its kind's position in `KINDS`."""
     from hierspark.features import text_kernel
 
     hashes = np.empty(len(spans), np.uint64)
@@ -121,33 +139,35 @@ def _hashes(
 
 
 def _ngrams(field: int, strings: pa.Array, analyzer: Analyzer) -> Iterator[Terms]:
+    """Yield the word n-grams and then the character n-grams of normalised `strings`."""
     from hierspark.features import text_kernel
 
-    text, offsets = _buffers(strings)
+    text, byte_offsets = _buffers(strings)
     # An unspaced character has 3 bytes or more, and is written 3 times with 2 spaces.
     words = np.empty(4 * len(text) + 1, np.uint8)
     spaces = np.empty(len(text) + 1, np.int64)
-    classes = _classes(_code_point_limit(text))
-    bounds = text_kernel.split_words(text, offsets, classes, words, spaces)
-    spaces = spaces[: bounds[-1] + 1]
+    classes = _character_classes(_code_point_limit(text))
+    offsets = text_kernel.split_words(text, byte_offsets, classes, words, spaces)
+    spaces = spaces[: offsets[-1] + 1]
     words = words[: spaces[-1] + 1]
 
     if analyzer.word_ngrams:
-        low, high = analyzer.word_ngrams
-        spans = np.empty((len(spaces) * (high - low + 1), 2), np.int64)
-        span_bounds = text_kernel.word_spans(spaces, bounds, low, high, spans)
-        yield Terms(field, "word", words, spans[: span_bounds[-1]], span_bounds)
+        min_n, max_n = analyzer.word_ngrams
+        spans = np.empty((len(spaces) * (max_n - min_n + 1), 2), np.int64)
+        span_offsets = text_kernel.word_spans(spaces, offsets, min_n, max_n, spans)
+        yield Terms(field, "word", words, spans[: span_offsets[-1]], span_offsets)
     if analyzer.char_ngrams:
-        low, high = analyzer.char_ngrams
-        edges = np.append(np.flatnonzero(words & 0xC0 != 0x80), len(words))
-        spaces = np.flatnonzero(words[edges[:-1]] == text_kernel.SPACE)
-        spans = np.empty(((len(edges) + len(spaces)) * (high - low + 1), 2), np.int64)
-        span_bounds = text_kernel.char_spans(edges, spaces, bounds, low, high, spans)
-        yield Terms(field, "char", words, spans[: span_bounds[-1]], span_bounds)
+        min_n, max_n = analyzer.char_ngrams
+        is_first_byte = words & 0xC0 != 0x80  # UTF-8 continues a character with 10xxxxxx
+        char_starts = np.append(np.flatnonzero(is_first_byte), len(words))
+        spaces = np.flatnonzero(words[char_starts[:-1]] == text_kernel.SPACE)
+        spans = np.empty(((len(char_starts) + len(spaces)) * (max_n - min_n + 1), 2), np.int64)
+        span_offsets = text_kernel.char_spans(char_starts, spaces, offsets, min_n, max_n, spans)
+        yield Terms(field, "char", words, spans[: span_offsets[-1]], span_offsets)
 
 
 def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """`column` as one large_string array, with empty strings for nulls."""
+    """Convert `column` to one large_string array, with empty strings for nulls."""
     if column.type not in (pa.string(), pa.large_string(), pa.null()):
         raise InputError(f"A text column must hold strings, not {column.type}. Cast it to string.")
     column = column.cast(pa.large_string()).fill_null("")
@@ -155,7 +175,7 @@ def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of a large_string array and its offsets from 0.
+    """Return the bytes of a large_string array, and its offsets counted from 0.
 
     Both are copies, since numba would compile each kernel again for read-only arrays.
     """
@@ -165,7 +185,7 @@ def _buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _normalise(strings: pa.Array) -> pa.Array:
-    """NFKC, then lower case. Invalid UTF-8, which Spark lets through, separates words."""
+    """Apply NFKC, and then lower case. Invalid UTF-8, which Spark allows, separates words."""
     is_ascii = pc.string_is_ascii(strings)
     if is_ascii.false_count == 0:
         return pc.utf8_lower(strings)  # ascii_lower corrupts an array whose first offset is not 0
@@ -180,29 +200,34 @@ def _normalise(strings: pa.Array) -> pa.Array:
 
 
 def _code_point_limit(text: np.ndarray) -> int:
-    """A bound on the code points in `text`, so that most processes classify few of them."""
-    top = text.max(initial=0)
-    return 0x800 if top < 0xE0 else 0x10000 if top < 0xF0 else sys.maxunicode + 1
+    """Return a bound on the code points in UTF-8 `text`, so that only those need classifying."""
+    highest_byte = text.max(initial=0)
+    if highest_byte < 0xE0:  # no character has more than two bytes
+        return 0x800
+    return 0x10000 if highest_byte < 0xF0 else sys.maxunicode + 1
 
 
 @cache
-def _classes(limit: int) -> np.ndarray:
-    """The class of each code point below `limit`."""
+def _character_classes(limit: int) -> np.ndarray:
+    """Return the class, for `split_words`, of each code point below `limit`."""
     from hierspark.features.text_kernel import GAP, LETTER, MARK, UNSPACED
 
-    points = np.arange(limit, dtype="<u4")
-    points[0xD800:0xE000] = 0  # surrogates have no UTF-8
-    whole = pa.array([points.tobytes().decode("utf-32-le")])
+    code_points = np.arange(limit, dtype="<u4")
+    code_points[0xD800:0xE000] = 0  # surrogates have no UTF-8
+    characters = pa.array([code_points.tobytes().decode("utf-32-le")])
     is_letter, is_unspaced, is_mark = (
-        _matches(whole, pattern, limit) for pattern in (r"[\pL\pN]", _UNSPACED, r"[\pM]")
+        _matches(characters, pattern, limit) for pattern in (r"\pL\pN", _UNSPACED, r"\pM")
     )
     conditions = [is_mark, is_letter & is_unspaced, is_letter]
     return np.select(conditions, [MARK, UNSPACED, LETTER], GAP).astype(np.uint8)
 
 
-def _matches(whole: pa.Array, character_set: str, limit: int) -> np.ndarray:
-    """Whether each code point below `limit`, all of which are in `whole`, is in a regex set."""
-    kept = pc.replace_substring_regex(whole, f"[^{character_set[1:]}+", "")[0].as_py()
+def _matches(characters: pa.Array, character_set: str, limit: int) -> np.ndarray:
+    """Mark the code points below `limit` that match the regex `[character_set]`.
+
+    `characters` holds one string with all of those code points.
+    """
+    kept = pc.replace_substring_regex(characters, f"[^{character_set}]+", "")[0].as_py()
     matches = np.zeros(limit, bool)
     matches[np.frombuffer(kept.encode("utf-32-le"), "<u4")] = True
     return matches

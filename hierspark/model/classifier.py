@@ -318,15 +318,7 @@ class Model:
             raise InputError(f"The number of features must be at least 1, not {count}.")
         largest = np.lexsort((row.indices, -row.data))[: min(count, (row.data > 0).sum())]
         features, values = row.indices[largest], row.data[largest].astype(float)
-        if isinstance(self.featuriser, TableFeaturiser):
-            return self.featuriser.describe(features).assign(**{name: values})
-        if isinstance(self.featuriser, VectorFeaturiser):
-            return pd.DataFrame({"feature": features, name: values})
-        terms = self.featuriser.vocabulary.take(features).to_pandas()
-        column = np.array(self.columns, object)[terms.field]
-        return pd.DataFrame(
-            {"feature": terms.term, "kind": terms.kind, "column": column, name: values}
-        )
+        return self.featuriser.describe(features, self.columns).assign(**{name: values})
 
 
 def predictor_from_model(model: Model, options: DecodeOptions) -> BatchPredictor:

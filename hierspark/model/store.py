@@ -179,14 +179,14 @@ def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any
                 "kind": column.kind,
                 "size": column.size,
                 "parts": column.parts,
-                "has_gaps": column.has_gaps,
+                "has_gaps": column.allow_missing,
             }
             for column in featuriser.columns
         ]
         return {"kind": "table", "columns": columns}
     if featuriser.centre is not None:
-        scaling = {"centre": featuriser.centre, "spread": featuriser.spread}
-        (folder / _SCALING).write_table(pa.table(scaling))
+        table = pa.table({"centre": featuriser.centre, "spread": featuriser.spread})
+        (folder / _SCALING).write_table(table)
     return {
         "kind": "vector",
         "size": featuriser.size,

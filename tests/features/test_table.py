@@ -7,14 +7,14 @@ import pytest
 
 from hierspark.errors import InputError
 from hierspark.features.arrays import table_columns
-from hierspark.features.table import TableColumn, TableFeaturiser, moments, read_columns
+from hierspark.features.table import TableColumn, TableFeaturiser, feature_sums
 
 COLUMNS = (
     TableColumn("time", "number"),
     TableColumn("new", "number"),
     TableColumn("constant", "number"),
     TableColumn("shop", "category", 3, ("7", "rare", "")),
-    TableColumn("terms", "vector", 3, has_gaps=False),
+    TableColumn("terms", "vector", 3, allow_missing=False),
 )
 ROWS = pd.DataFrame(
     {
@@ -28,8 +28,8 @@ ROWS = pd.DataFrame(
 
 
 def fitted(scale):
-    sums = moments(read_columns(COLUMNS, table_columns(ROWS, COLUMNS)))
-    return TableFeaturiser.from_moments(COLUMNS, sums, len(ROWS), scale)
+    sums = feature_sums(COLUMNS, table_columns(ROWS, COLUMNS))
+    return TableFeaturiser.from_sums(COLUMNS, sums, len(ROWS), scale)
 
 
 def features(rows, scale=False):

@@ -19,7 +19,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from hierspark.errors import InputError
 from hierspark.features import frequent_terms, text, text_terms
-from hierspark.features.frequent_terms import by_bucket, most_frequent, share_of
+from hierspark.features.frequent_terms import split_by_bucket, most_frequent, terms_per_bucket
 from hierspark.features.text import COUNTS_SCHEMA, Analyzer, TextFeaturiser, count_terms
 
 BOTH = Analyzer((1, 2), (2, 4))
@@ -31,13 +31,13 @@ ranges = st.tuples(st.integers(1, 5), st.integers(1, 5)).map(sorted)
 analyzers = st.one_of(
     st.builds(Analyzer, ranges, st.none() | ranges), st.builds(Analyzer, st.none(), ranges)
 )
-cells = st.none() | st.text(ALPHABET, max_size=20) | st.text("ab ", max_size=20)
-tables = st.lists(st.tuples(cells, cells), max_size=8)
+values = st.none() | st.text(ALPHABET, max_size=20) | st.text("ab ", max_size=20)
+tables = st.lists(st.tuples(values, values), max_size=8)
 
 
-def oracle_words(cell):
+def oracle_words(value):
     characters = []  # [class, a character with its marks]
-    for raw in unicodedata.normalize("NFKC", cell or ""):
+    for raw in unicodedata.normalize("NFKC", value or ""):
         character = raw.lower()[0]
         category = unicodedata.category(character)[0]
         if category == "M" and characters:
@@ -56,8 +56,8 @@ def oracle_words(cell):
                 yield from [run[i - 1] + character, character] if i else [character]
 
 
-def oracle_terms(cell, analyzer):
-    words = list(oracle_words(cell))
+def oracle_terms(value, analyzer):
+    words = list(oracle_words(value))
     terms = {"word": Counter(), "char": Counter()}
     if analyzer.word_ngrams:
         low, high = analyzer.word_ngrams
@@ -77,8 +77,8 @@ def oracle_counts(rows, analyzer):
     return Counter(
         (field, kind, term)
         for row in rows
-        for field, cell in enumerate(row)
-        for kind, terms in oracle_terms(cell, analyzer).items()
+        for field, value in enumerate(row)
+        for kind, terms in oracle_terms(value, analyzer).items()
         for term in terms
     )
 
@@ -88,8 +88,8 @@ def oracle_matrix(train, test, analyzer):
     index = {key: i for i, key in enumerate(sorted(counts))}
     matrix = np.zeros((len(test), len(index)))
     for vector, row in zip(matrix, test, strict=True):
-        for field, cell in enumerate(row):
-            for kind, terms in oracle_terms(cell, analyzer).items():
+        for field, value in enumerate(row):
+            for kind, terms in oracle_terms(value, analyzer).items():
                 group = np.zeros(len(index))
                 for term, tf in terms.items():
                     if (key := (field, kind, term)) in index:
@@ -125,7 +125,7 @@ def corpus(rows):
 
 
 @pytest.mark.parametrize(
-    ("cell", "words"),
+    ("value", "words"),
     [
         ("A 4K-TV, snake_case!", "a 4k tv snake case"),
         ("CAFE\u0301 café", "café"),
@@ -140,8 +140,8 @@ def corpus(rows):
         ("love ❤\ufe0f it😀too", "love it too"),
     ],
 )
-def test_words(cell, words):
-    vocabulary = TextFeaturiser.fit([pa.array([cell])], Analyzer()).vocabulary
+def test_words(value, words):
+    vocabulary = TextFeaturiser.fit([pa.array([value])], Analyzer()).vocabulary
     assert vocabulary["term"].to_pylist() == sorted(words.split())
 
 
@@ -204,7 +204,7 @@ def test_counts_accumulate_until_a_flush(monkeypatch):
     counts = pa.concat_tables(flushed)
     shuffled = counts.take(np.random.default_rng(0).permutation(len(counts)))
     expected = TextFeaturiser.fit([column], BOTH).vocabulary
-    assert TextFeaturiser.from_counts(most_frequent([shuffled], None), 500, BOTH).vocabulary.equals(
+    assert TextFeaturiser.from_counts(most_frequent([shuffled]), 500, BOTH).vocabulary.equals(
         expected
     )
 
@@ -217,8 +217,8 @@ def test_buckets_find_the_most_frequent_terms_however_the_rows_are_split(monkeyp
 
     monkeypatch.setattr(frequent_terms, "_MAX_UNMERGED", 50)
     parts = [next(count_terms([[column[at : at + 100]]], BOTH)) for at in range(0, 500, 100)]
-    dealt = [pair for part in parts for pair in by_bucket(part, 7)]
-    tops = [most_frequent([t for b, t in dealt if b == k], share_of(100, 7)) for k in range(7)]
+    dealt = [pair for part in parts for pair in split_by_bucket(part, 7)]
+    tops = [most_frequent([t for b, t in dealt if b == k], terms_per_bucket(100, 7)) for k in range(7)]
     assert most_frequent(tops, 100).equals(expected)
 
 

@@ -1,1 +1,5 @@
-"""Fitting a featuriser on a DataFrame."""
+"""Fitting a featuriser of `hierspark.features` on a Spark DataFrame.
+
+`fitting` checks the input columns, chooses the kind of featuriser, and fits those of text and of
+vectors. `table` fits that of an ordinary table.
+"""

@@ -1,8 +1,9 @@
-"""Finding a DataFrame's features, and fitting their featuriser."""
+"""Checking a DataFrame's input columns, and fitting the featuriser that suits them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
@@ -10,21 +11,28 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from hierspark.errors import InputError
-from hierspark.features.frequent_terms import by_bucket, most_frequent, share_of
+from hierspark.features.frequent_terms import most_frequent, split_by_bucket, terms_per_bucket
 from hierspark.features.text import Analyzer, TextFeaturiser, count_terms
-from hierspark.features.vectors import VectorFeaturiser, usual_size
+from hierspark.features.vectors import VectorFeaturiser, median_size
 from hierspark.model.classifier import Featuriser
 from hierspark.options.training import TrainOptions
-from hierspark.spark.features.table import FIRST_VECTORS, fit_table, holds_vectors
+from hierspark.spark.features.table import first_vectors, fit_table, holds_vectors
 from hierspark.spark.io.arff import ATTRIBUTES
 from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.arrow import Columns
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.pickled_records import Keyed, collect_records, map_records, to_records
 
-_SAMPLED_VECTORS, _SAMPLED_ENTRIES = 20_000, 4_000_000
-_ROWS_FOR_A_BUCKET, _MAX_BUCKETS = 10_000, 8192
-_PLAIN = T.NumericType | T.BooleanType | T.StringType | T.NullType
+# The sample on which the scaling of vectors is fitted.
+_MAX_SAMPLE_ROWS = 20_000
+_MAX_SAMPLE_ENTRIES = 4_000_000
+
+# Terms are summed in buckets. More rows have more terms, and so get more buckets.
+_ROWS_PER_BUCKET = 10_000
+_MAX_BUCKETS = 8192
+_DEFAULT_MAX_TERMS = 2**20
+
+_SCALAR_TYPES = T.NumericType | T.BooleanType | T.StringType | T.NullType
 
 
 @dataclass(frozen=True)
@@ -35,79 +43,102 @@ class FittedFeatures:
     entries_per_row: float
 
 
-def feature_columns(frame: DataFrame, names: tuple[str, ...], is_text: bool) -> list[Column]:
-    """The text columns as strings, or the columns of numbers, categories and vectors."""
-    fields = [
-        columns.require(frame, name, "text_col" if is_text else "features_col") for name in names
-    ]
+def feature_columns(df: DataFrame, names: tuple[str, ...], is_text: bool) -> list[Column]:
+    """Select the input columns `names`, refusing those of a type that no featuriser reads.
+
+    With `is_text` they are cast to strings. Otherwise they hold numbers, categories or vectors.
+    """
+    option = "text_col" if is_text else "features_col"
+    fields = [columns.require(df, name, option) for name in names]
     for field in fields:
-        kind = field.dataType
-        if is_text and not isinstance(kind, T.AtomicType | T.NullType):
+        data_type = field.dataType
+        if is_text and not isinstance(data_type, T.AtomicType | T.NullType):
             raise InputError(
-                f"--text-col {field.name!r} holds {kind.simpleString()}, not text. "
+                f"--text-col {field.name!r} holds {data_type.simpleString()}, not text. "
                 "For vectors or arrays of numbers, use --features-col."
             )
-        if not (is_text or holds_vectors(field) or isinstance(kind, _PLAIN)):
+        if not (is_text or holds_vectors(field) or isinstance(data_type, _SCALAR_TYPES)):
             raise InputError(
-                f"--features-col {field.name!r} holds {kind.simpleString()}, not numbers, "
+                f"--features-col {field.name!r} holds {data_type.simpleString()}, not numbers, "
                 "booleans, strings, Spark vectors or arrays of numbers. Convert it first."
             )
-    found = [columns.quoted(field.name) for field in fields]
-    return [column.cast("string") for column in found] if is_text else found
+    selected = [columns.quoted(field.name) for field in fields]
+    return [column.cast("string") for column in selected] if is_text else selected
 
 
 def fit_features(
-    cluster: Cluster, features: DataFrame, rows: int, options: TrainOptions
+    cluster: Cluster, features: DataFrame, n_rows: int, options: TrainOptions
 ) -> FittedFeatures:
-    """Fit on a DataFrame of just the `feature_columns`."""
-    if not options.text_col:
-        is_linear = options.has_built_in_base and options.base != "naive-bayes"
-        with cluster.stage("Measuring the features"):
-            first, *others = features.schema
-            has_gaps = options.fill_missing or ATTRIBUTES in first.metadata
-            if holds_vectors(first) and not (others or has_gaps or options.max_categories):
-                return _fit_vectors(features, rows, is_linear)
-            return FittedFeatures(*fit_table(features, rows, options, is_linear))
-    analyzer = Analyzer(
-        options.ngrams("word_ngrams", (1, 2)), options.ngrams("char_ngrams", (3, 5))
-    )
-    with cluster.stage("Counting terms"):
-        return _fit_text(cluster, features, rows, analyzer, options)
+    """Fit a text, vector or table featuriser.
+
+    Parameters
+    ----------
+    cluster : Cluster
+        Runs the Spark jobs.
+    features : DataFrame
+        The `feature_columns` of the training rows, and no other column.
+    n_rows : int
+        The number of those rows.
+    options : TrainOptions
+        Says whether the columns are text, and how to featurise them.
+    """
+    if options.text_col:
+        with cluster.stage("Counting terms"):
+            return _fit_text(cluster, features, n_rows, options)
+    # Naive Bayes needs the values as they are, and a scikit-learn base may have its own scaling.
+    scale = options.has_built_in_base and options.base != "naive-bayes"
+    with cluster.stage("Measuring the features"):
+        first, *others = features.schema
+        allow_missing = options.fill_missing or ATTRIBUTES in first.metadata  # as ARFF files do
+        if holds_vectors(first) and not (others or allow_missing or options.max_categories):
+            return _fit_vectors(features, n_rows, scale)
+        return FittedFeatures(*fit_table(features, n_rows, options, scale))
 
 
-def _fit_vectors(features: DataFrame, rows: int, scale: bool) -> FittedFeatures:
-    first = arrow.collect(features.dropna().limit(FIRST_VECTORS)).column(0).combine_chunks()
-    plain = VectorFeaturiser(usual_size(first))
+def _fit_vectors(features: DataFrame, n_rows: int, scale: bool) -> FittedFeatures:
+    """Find the size of a column of vectors and, from a sample of them, their scaling."""
+    (name,) = features.columns
+    first = first_vectors(features, name)
+    unscaled = VectorFeaturiser(median_size(first))
+    n_entries = max(unscaled.transform([first]).nnz, len(first))
+    n_wanted = min(_MAX_SAMPLE_ENTRIES * len(first) // n_entries, _MAX_SAMPLE_ROWS)
     # Choosing by a hash makes the sample, and so the model, independent of the rows' order.
-    wanted = _SAMPLED_ENTRIES * len(first) // max(plain.transform([first]).nnz, len(first))
-    chosen = F.pmod(F.xxhash64(features.columns[0]), F.lit(rows)) < min(wanted, _SAMPLED_VECTORS)
-    sample = (
-        arrow.collect(features.where(chosen).limit(2 * _SAMPLED_VECTORS)).column(0).combine_chunks()
-    )
-    sample = sample if len(sample) else first
-    featuriser = VectorFeaturiser.scaled_for(plain.transform([sample])) if scale else plain
+    is_sampled = F.pmod(F.xxhash64(name), F.lit(n_rows)) < n_wanted
+    sampled = arrow.collect(features.where(is_sampled).limit(2 * _MAX_SAMPLE_ROWS))
+    sample = sampled.column(0).combine_chunks() if len(sampled) else first
+    featuriser = VectorFeaturiser.fit(unscaled.transform([sample])) if scale else unscaled
     return FittedFeatures(featuriser, featuriser.transform([sample]).nnz / len(sample))
 
 
 def _fit_text(
-    cluster: Cluster, texts: DataFrame, rows: int, analyzer: Analyzer, options: TrainOptions
+    cluster: Cluster, texts: DataFrame, n_rows: int, options: TrainOptions
 ) -> FittedFeatures:
-    most = options.max_features or 2**20
-    buckets = min(max(4 * cluster.cores, rows // _ROWS_FOR_A_BUCKET), _MAX_BUCKETS)
+    """Build a vocabulary of the most frequent terms.
 
-    def count(batches: Iterator[Columns]) -> Keyed:
+    Each partition counts its terms and splits them into buckets by hash. After a shuffle, each
+    bucket is summed and cut to its most frequent terms, so the driver receives few others.
+    """
+    analyzer = Analyzer(
+        options.ngrams("word_ngrams", (1, 2)), options.ngrams("char_ngrams", (3, 5))
+    )
+    max_terms = options.max_features or _DEFAULT_MAX_TERMS
+    n_buckets = min(max(4 * cluster.cores, n_rows // _ROWS_PER_BUCKET), _MAX_BUCKETS)
+    n_kept = terms_per_bucket(max_terms, n_buckets)
+
+    def count_partition(batches: Iterator[Columns]) -> Keyed:
         for counts in count_terms(batches, analyzer):
-            yield from by_bucket(counts, buckets)
+            yield from split_by_bucket(counts, n_buckets)
 
-    def choose(records: Keyed) -> Keyed:
-        for _, own in groupby(records, key=lambda parcel: parcel[0]):
-            yield 0, most_frequent((counts for _, counts in own), share_of(most, buckets))
+    def sum_buckets(records: Keyed) -> Keyed:
+        for _, bucket in groupby(records, key=itemgetter(0)):
+            yield 0, most_frequent((counts for _, counts in bucket), n_kept)
 
-    counted = to_records(texts, count, is_large=rows > _ROWS_FOR_A_BUCKET)
-    in_order = counted.repartition(cluster.cores, "key").sortWithinPartitions("key")
-    if not (candidates := collect_records(map_records(in_order, choose))):
+    counted = to_records(texts, count_partition, is_large=n_rows > _ROWS_PER_BUCKET)
+    by_bucket = counted.repartition(cluster.cores, "key").sortWithinPartitions("key")
+    candidates = collect_records(map_records(by_bucket, sum_buckets))
+    if not candidates:
         raise InputError("The text holds no words at all. Check --text-col.")
-    frequent = most_frequent(candidates, most)
-    vocabulary = TextFeaturiser.from_counts(frequent, rows, analyzer).vocabulary
-    featuriser = TextFeaturiser(vocabulary, analyzer, counts=options.term_weights == "counts")
-    return FittedFeatures(featuriser, pc.sum(frequent["rows"]).as_py() / rows)
+    terms = most_frequent(candidates, max_terms)
+    raw_counts = options.term_weights == "counts"
+    featuriser = TextFeaturiser.from_counts(terms, n_rows, analyzer, raw_counts)
+    return FittedFeatures(featuriser, pc.sum(terms["rows"]).as_py() / n_rows)

@@ -18,7 +18,7 @@ from scipy import sparse
 
 from hierspark.errors import InputError, format_values
 from hierspark.features.table import TableFeaturiser
-from hierspark.features.vectors import VectorFeaturiser, resized
+from hierspark.features.vectors import VectorFeaturiser, resize_vectors
 from hierspark.model.classifier import Model, predictor_from_model
 from hierspark.model.external_scores import ScoreClasses, predictor_from_scores
 from hierspark.model.prediction import BatchPredictor
@@ -182,4 +182,4 @@ class Predictor:
 
 def _read_resized(featuriser: VectorFeaturiser, inputs: Sequence[pa.Array]) -> sparse.csr_matrix:
     """Featurise vectors from a LIBSVM file, whose size is only the highest index that it uses."""
-    return featuriser.transform([resized(inputs[0], featuriser.size)])
+    return featuriser.transform([resize_vectors(inputs[0], featuriser.size)])

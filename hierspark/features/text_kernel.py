@@ -24,7 +24,11 @@ _LOOKAHEAD = 16  # the number of look-ups between a prefetch and its use
 
 @kernel
 def split_words(
-    text: np.ndarray, offsets: np.ndarray, classes: np.ndarray, words: np.ndarray, spaces: np.ndarray
+    text: np.ndarray,
+    offsets: np.ndarray,
+    classes: np.ndarray,
+    words: np.ndarray,
+    spaces: np.ndarray,
 ) -> np.ndarray:
     """Copy the words of each row, separated by single spaces, and return their row offsets.
 
@@ -60,7 +64,7 @@ def split_words(
                     code_point = (code_point << 6) | (text[i] & 0x3F)
             char_class = classes[code_point] + 0
             if char_class != MARK and (char_class != current or char_class == UNSPACED):
-                # A word ends here. Write the pair from `previous`, if there is one, and then it.
+                # A word ends here. Write the pair that it completes, if any, and then the word.
                 while current != GAP:
                     for i in range(previous, position):
                         words[size] = text[i]

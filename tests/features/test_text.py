@@ -218,7 +218,9 @@ def test_buckets_find_the_most_frequent_terms_however_the_rows_are_split(monkeyp
     monkeypatch.setattr(frequent_terms, "_MAX_UNMERGED", 50)
     parts = [next(count_terms([[column[at : at + 100]]], BOTH)) for at in range(0, 500, 100)]
     dealt = [pair for part in parts for pair in split_by_bucket(part, 7)]
-    tops = [most_frequent([t for b, t in dealt if b == k], terms_per_bucket(100, 7)) for k in range(7)]
+    tops = [
+        most_frequent([t for b, t in dealt if b == k], terms_per_bucket(100, 7)) for k in range(7)
+    ]
     assert most_frequent(tops, 100).equals(expected)
 
 

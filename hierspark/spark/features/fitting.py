@@ -22,6 +22,7 @@ from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.arrow import Columns
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.pickled_records import Keyed, collect_records, map_records, to_records
+from hierspark.spark.runtime.text_numbers import feature_values
 
 # The sample on which the scaling of vectors is fitted.
 _MAX_SAMPLE_ROWS = 20_000
@@ -46,7 +47,8 @@ class FittedFeatures:
 def feature_columns(df: DataFrame, names: tuple[str, ...], is_text: bool) -> list[Column]:
     """Select the input columns `names`, refusing those of a type that no featuriser reads.
 
-    With `is_text` they are cast to strings. Otherwise they hold numbers, categories or vectors.
+    With `is_text` they are cast to strings. Otherwise they hold numbers, categories or vectors,
+    and the decimal commas of a semicolon-separated file become points.
     """
     option = "text_col" if is_text else "features_col"
     fields = [columns.require(df, name, option) for name in names]
@@ -62,8 +64,9 @@ def feature_columns(df: DataFrame, names: tuple[str, ...], is_text: bool) -> lis
                 f"--features-col {field.name!r} holds {data_type.simpleString()}, not numbers, "
                 "booleans, strings, Spark vectors or arrays of numbers. Convert it first."
             )
-    selected = [columns.quoted(field.name) for field in fields]
-    return [column.cast("string") for column in selected] if is_text else selected
+    if is_text:
+        return [columns.quoted(field.name).cast("string") for field in fields]
+    return [feature_values(df, field) for field in fields]
 
 
 def fit_features(

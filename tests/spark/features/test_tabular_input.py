@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hierspark import Taxonomy, load_model
+from hierspark import InputError, Taxonomy, load_model
 from hierspark.ml import HierarchicalClassifier
+from hierspark.spark.features.fitting import feature_columns
+from hierspark.spark.runtime.text_numbers import SEMICOLONS
 
 HEADER = """@RELATION birds
 @ATTRIBUTE 'wing span' numeric
@@ -58,13 +60,13 @@ def test_the_columns_of_a_table(spark):
     schema = (
         "label string, `the.price` string, colour string, zip string, new boolean, v array<double>"
     )
-    frame = spark.createDataFrame(rows, schema)
+    df = spark.createDataFrame(rows, schema)
     stage = HierarchicalClassifier(
-        taxonomy=taxonomy, featuresCol=frame.columns[1:], maxCategories=2, **ONE_FIT
+        taxonomy=taxonomy, featuresCol=df.columns[1:], maxCategories=2, **ONE_FIT
     )
-    with pytest.raises(ValueError, match="--fill-missing"):
-        stage.fit(frame)
-    model = stage.setFillMissing(True).fit(frame)
+    with pytest.raises(InputError, match="`fillMissing`"):
+        stage.fit(df)
+    model = stage.setFillMissing(True).fit(df)
 
     featuriser = model.local.featuriser
     assert featuriser.describe(np.arange(model.numFeatures)).feature.tolist() == [
@@ -72,7 +74,15 @@ def test_the_columns_of_a_table(spark):
     ]
     np.testing.assert_allclose(featuriser.fill[[0, 5, 7]], [2000, 5 / 11, 3])
     labels = [row[0] for row in rows]
-    assert [row.prediction for row in model.transform(frame).collect()] == labels
-    assert model.predict(pd.DataFrame(rows, columns=frame.columns)).prediction.tolist() == labels
+    assert [row.prediction for row in model.transform(df).collect()] == labels
+    assert model.predict(pd.DataFrame(rows, columns=df.columns)).prediction.tolist() == labels
     assert model.predict((1000, "unseen", "007", True, [0, 3])) == "a"
     assert stage.setFeaturesCol("v").getFeaturesCol() == "v"
+
+
+def test_decimal_commas_become_points_only_in_features_from_a_semicolon_file(spark):
+    df = spark.createDataFrame([("1,5", "1,5")], ["marked", "plain"])
+    df = df.withMetadata("marked", {SEMICOLONS: True})
+    features = feature_columns(df, ("marked", "plain"), is_text=False)
+    texts = feature_columns(df, ("marked",), is_text=True)
+    assert tuple(df.select(*features, *texts).first()) == ("1.5", "1,5", "1,5")

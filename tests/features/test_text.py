@@ -19,7 +19,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from hierspark.errors import InputError
 from hierspark.features import frequent_terms, text, text_terms
-from hierspark.features.frequent_terms import split_by_bucket, most_frequent, terms_per_bucket
+from hierspark.features.frequent_terms import most_frequent, split_by_bucket, terms_per_bucket
 from hierspark.features.text import COUNTS_SCHEMA, Analyzer, TextFeaturiser, count_terms
 
 BOTH = Analyzer((1, 2), (2, 4))

@@ -163,6 +163,7 @@ def _are_labels(columns: pd.Index, taxonomy: Taxonomy) -> bool:
 
 
 def _read_marginals(folder: str | os.PathLike[str], taxonomy: Taxonomy) -> Marginals:
+    """Read the marginals in a job's output, which must be those of `taxonomy`."""
     marginals = Nodes.read(locate_folder(folder)).given
     require_same(taxonomy, marginals.taxonomy, f"--marginals {folder}")
     return marginals

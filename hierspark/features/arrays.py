@@ -37,6 +37,36 @@ def is_named_row(value: Any, names: Sequence[str]) -> bool:
     return isinstance(value, Mapping) or set(names) <= set(_field_names(value))
 
 
+def is_dict_of_columns(value: Any, is_vector: Mapping[str, bool]) -> bool:
+    """Return whether `value` maps names to whole columns, as `DataFrame.to_dict` does.
+
+    `is_vector` says for each of the model's columns whether one row's value is itself a sequence.
+    """
+    if not isinstance(value, Mapping):
+        return False
+    for name, holds_vectors in is_vector.items():
+        column: Any = value.get(name)
+        if pd.api.types.is_list_like(column) and not is_spark_vector(column):
+            first = next(iter(column.values() if isinstance(column, Mapping) else column), None)
+            if not holds_vectors or pd.api.types.is_list_like(first) or is_spark_vector(first):
+                return True
+    return False
+
+
+def columns_to_frame(columns: Mapping[str, Any], names: Sequence[str]) -> pd.DataFrame:
+    """Build a DataFrame with the columns `names` from a dictionary of columns."""
+    _require_names([columns], names)
+    # pandas takes a matrix as one column only if it is a list of its rows.
+    selected = {
+        name: list(columns[name]) if getattr(columns[name], "ndim", 1) == 2 else columns[name]
+        for name in names
+    }
+    try:
+        return pd.DataFrame(selected)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The dictionary's columns do not form a table: {error}") from error
+
+
 def select_columns(named_rows: Sequence[Any], names: Sequence[str]) -> pd.DataFrame:
     """Build a DataFrame with the columns `names` from rows for which `is_named_row` holds.
 
@@ -46,11 +76,7 @@ def select_columns(named_rows: Sequence[Any], names: Sequence[str]) -> pd.DataFr
         dict(zip(_field_names(row), row, strict=False)) if isinstance(row, tuple) else row
         for row in named_rows
     ]
-    if absent := [name for name in names if not any(name in record for record in records)]:
-        raise InputError(
-            f"The rows need one column for each of {format_values(absent)}. The model reads "
-            f"{format_values(names, 20)}."
-        )
+    _require_names(records, names)
     return pd.DataFrame(
         {name: pd.Series([record.get(name) for record in records], dtype=object) for name in names}
     )
@@ -123,6 +149,15 @@ def vector_column(rows: Any) -> pa.Array:
     return matrix_to_vectors(matrix, matrix.shape[1])
 
 
+def _require_names(records: Sequence[Any], names: Sequence[str]) -> None:
+    """Refuse dictionaries, or the like, if one of `names` is in none of them."""
+    if absent := [name for name in names if not any(name in record for record in records)]:
+        raise InputError(
+            f"The rows lack the column(s) {format_values(absent)}. The model reads "
+            f"{format_values(names, 20)}."
+        )
+
+
 def _field_names(row: Any) -> Sequence[str]:
     """Return the field names of a Spark `Row` or a named tuple, and none for anything else."""
     if not isinstance(row, tuple):
@@ -142,13 +177,19 @@ def _to_matrix(rows: Any) -> sparse.csr_matrix:
     """Copy `rows` to a float32 matrix. Raises TypeError or ValueError if they form none."""
     if not sparse.issparse(rows):
         if getattr(rows, "ndim", 1) != 2:
-            rows = list(rows)
+            rows = [_unwrap_vector(row) for row in rows]
             if any(map(is_spark_vector, rows)):
                 return _stack_vectors(rows)
         rows = np.asarray(rows, np.float32) if len(rows) else np.empty((0, 1))
     if rows.ndim != 2:
         raise ValueError(f"The rows have {rows.ndim} dimension(s).")
     return sparse.csr_matrix(rows, dtype=np.float32, copy=True)
+
+
+def _unwrap_vector(row: Any) -> Any:
+    """Take the Spark vector out of a tuple or `Row` that holds nothing else."""
+    is_wrapped = isinstance(row, tuple) and len(row) == 1 and is_spark_vector(row[0])
+    return row[0] if is_wrapped else row
 
 
 def _stack_vectors(vectors: list[Any]) -> sparse.csr_matrix:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -114,10 +116,10 @@ class Model:
 
         Parameters
         ----------
-        rows : list, pandas DataFrame or Series, ndarray or SciPy matrix
-            A DataFrame with the model's columns, or a list of dictionaries or Spark `Row`s that
-            have them. Without names: strings, tuples for several columns, or vectors. One row may
-            be passed alone as a dictionary, a `Row`, a Series or a Spark vector.
+        rows : list, dict, pandas DataFrame or Series, ndarray or SciPy matrix
+            A DataFrame or a dictionary with the model's columns, or a list of dictionaries or Spark
+            `Row`s that have them. Without names: strings, tuples for several columns, or vectors.
+            One row may be passed alone as a dictionary, a `Row`, a Series or a Spark vector.
         decode : {"min-risk", "most-likely", "top-down"}, optional
             Predict the node of least expected loss, the most probable label, or the best child at
             each step. The default is `"min-risk"`, but `"top-down"` for the binarized and split
@@ -158,6 +160,8 @@ class Model:
         predictor = predictor_from_model(self, DecodeOptions.of_arguments(locals()))
         if is_one_row(self, rows):
             rows = [rows]
+        elif isinstance(rows, Mapping):
+            rows = arrays.columns_to_frame(rows, self.columns)
         predictions = predictor.to_pandas(self._input_columns(rows))
         is_pandas = isinstance(rows, pd.Series | pd.DataFrame)
         return predictions.set_index(rows.index) if is_pandas else predictions
@@ -236,6 +240,8 @@ class Model:
         [['2', 'Sport', 'goal']]
         """
         predictor = predictor_from_model(self, DecodeOptions.of_arguments(locals()))
+        if isinstance(row, Mapping) and not is_one_row(self, row):
+            row = arrays.columns_to_frame(row, self.columns)
         is_table = sparse.issparse(row) or isinstance(row, pd.DataFrame)
         inputs = self._input_columns(row if is_table else [row])
         if len(inputs[0]) != 1:
@@ -281,18 +287,21 @@ class Model:
         """
         from hierspark.model.store import save_model  # which imports this module
 
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-            raise InputError(f"--output must name a folder, not {path!r}.")
         if not isinstance(overwrite, bool):
             raise InputError(f"--overwrite must be true or false, not {overwrite!r}.")
         save_model(self, locate_folder(path), overwrite)
 
     @property
+    def _is_vector(self) -> dict[str, bool]:
+        """Whether each input column, by name, holds vectors."""
+        if isinstance(self.featuriser, TableFeaturiser):
+            return {column.name: column.kind == "vector" for column in self.featuriser.columns}
+        return dict.fromkeys(self.columns, not self.reads_text)
+
+    @property
     def _reads_one_vector(self) -> bool:
         """Whether the whole input is one column of vectors."""
-        if isinstance(self.featuriser, TableFeaturiser):
-            return [column.kind for column in self.featuriser.columns] == ["vector"]
-        return not self.reads_text
+        return len(self.columns) == 1 and all(self._is_vector.values())
 
     def _input_columns(self, rows: Any) -> list[pa.Array]:
         """Convert a sequence of rows to the Arrow columns that the featuriser reads."""
@@ -314,8 +323,8 @@ class Model:
 
     def _largest_features(self, row: sparse.csr_matrix, count: int, name: str) -> pd.DataFrame:
         """Describe the features with the largest positive values, which go in the column `name`."""
-        if count < 1:
-            raise InputError(f"The number of features must be at least 1, not {count}.")
+        if not isinstance(count, Integral) or count < 1:
+            raise InputError(f"`count` must be a whole number of at least 1, not {count!r}.")
         largest = np.lexsort((row.indices, -row.data))[: min(count, (row.data > 0).sum())]
         features, values = row.indices[largest], row.data[largest].astype(float)
         return self.featuriser.describe(features, self.columns).assign(**{name: values})
@@ -341,6 +350,8 @@ def predictor_from_model(model: Model, options: DecodeOptions) -> BatchPredictor
 
 def is_one_row(model: Model, value: Any) -> bool:
     """Return whether `value` can only be one row of a model's input, and not a sequence of rows."""
+    if arrays.is_dict_of_columns(value, model._is_vector):
+        return False
     if arrays.is_named_row(value, model.columns) or arrays.is_spark_vector(value):
         return True
     is_numbers = isinstance(value, pd.Series) and value.dtype.kind in "fiub" and len(value) > 0

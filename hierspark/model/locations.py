@@ -17,6 +17,8 @@ def locate_folder(path: str | os.PathLike[str]) -> Location:
     the jobs if a session is running, so `dbfs:`, volumes and `s3a:` work with Spark's credentials.
     Without a session, or where Spark has no access, Arrow reaches what it can.
     """
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise InputError(f"--output must name a folder, not {path!r}.")
     path = os.fspath(path)
     exists_locally = is_local(path) and ArrowLocation.of(path).exists()
     if exists_locally or "pyspark" not in sys.modules:  # without pyspark, no session is running

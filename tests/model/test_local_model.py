@@ -122,8 +122,34 @@ def test_a_row_is_read_by_its_names(text_model, row):
 def test_a_row_without_the_names_is_read_by_position(text_model):
     assert text_model.predict([Row(a="", b="goal")]).prediction.tolist() == ["sport"]
     assert text_model.explain(pd.Series(["", "goal"])).feature.tolist() == ["goal"]
-    with pytest.raises(InputError, match="one column for each of 'body'"):
+    with pytest.raises(InputError, match=r"lack the column\(s\) 'body'"):
         text_model.predict({"title": "jazz"})
+
+
+def test_a_dictionary_of_columns_holds_many_rows(text_model, vector_model):
+    df = pd.DataFrame({"title": ["jazz", ""], "body": ["", "goal"], "id": 1}, index=[7, 3])
+    assert text_model.predict(df.to_dict("list")).prediction.tolist() == ["music", "sport"]
+    for orient in ("dict", "series"):
+        pd.testing.assert_frame_equal(
+            text_model.predict(df.to_dict(orient)), text_model.predict(df)
+        )
+    assert text_model.explain(df.tail(1).to_dict("list")).feature.tolist() == ["goal"]
+    matrix = np.eye(5)
+    for column in (matrix, matrix.tolist()):
+        assert vector_model.predict({"x": column}).equals(vector_model.predict(matrix))
+    assert len(vector_model.predict({"x": matrix[0].tolist()})) == 1
+    with pytest.raises(InputError, match="do not form a table"):
+        text_model.predict({"title": ["a"], "body": ["a", "b"]})
+    with pytest.raises(InputError, match=r"lack the column\(s\) 'body'"):
+        text_model.predict({"title": ["a"]})
+
+
+def test_a_list_of_categories_is_not_taken_for_one_category():
+    column = TableColumn("colour", "category", 2, ("red", "blue"))
+    featuriser = TableFeaturiser((column,), np.zeros(2), np.zeros(2), np.ones(2))
+    taxonomy = Taxonomy.from_edges([("a", None), ("b", None)])
+    model = model_of(("colour",), featuriser, taxonomy, np.array([0, 1, 1]), np.eye)
+    assert model.predict({"colour": ["blue", "red"]}).prediction.tolist() == ["b", "a"]
 
 
 def test_a_series_that_is_named_after_the_column_holds_many_rows():
@@ -161,7 +187,8 @@ def test_spark_vectors_are_read_without_visiting_their_zeros(vector_model, monke
     column, expected = pd.Series(vectors, name="x"), vector_model.predict(matrix)
     for method in ("__getitem__", "toArray"):
         monkeypatch.setattr(SparseVector, method, lambda *_: pytest.fail("It was made dense."))
-    for rows in (vectors, column, column.to_frame(), column.to_numpy()):
+    wrapped = [Row(other=vector) for vector in vectors]
+    for rows in (vectors, wrapped, {"x": vectors}, column, column.to_frame(), column.to_numpy()):
         pd.testing.assert_frame_equal(vector_model.predict(rows), expected)
     for row in (vectors[0], {"x": vectors[0]}, Row(x=vectors[0]), pd.Series(matrix[0])):
         pd.testing.assert_frame_equal(vector_model.predict(row), expected.head(1))
@@ -176,6 +203,9 @@ def test_errors_name_the_python_arguments(text_model):
         text_model.predict([], top_k=0)
     with pytest.raises(InputError, match="`leaves_only` forbids"):
         text_model.explain(("", ""), threshold=0.5, leaves_only=True)
+    for count in (0, 2.5, "3", None):
+        with pytest.raises(InputError, match="`count` must be"):
+            text_model.top_features("sport", count)
 
 
 def test_a_model_is_saved_loaded_and_applied_without_pyspark(text_model, tmp_path):

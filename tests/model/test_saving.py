@@ -88,6 +88,12 @@ def test_only_an_output_of_hierspark_is_replaced(model, tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_load_model_refuses_what_is_no_path(model):
+    for value in (None, "", model):
+        with pytest.raises(InputError, match="`output` must name a folder"):
+            load_model(value)
+
+
 def test_a_failed_save_leaves_the_old_model_and_nothing_else(model, tmp_path, monkeypatch):
     def fail(*_):
         raise OSError("The disk is full.")

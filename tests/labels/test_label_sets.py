@@ -27,7 +27,7 @@ from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 @st.composite
 def set_samples(draw):
-    """The census of label sets on a tree or DAG, the sets as read, and as closed by the oracle."""
+    """The counts of label sets on a tree or DAG, the sets as read, and as closed by the oracle."""
     taxonomy = draw(taxonomies(most_parents=draw(st.integers(1, 3))))
     members = st.lists(st.integers(0, len(taxonomy) - 1), min_size=1, max_size=3)
     rows = draw(st.lists(members, min_size=1, max_size=10))
@@ -46,11 +46,11 @@ def set_samples(draw):
 
 
 def scorer_for(marginals, seed):
-    families, random = Conditionals(marginals, False).families, np.random.default_rng(seed)
-    weights = sparse.csr_matrix(random.normal(size=(len(families.node), 4)), dtype=np.float32)
-    bank = LinearClassifiers(families.offsets, weights, np.ones(len(families.node), np.float32))
+    groups, random = Conditionals(marginals, False).groups, np.random.default_rng(seed)
+    weights = sparse.csr_matrix(random.normal(size=(len(groups.node), 4)), dtype=np.float32)
+    classifiers = LinearClassifiers(groups.offsets, weights, np.ones(len(groups.node), np.float32))
     rows = sparse.csr_matrix(random.normal(size=(6, 4)), dtype=np.float32)
-    return MultilabelScorer(marginals, bank, PlattCalibrator.at(1)), rows
+    return MultilabelScorer(marginals, classifiers, PlattCalibrator.at(1)), rows
 
 
 @given(set_samples())
@@ -85,8 +85,8 @@ def test_risk_of_sets_is_the_weight_of_the_symmetric_difference(sample):
         oracles.edge_sum(taxonomy, closed[i] ^ predicted[i], closed[:i] + closed[i + 1 :])
         for i in range(len(closed))
     ]
-    spelled = ([taxonomy.ids[list(held)] for held in column] for column in (closed, predicted))
-    assert metrics.calibrated_risk(*spelled, taxonomy) == pytest.approx(np.mean(losses))
+    node_ids = ([taxonomy.ids[list(held)] for held in column] for column in (closed, predicted))
+    assert metrics.calibrated_risk(*node_ids, taxonomy) == pytest.approx(np.mean(losses))
 
 
 @given(samples())
@@ -107,17 +107,17 @@ def test_a_node_trains_on_the_rows_that_hold_all_its_parents(sample, by_cost):
     marginals, labels, closed = sample
     problems, trained = Conditionals(marginals, by_cost), set()
     features = sparse.csr_matrix((len(labels), 1), dtype=np.float32)
-    examples = TrainingBatch(
+    batch = TrainingBatch(
         features, labels.nodes, np.ones(len(labels)), labels.code, sets=labels.distinct[labels.code]
     )
-    members = problems.families_of(examples).toarray()
+    members = problems.groups_of(batch).toarray()
     for group in (group for task in pack(problems, 2, 100).tasks for group in task):
         rows = np.flatnonzero(
             members[:, np.searchsorted(problems.offsets, group.start, "right") - 1]
         )
         for node, costs in zip(
-            problems.families.node[group],
-            problems.signed_costs(examples.take(rows), group).T,
+            problems.groups.node[group],
+            problems.signed_costs(batch.take(rows), group).T,
             strict=True,
         ):
             assert rows.tolist() == [

@@ -2,6 +2,9 @@
 site_name: hierspark
 site_dir: build/site
 use_directory_urls: false  # so that the pages also link to each other when opened as files
+exclude_docs: |
+  *.py
+  __pycache__/
 
 theme:
   name: material
@@ -54,6 +57,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
+            extensions: [docs/parameter_types.py]
             filters: ["!^_", "!^[gs]et[A-Z]"]  # each class documents its Params once
             heading_level: 3
             members_order: source

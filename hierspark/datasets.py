@@ -1,4 +1,4 @@
-"""The demo's corpus: the wording of a diagnosis, labelled with its ICD-10-CM category."""
+"""The sample data: wordings of diagnoses, each labelled with its ICD-10-CM category."""
 
 import csv
 import re
@@ -34,7 +34,7 @@ _SCHEMA = pa.schema([("id", pa.string()), ("text", pa.string()), ("label", pa.st
 
 @dataclass(frozen=True)
 class Corpus:
-    """The files that `write_corpus` wrote, and their sizes."""
+    """The files that `write_corpus` wrote, and the numbers of rows in the two tables."""
 
     taxonomy: Path
     train: Path
@@ -46,9 +46,34 @@ class Corpus:
 def load_icd10(
     chapters: Collection[int] | None = None,
 ) -> "tuple[Taxonomy, pd.DataFrame, pd.DataFrame]":
-    """The demo's taxonomy, training rows and test rows (id, text, label), with no Spark.
+    """Load the demo's data: wordings of diagnoses, labelled with their ICD-10-CM categories.
 
-    `chapters` are numbers from 1 to 22; the default is all of them.
+    It needs the package simple-icd-10-cm, which the `demo` extra installs, and neither Spark nor a
+    network. ICD-10-CM is published by the US CDC's National Center for Health Statistics.
+
+    Parameters
+    ----------
+    chapters : collection of int, optional
+        The chapters to load, as numbers from 1 to 22. The default is all of them, which gives about
+        2,200 nodes and 60,000 rows.
+
+    Returns
+    -------
+    taxonomy : Taxonomy
+        The chapters, their blocks, and the three-character categories in each block.
+    train : pandas.DataFrame
+        Four fifths of the rows, with the columns `id`, `text` and `label`.
+    test : pandas.DataFrame
+        The other rows. None of them has the same set of words as a training row.
+
+    Examples
+    --------
+    >>> import hierspark
+    >>> taxonomy, train, test = hierspark.load_icd10(chapters=[1])
+    >>> train.columns.tolist()
+    ['id', 'text', 'label']
+    >>> taxonomy.path("A00")
+    'Certain infectious and parasitic diseases > Intestinal infectious diseases > Cholera'
     """
     with tempfile.TemporaryDirectory(prefix="hierspark-icd10-") as folder:
         corpus = write_corpus(Path(folder), chapters)
@@ -57,20 +82,20 @@ def load_icd10(
 
 
 def write_corpus(folder: Path, chapters: Collection[int] | None = None) -> Corpus:
-    """Write taxonomy.csv, train.parquet and test.parquet (id, text, label) into `folder`.
+    """Write the data of `load_icd10` as `taxonomy.csv`, `train.parquet` and `test.parquet`.
 
     The taxonomy holds chapters, blocks and three-character categories. A row is the description
     of a code or one of its inclusion terms, and its label is the code's category.
     """
-    icd = _load_classification()
-    edges = list(_edges(icd, _chapters(icd, chapters)))
+    icd = _import_icd()
+    edges = list(_edges(icd, _select_chapters(icd, chapters)))
     train: list[dict[str, str]] = []
     test: list[dict[str, str]] = []
     for node, _, _ in edges:
         if icd.is_category(node):
             for number, text in enumerate(_wordings(icd, node), start=1):
-                side = test if _is_held_out(text) else train
-                side.append({"id": f"{node}-{number}", "text": text, "label": node})
+                rows = test if _is_held_out(text) else train
+                rows.append({"id": f"{node}-{number}", "text": text, "label": node})
 
     corpus = Corpus(
         taxonomy=folder / "taxonomy.csv",
@@ -87,7 +112,7 @@ def write_corpus(folder: Path, chapters: Collection[int] | None = None) -> Corpu
     return corpus
 
 
-def _load_classification() -> ModuleType:
+def _import_icd() -> ModuleType:
     try:
         import simple_icd_10_cm
     except ImportError as error:
@@ -98,34 +123,36 @@ def _load_classification() -> ModuleType:
     return simple_icd_10_cm
 
 
-def _chapters(icd: ModuleType, chosen: Collection[int] | None) -> list[str]:
+def _select_chapters(icd: ModuleType, chosen: Collection[int] | None) -> list[str]:
+    """Check the chosen chapters, and return their codes in the order of the classification."""
     known = list(filter(icd.is_chapter, icd.get_all_codes()))
     if chosen is None:
         return known
     wanted = set(map(str, chosen)) if isinstance(chosen, Collection) else set()
     if isinstance(chosen, str) or not wanted or not wanted <= set(known):
-        raise InputError(f"chapters must list numbers from 1 to {len(known)}, not {chosen!r}.")
+        raise InputError(f"`chapters` must list numbers from 1 to {len(known)}, not {chosen!r}.")
     return [chapter for chapter in known if chapter in wanted]
 
 
 def _edges(icd: ModuleType, chapters: list[str]) -> Iterator[tuple[str, str, str]]:
-    """(child, parent, name) for the chapters, and their blocks and categories."""
+    """Yield (child, parent, name) for the chapters, and for their blocks and categories."""
     for chapter in chapters:
-        top = f"chapter-{chapter:0>2}"
-        yield top, "", _without_codes(icd.get_description(chapter))
+        chapter_id = f"chapter-{chapter:0>2}"
+        yield chapter_id, "", _without_codes(icd.get_description(chapter))
         for block in icd.get_children(chapter):
             categories = icd.get_children(block, prioritize_blocks=True)
-            if not categories:  # A mere heading over the blocks that follow it.
+            if not categories:  # only a heading over the blocks that follow it
                 continue
             # A block of one category shares its code, so it is spelt as a range like the others.
-            span = f"{block}-{block}" if block in categories else block
-            yield span, top, _without_codes(icd.get_description(block, prioritize_blocks=True))
+            block_id = f"{block}-{block}" if block in categories else block
+            description = icd.get_description(block, prioritize_blocks=True)
+            yield block_id, chapter_id, _without_codes(description)
             for category in categories:
-                yield category, span, _without_codes(icd.get_description(category))
+                yield category, block_id, _without_codes(icd.get_description(category))
 
 
 def _wordings(icd: ModuleType, category: str) -> Iterator[str]:
-    """The descriptions and inclusion terms in a category, except those that cite a code."""
+    """Yield the descriptions and inclusion terms in a category, except those that cite a code."""
     for code in [category, *icd.get_descendants(category)]:
         # A seventh character repeats its code's wording, adding "initial encounter" or the like.
         if not icd.is_extended_subcategory(code):
@@ -140,6 +167,6 @@ def _without_codes(text: str) -> str:
 
 
 def _is_held_out(text: str) -> bool:
-    """True for a fifth of all sets of words, so no test row is a training row reordered."""
+    """Select a fifth of the texts by their set of words, so that reorderings stay together."""
     words = sorted(set(re.findall(r"\w+", text.lower())))
     return zlib.crc32(" ".join(words).encode()) % 5 == 0

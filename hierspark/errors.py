@@ -1,4 +1,4 @@
-"""The exceptions and warnings that hierspark raises."""
+"""The exceptions and warnings that hierspark raises, and helpers for writing their messages."""
 
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
@@ -26,25 +26,80 @@ class _UserMessage(Exception):
 
 
 class HiersparkError(_UserMessage):
-    """The base of every error that hierspark raises on purpose."""
+    """The base of every error that hierspark raises on purpose.
+
+    It is raised itself when the input was valid but the work failed, as on a full disk. A job then
+    exits with code 1.
+
+    Parameters
+    ----------
+    *args : object
+        The message. Passwords and tokens in its URLs are replaced with `***`.
+
+    Examples
+    --------
+    >>> import hierspark
+    >>> try:
+    ...     hierspark.load_model("no-such-folder")
+    ... except hierspark.HiersparkError as error:
+    ...     print(type(error).__name__)
+    InputError
+    """
 
 
 class InputError(HiersparkError, ValueError):
-    """Bad input or usage. The message names the cause and the remedy; jobs exit with 2."""
+    """An error in the data or the options. The message names the cause and the remedy.
+
+    It is also a `ValueError`. A job exits with code 2.
+
+    Parameters
+    ----------
+    *args : object
+        The message. Passwords and tokens in its URLs are replaced with `***`.
+
+    Examples
+    --------
+    >>> import hierspark
+    >>> try:
+    ...     hierspark.load_icd10(chapters=[23])
+    ... except hierspark.InputError as error:
+    ...     print(error)
+    `chapters` must list numbers from 1 to 22, not [23].
+    """
 
 
 class HiersparkWarning(_UserMessage, UserWarning):
-    """Something was assumed, skipped or is less reliable than it looks."""
+    """A warning that something was assumed or skipped, or that a result may be unreliable.
+
+    Parameters
+    ----------
+    *args : object
+        The message. Passwords and tokens in its URLs are replaced with `***`.
+
+    Examples
+    --------
+    Turn these warnings into errors, here for a label that matches a node only if case is ignored:
+
+    >>> import warnings
+    >>> import hierspark
+    >>> from hierspark.metrics import accuracy
+    >>> taxonomy = hierspark.Taxonomy.from_edges([("tea", "food"), ("jam", "food")])
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", hierspark.HiersparkWarning)
+    ...     accuracy(["TEA", "jam"], ["tea", "jam"], taxonomy)
+    Traceback (most recent call last):
+    hierspark.errors.HiersparkWarning: ...
+    """
 
 
-def format_values(values: Iterable[object], most: int = 5) -> str:
-    """The first few values, quoted for a message."""
-    first = [repr(value) for value in islice(values, most + 1)]
-    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+def format_values(values: Iterable[object], limit: int = 5) -> str:
+    """Quote up to `limit` values for a message, followed by `...` if there are more."""
+    quoted = [repr(value) for value in islice(values, limit + 1)]
+    return ", ".join(quoted[:limit]) + (", ..." if len(quoted) > limit else "")
 
 
 def describe(error: BaseException) -> str:
-    """What a library's error says, on one line and without the stack that Spark appends."""
+    """Return the first line of a library's error, without secrets or Spark's plan and stack."""
     text = str(getattr(error, "java_exception", error))
     lines = redact(text, find_secrets(text)).strip().splitlines()
     return lines[0][:_MAX_CAUSE_LENGTH] if lines else type(error).__name__

@@ -1,4 +1,4 @@
-"""spark-submit jobs/cost_matrix.py FLAGS, with the flags of ``hierspark cost-matrix``."""
+"""Run `hierspark cost-matrix` on a cluster: `spark-submit jobs/cost_matrix.py FLAGS`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""spark-submit jobs/cross_validate.py FLAGS, with the flags of ``hierspark cross-validate``."""
+"""Run `hierspark cross-validate` on a cluster: `spark-submit jobs/cross_validate.py FLAGS`."""
 
 import sys
 

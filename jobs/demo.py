@@ -1,4 +1,4 @@
-"""spark-submit jobs/demo.py FLAGS, with the flags of ``hierspark demo``."""
+"""Run `hierspark demo` on a cluster: `spark-submit jobs/demo.py FLAGS`."""
 
 import sys
 

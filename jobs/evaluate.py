@@ -1,4 +1,4 @@
-"""spark-submit jobs/evaluate.py FLAGS, with the flags of ``hierspark evaluate``."""
+"""Run `hierspark evaluate` on a cluster: `spark-submit jobs/evaluate.py FLAGS`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""spark-submit jobs/marginals.py FLAGS, with the flags of ``hierspark marginals``."""
+"""Run `hierspark marginals` on a cluster: `spark-submit jobs/marginals.py FLAGS`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""spark-submit jobs/predict.py FLAGS, with the flags of ``hierspark predict``."""
+"""Run `hierspark predict` on a cluster: `spark-submit jobs/predict.py FLAGS`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""spark-submit jobs/run.py FLAGS, with the flags of ``hierspark run``."""
+"""Run `hierspark run` on a cluster: `spark-submit jobs/run.py FLAGS`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""spark-submit jobs/taxonomy.py FLAGS, with the flags of ``hierspark taxonomy``."""
+"""Run `hierspark taxonomy` on a cluster: `spark-submit jobs/taxonomy.py FLAGS`."""
 
 import sys
 

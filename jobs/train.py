@@ -1,4 +1,4 @@
-"""spark-submit jobs/train.py FLAGS, with the flags of ``hierspark train``."""
+"""Run `hierspark train` on a cluster: `spark-submit jobs/train.py FLAGS`."""
 
 import sys
 

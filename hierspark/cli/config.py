@@ -1,4 +1,13 @@
-"""A job's options, from its flags and its ``--config`` file."""
+"""Building a job's options from its flags and its `--config` file.
+
+The file is YAML. Its top level holds flags, and may hold a *section* of flags for each job:
+
+    taxonomy: tree.csv
+    train:
+      text-col: title
+
+The command line wins over a section, and a section wins over the top level.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -12,56 +21,59 @@ from hierspark.options.jobs import JOBS, STEPS, EvaluateJob, RunJob, SessionOpti
 
 
 def configure(name: str, flags: dict[str, Any]) -> SessionOptions:
-    """The job `name`. A flag wins over the job's section, and that over the file's top level."""
+    """Build the options of the job `name`, from `flags` and the file in `flags["config"]`."""
     flags = dict(flags)
     path = flags.pop("config", None)
-    top = _read(path) if path else {}
+    config = _read_config(path) if path else {}
     if JOBS[name] is RunJob:
-        return _configure_run(top, flags)
-    # A job may share its name with an option, as in ``taxonomy: tree.csv``.
-    jobs = {_key(job) for job in JOBS} & top.keys()
-    sections = {key: top.pop(key) for key in jobs if isinstance(top[key], dict | None)}
-    return JOBS[name].of(top | _pop_section(sections, name) | flags)
+        return _configure_run(config, flags)
+    # Not every key with a job's name is a section: `taxonomy: tree.csv` is an option.
+    job_keys = {_option_name(job) for job in JOBS} & config.keys()
+    sections = {key: config.pop(key) for key in job_keys if isinstance(config[key], dict | None)}
+    return JOBS[name].of(config | _pop_section(sections, name) | flags)
 
 
-def _configure_run(top: dict[str, Any], flags: dict[str, Any]) -> RunJob:
-    for_steps, steps = step_flags(), {}
-    own_flags = flags.keys() - for_steps
+def _configure_run(config: dict[str, Any], flags: dict[str, Any]) -> RunJob:
+    """Build the options of `run`, giving each step its section and the flags that it has."""
+    step_options = step_flags().keys()
+    run_flags = flags.keys() - step_options
+    steps = {}
     for step in STEPS:
-        names = for_steps.keys() & specs(step)
-        if step is EvaluateJob:  # outside its section, these are the cost matrix's
-            names -= {"estimator", "permutations"}
-        section = _pop_section(top, step.name)
+        accepted = step_options & specs(step)
+        if step is EvaluateJob:  # outside its section, these two are meant for the cost matrix
+            accepted -= {"estimator", "permutations"}
+        section = _pop_section(config, step.name)
         steps[step.name] = (
-            {key: value for key, value in top.items() if key in names}
-            | {key: value for key, value in section.items() if key not in own_flags}
-            | {key: value for key, value in flags.items() if key in names}
+            {key: value for key, value in config.items() if key in accepted}
+            # The steps inherit the run's own flags, which a section must not override.
+            | {key: value for key, value in section.items() if key not in run_flags}
+            | {key: value for key, value in flags.items() if key in accepted}
         )
-    own = {key: value for key, value in (top | flags).items() if key not in for_steps}
-    if "steps" in own:
+    run_values = {key: value for key, value in (config | flags).items() if key not in step_options}
+    if "steps" in run_values:
         raise InputError("Unknown option 'steps'. Put each step's section at the top level.")
-    return RunJob.of(own | {"steps": steps})
+    return RunJob.of(run_values | {"steps": steps})
 
 
 class _TextLoader(yaml.SafeLoader):
-    """Leaves numbers and dates as written, so that ``007`` and ``2026-01-31`` stay text."""
+    """A loader that leaves numbers and dates as text, so `007` and `2026-01-31` stay as written."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012
-        first: [
+        first_character: [
             (tag, pattern) for tag, pattern in resolvers if tag.endswith(("bool", "null", "merge"))
         ]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+        for first_character, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
 
-def _read(path: str) -> dict[str, Any]:
+def _read_config(path: str) -> dict[str, Any]:
     try:
-        return _section(yaml.load(Path(path).read_bytes(), _TextLoader), path)
+        return _as_options(yaml.load(Path(path).read_bytes(), _TextLoader), path)
     except OSError as error:
         raise InputError(
             f"Cannot read --config {path}: {error.strerror}. Check the path."
         ) from error
-    except yaml.MarkedYAMLError as error:  # its own text quotes a piece of the file
+    except yaml.MarkedYAMLError as error:  # its full text quotes the file, which may hold secrets
         line = f", at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
             f"--config {path} is not valid UTF-8 YAML{line}: {error.problem}"
@@ -70,17 +82,19 @@ def _read(path: str) -> dict[str, Any]:
         raise InputError(f"--config {path} is not valid UTF-8 YAML: {error}") from error
 
 
-def _pop_section(top: dict[str, Any], name: str) -> dict[str, Any]:
-    return _section(top.pop(_key(name), None), f"the section {name!r}")
+def _pop_section(config: dict[str, Any], job: str) -> dict[str, Any]:
+    return _as_options(config.pop(_option_name(job), None), f"the section {job!r}")
 
 
-def _section(content: object, name: str) -> dict[str, Any]:
+def _as_options(content: object, description: str) -> dict[str, Any]:
+    """Check that a file or section holds a mapping, and key it by the names of the options."""
     if content is None:
         return {}
     if not isinstance(content, dict):
-        raise InputError(f"In --config, {name} must hold lines of the form 'flag: value'.")
-    return {_key(str(key)): value for key, value in content.items()}
+        raise InputError(f"In --config, {description} must hold lines of the form 'flag: value'.")
+    return {_option_name(str(key)): value for key, value in content.items()}
 
 
-def _key(name: str) -> str:
-    return name.lstrip("-").replace("-", "_")
+def _option_name(key: str) -> str:
+    """Turn `--text-col` or `text-col` into `text_col`."""
+    return key.lstrip("-").replace("-", "_")

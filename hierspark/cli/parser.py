@@ -1,4 +1,4 @@
-"""The flags of each job, derived from its options."""
+"""Parsing the command line. Each job's flags are generated from its options."""
 
 import argparse
 from typing import Any, NoReturn
@@ -6,67 +6,90 @@ from typing import Any, NoReturn
 import hierspark
 from hierspark.errors import InputError
 from hierspark.options.base import Spec, flag, specs
-from hierspark.options.jobs import JOBS, STEPS, Job, RunJob, TaxonomyJob
+from hierspark.options.jobs import JOBS, STEPS, Job, RunJob, SessionOptions, TaxonomyJob
 from hierspark.options.taxonomy import TaxonomyOptions
 
-# In a run, these would mean different things to different steps, or are set by the run itself.
+# `run` has no flags for these: it sets them itself, or they mean different things to its steps.
 _ONLY_IN_SECTIONS = ("marginals", "costs_from", "model", "scores_col")
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that raises `InputError`, where argparse would print the usage and exit."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See: {self.prog} --help")
 
 
-def step_flags() -> dict[str, Spec]:
-    """The steps' own options that ``run`` takes as flags, and hands to each step that has them."""
-    merged = {name: spec for step in reversed(STEPS) for name, spec in specs(step).items()}
-    return {
-        name: spec
-        for name, spec in merged.items()
-        if name not in specs(Job) and name not in _ONLY_IN_SECTIONS
-    }
-
-
 def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
-    """The job's name, and the values of the flags that were given."""
+    """Parse the arguments of `hierspark`.
+
+    Returns
+    -------
+    job : str
+        The name of the job.
+    flags : dict
+        The unconverted values of only those flags that were given, by the name of the option.
+    """
     parser = _Parser(prog="hierspark", description=hierspark.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=hierspark.__version__)
     commands = parser.add_subparsers(dest="job", required=True, metavar="JOB")
     for name, job in JOBS.items():
-        command = commands.add_parser(
-            name, help=job.__doc__, description=job.__doc__, allow_abbrev=False
-        )
-        own, common, reading = map(
-            command.add_argument_group, (name, "common to all jobs", "reading the taxonomy")
-        )
-        if job is TaxonomyJob:
-            own.add_argument("file", nargs="?", metavar="FILE", help="The taxonomy.")
-        flags = specs(job) | (step_flags() if job is RunJob else {})
-        for option, spec in flags.items():
-            if option != "steps":
-                group = reading if option in specs(TaxonomyOptions) else common
-                _add(group if option in specs(Job) else own, option, spec)
-        common.add_argument(
-            "--config", metavar="FILE", help="A YAML file of flags; the command line wins."
-        )
-    values = vars(parser.parse_args(arguments))
-    if (file := values.pop("file", None)) and values.setdefault("taxonomy", file) != file:
+        summary = job.__doc__
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        _add_job_flags(command, job)
+    flags = vars(parser.parse_args(arguments))
+    if (file := flags.pop("file", None)) and flags.setdefault("taxonomy", file) != file:
         parser.error("give FILE or --taxonomy, not both")
-    return values.pop("job"), values
+    return flags.pop("job"), flags
 
 
-def _add(group: argparse._ArgumentGroup, name: str, spec: Spec) -> None:
-    about = spec.field.metadata
+def step_flags() -> dict[str, Spec]:
+    """Return the options of the steps that `run` takes as flags and passes on to them."""
+    # Reversed, so that an option of several steps gets the help text of the first.
+    return {
+        name: spec
+        for step in reversed(STEPS)
+        for name, spec in specs(step).items()
+        if name not in specs(Job) and name not in _ONLY_IN_SECTIONS
+    }
+
+
+def _add_job_flags(command: argparse.ArgumentParser, job: type[SessionOptions]) -> None:
+    own_group = command.add_argument_group(job.name)
+    common_group = command.add_argument_group("common to all jobs")
+    taxonomy_group = command.add_argument_group("reading the taxonomy")
+    groups = dict.fromkeys(specs(Job), common_group)
+    groups |= dict.fromkeys(specs(TaxonomyOptions), taxonomy_group)
+
+    options = specs(job)
+    if job is TaxonomyJob:
+        own_group.add_argument("file", nargs="?", metavar="FILE", help="The taxonomy.")
+    if job is RunJob:
+        del options["steps"]  # filled from the step flags and the config file's sections
+        options |= step_flags()
+    for name, spec in options.items():
+        groups.get(name, own_group).add_argument(flag(name), **_argparse_settings(spec))
+    common_group.add_argument(
+        "--config", metavar="FILE", help="A YAML file of flags; the command line wins."
+    )
+
+
+def _argparse_settings(spec: Spec) -> dict[str, Any]:
+    # With no default, an absent flag is left out and cannot override the config file.
+    settings = {"default": argparse.SUPPRESS, "help": _help_text(spec).replace("%", "%%")}
+    if spec.kind is bool:
+        return {**settings, "action": argparse.BooleanOptionalAction}
+    action = "append" if spec.repeatable else "store"
+    return {**settings, "action": action, "metavar": spec.metavar or "|".join(spec.kind)}
+
+
+def _help_text(spec: Spec) -> str:
+    notes = []
+    if spec.required:
+        notes.append("required")
+    if spec.repeatable:
+        notes.append("repeatable")
     default: Any = spec.field.default
-    notes = ["required"] * about["required"] + ["repeatable"] * spec.repeatable
     if default:
         notes.append(f"default: {default[0] if spec.repeatable else default}")
-    text = about["help"] + (f" ({'; '.join(notes)})" if notes else "")
-    settings: dict[str, Any] = {"default": argparse.SUPPRESS, "help": text.replace("%", "%%")}
-    if spec.kind is bool:
-        settings["action"] = argparse.BooleanOptionalAction
-    else:
-        settings["action"] = "append" if spec.repeatable else "store"
-        settings["metavar"] = about["metavar"] or "|".join(spec.kind)
-    group.add_argument(flag(name), **settings)
+    return f"{spec.help} ({'; '.join(notes)})" if notes else spec.help

@@ -1,4 +1,7 @@
-"""Options as frozen dataclasses: one declaration serves flags, config keys and Python arguments."""
+"""Declaring options as dataclass fields, and converting and checking their values.
+
+One declaration serves the command line, config files, Python arguments and MLlib Params.
+"""
 
 from __future__ import annotations
 
@@ -25,68 +28,117 @@ def option(
     required: bool = False,
     stored: bool = False,
 ) -> Any:
-    """Declare an option. A tuple is a repeatable flag, and a ``Literal`` lists the choices.
+    """Declare a field of an `Options` class.
 
-    A `stored` option names the output of another job.
+    The field's annotation gives the type of its values. A tuple makes the flag repeatable, and a
+    `Literal` lists its choices.
+
+    Parameters
+    ----------
+    default : object
+        The value if the option is absent or None.
+    help : str
+        The text that `--help` shows.
+    metavar : str, optional
+        The placeholder for the value in `--help`. By default it is the list of choices.
+    minimum, maximum : float, optional
+        Inclusive bounds for a number.
+    required : bool, default=False
+        Whether an absent or empty value is an error.
+    stored : bool, default=False
+        Whether the value names the output folder of another job.
     """
-    about = {"help": help, "metavar": metavar, "range": (minimum, maximum)}
-    return field(default=default, metadata=about | {"required": required, "stored": stored})
+    metadata = {
+        "help": help,
+        "metavar": metavar,
+        "minimum": minimum,
+        "maximum": maximum,
+        "required": required,
+        "stored": stored,
+    }
+    return field(default=default, metadata=metadata)
 
 
 def flag(name: str) -> str:
-    """The command line's spelling of an option."""
+    """Return the command line's spelling of an option: `--text-col` for `text_col`."""
     return "--" + name.replace("_", "-")
 
 
 @dataclass(frozen=True)
 class Spec:
-    """What a declaration says about one option. `kind` is a type, or a tuple of choices."""
+    """The declaration of one option.
+
+    Attributes
+    ----------
+    field : dataclasses.Field
+        The field, which has the option's name and default.
+    kind : type or tuple of str
+        The type of a single value, or the choices.
+    repeatable : bool
+        Whether the option holds a tuple of values.
+    help, metavar, minimum, maximum, required, stored
+        The arguments of `option`.
+    """
 
     field: Field[Any]
     kind: Any
     repeatable: bool
+    help: str
+    metavar: str | None
+    minimum: float
+    maximum: float
+    required: bool
+    stored: bool
 
     def convert(self, value: Any) -> Any:
-        """`value` in the declared type, from Python, YAML or the command line."""
+        """Convert a value from Python, YAML or the command line, or raise `InputError`."""
         if value is None:
             value = self.field.default
         if self.repeatable:
-            value = tuple(map(self._one, value if isinstance(value, list | tuple) else [value]))
+            items = value if isinstance(value, list | tuple) else [value]
+            value = tuple(map(self._convert_item, items))
         elif value is not None:
-            value = self._one(value)
-        if self.field.metadata["required"] and value in (None, (), ""):
-            raise InputError(f"{flag(self.field.name)} is required: {self.field.metadata['help']}")
+            value = self._convert_item(value)
+        if self.required and value in (None, (), ""):
+            raise InputError(f"{flag(self.field.name)} is required: {self.help}")
         return value
 
-    def _one(self, value: Any) -> Any:
-        minimum, maximum = self.field.metadata["range"]
-        if isinstance(self.kind, tuple):
-            valid, expected = value in self.kind, "one of " + ", ".join(self.kind)
-        elif self.kind is bool:
-            valid, expected = isinstance(value, bool), "true or false"
-        elif self.kind is str:
-            valid = isinstance(value, str | os.PathLike | int) and not isinstance(value, bool)
-            value, expected = str(value) if valid else value, "one piece of text"
-        elif self.kind in (int, float):
-            number = _number(value, self.kind)
-            valid = number is not None and minimum <= number <= maximum
-            value = number if valid else value
-            expected = "a whole number" if self.kind is int else "a number"
-            expected += f" of at least {minimum:g}" * (minimum > -math.inf)
-            expected += f" and at most {maximum:g}" * (maximum < math.inf)
-        elif self.field.metadata["stored"]:  # in Python, also the DataFrame that it would hold
-            valid = isinstance(value, str | os.PathLike) or hasattr(value, "sparkSession")
-            expected = "one folder"
-        else:
-            return value
-        if not valid:
-            raise InputError(f"{flag(self.field.name)} must be {expected}, not {value!r}.")
+    def _convert_item(self, value: Any) -> Any:
+        if self.kind in (int, float):
+            number = _to_number(value, self.kind)
+            if number is None or not self.minimum <= number <= self.maximum:
+                raise self._invalid(value, self._describe_number())
+            return number
+        if self.kind is str:
+            if isinstance(value, bool) or not isinstance(value, str | os.PathLike | int):
+                raise self._invalid(value, "one piece of text")
+            return str(value)
+        if self.kind is bool and not isinstance(value, bool):
+            raise self._invalid(value, "true or false")
+        if isinstance(self.kind, tuple) and value not in self.kind:
+            raise self._invalid(value, f"one of {', '.join(self.kind)}")
+        # A Python caller may pass the DataFrame that the folder would hold.
+        if self.stored and not (
+            isinstance(value, str | os.PathLike) or hasattr(value, "sparkSession")
+        ):
+            raise self._invalid(value, "one folder")
         return value
+
+    def _describe_number(self) -> str:
+        expected = "a whole number" if self.kind is int else "a number"
+        if self.minimum > -math.inf:
+            expected += f" of at least {self.minimum:g}"
+        if self.maximum < math.inf:
+            expected += f" and at most {self.maximum:g}"
+        return expected
+
+    def _invalid(self, value: Any, expected: str) -> InputError:
+        return InputError(f"{flag(self.field.name)} must be {expected}, not {value!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Converts and checks its fields on construction."""
+    """The base of every group of options. Construction converts and checks the values."""
 
     def __post_init__(self) -> None:
         for name, spec in specs(type(self)).items():
@@ -94,11 +146,11 @@ class Options:
         self.check()
 
     def check(self) -> None:
-        """Refuse combinations that cannot be honoured. Overrides call this one too."""
+        """Raise `InputError` for options that conflict. An override must call `super().check()`."""
 
     @classmethod
     def of(cls: type[AnyOptions], values: Mapping[str, Any]) -> AnyOptions:
-        """From a mapping, in which an unknown key is an error."""
+        """Build from a mapping. An unknown key is an error, which suggests the nearest name."""
         known = specs(cls)
         for name in values:
             if name not in known:
@@ -109,45 +161,47 @@ class Options:
 
     @classmethod
     def of_arguments(cls: type[AnyOptions], arguments: Mapping[str, Any]) -> AnyOptions:
-        """Build from a function's ``locals()``, ignoring the names that are not options."""
+        """Build from a function's `locals()`, ignoring the names that are not options."""
         return cls(**{name: arguments[name] for name in specs(cls) if name in arguments})
 
     def values(self, group: type[Options] | None = None) -> dict[str, Any]:
-        """All options by name, or those that `group` declares."""
+        """Return the values by name: all of them, or only those of the base class `group`."""
         return {name: getattr(self, name) for name in specs(group or type(self))}
 
     @property
     def stored_outputs(self) -> dict[str, Any]:
-        """The outputs of other jobs that are read, by the name of their option."""
-        stored = (name for name, spec in specs(type(self)).items() if spec.field.metadata["stored"])
-        values = {name: getattr(self, name) for name in stored}
-        return {name: value for name, value in values.items() if value not in (None, "", "self")}
+        """The outputs of other jobs that these options name, by the name of the option."""
+        return {
+            name: getattr(self, name)
+            for name, spec in specs(type(self)).items()
+            if spec.stored and getattr(self, name) not in (None, "", "self")
+        }
 
 
 def specs(group: type) -> dict[str, Spec]:
-    """The options of `group`, by name."""
-    return dict(_specs(group))
+    """Return the declarations of an `Options` class, by the name of the option."""
+    return {spec.field.name: spec for spec in _read_specs(group)}
 
 
 @cache
-def _specs(group: Any) -> dict[str, Spec]:
+def _read_specs(group: Any) -> tuple[Spec, ...]:
     hints = get_type_hints(group)
-    found = {}
-    for each in fields(group):
-        hint = hints[each.name]
-        repeatable = get_origin(hint) is tuple
-        if repeatable or type(None) in get_args(hint):
-            hint = get_args(hint)[0]
-        found[each.name] = Spec(
-            each, get_args(hint) if get_origin(hint) is Literal else hint, repeatable
-        )
-    return found
+    return tuple(_read_spec(declared, hints[declared.name]) for declared in fields(group))
 
 
-def _number(value: Any, kind: type) -> Any:
+def _read_spec(declared: Field[Any], hint: Any) -> Spec:
+    repeatable = get_origin(hint) is tuple
+    if repeatable or type(None) in get_args(hint):  # tuple[X, ...] or X | None
+        hint = get_args(hint)[0]
+    kind = get_args(hint) if get_origin(hint) is Literal else hint
+    return Spec(declared, kind, repeatable, **declared.metadata)
+
+
+def _to_number(value: Any, kind: type) -> Any:
+    """Convert to a finite int or float, or return None if that would change the value."""
     try:
         number = kind(value)
-        exact = isinstance(value, str) or (number == value and not isinstance(value, bool))
-        return number if exact and math.isfinite(number) else None
+        is_exact = isinstance(value, str) or (number == value and not isinstance(value, bool))
+        return number if is_exact and math.isfinite(number) else None
     except (TypeError, ValueError, OverflowError):
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,12 +12,26 @@ from hierspark.errors import InputError
 from hierspark.options.base import option
 from hierspark.options.steps import LossOptions
 
-_GATE = re.compile(r"(?:(.*):)?\s*(\w+)\s*(<=|>=)(.*)", re.DOTALL)
+_GATE = re.compile(
+    r"(?:(?P<classifier>.*):)?\s*(?P<metric>\w+)\s*(?P<operator><=|>=)(?P<threshold>.*)", re.DOTALL
+)
 
 
 @dataclass(frozen=True)
 class Gate:
-    """``[CLASSIFIER:]METRIC<=X`` or ``>=X``."""
+    """A condition on a metric, written `[CLASSIFIER:]METRIC<=X` or `[CLASSIFIER:]METRIC>=X`.
+
+    Attributes
+    ----------
+    text : str
+        The condition as the user wrote it.
+    classifier : str or None
+        The classifier that must meet it. None stands for every classifier.
+    metric : str
+    is_ceiling : bool
+        True for `<=`, and False for `>=`.
+    threshold : float
+    """
 
     text: str
     classifier: str | None
@@ -26,28 +41,25 @@ class Gate:
 
     @staticmethod
     def parse(text: str) -> Gate:
-        """From the flag's value."""
+        """Parse a value of `--gate`."""
         parts = _GATE.fullmatch(text)
-        try:
-            if parts and math.isfinite(threshold := float(parts[4])):
-                return Gate(
-                    text, parts[1] and parts[1].strip(), parts[2], parts[3] == "<=", threshold
-                )
-        except ValueError:
-            pass
+        with suppress(ValueError):  # the threshold is not a number
+            if parts and math.isfinite(threshold := float(parts["threshold"])):
+                classifier = parts["classifier"] and parts["classifier"].strip()
+                return Gate(text, classifier, parts["metric"], parts["operator"] == "<=", threshold)
         raise InputError(
             f"--gate {text!r} must look like 'calibrated_risk<=2.5' or 'inhouse:accuracy>=0.9'. "
             "In a shell, put it in quotes."
         )
 
     def admits(self, value: float) -> bool:
-        """Whether `value` passes. An undefined one does not."""
+        """Return whether a value of the metric passes. NaN does not."""
         return bool(value <= self.threshold if self.is_ceiling else value >= self.threshold)
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(LossOptions):
-    """What is scored, and what must hold."""
+    """Which classifiers are scored, which gates they must pass, and where that is recorded."""
 
     has_classifiers = True
 
@@ -100,14 +112,15 @@ class EvaluateOptions(LossOptions):
 
     @property
     def joined(self) -> dict[str, str]:
-        """The source of each classifier in ``--predictions``."""
-        pairs = [text.partition("=")[::2] for text in self.predictions]
-        if not all(name and source for name, source in pairs) or len(dict(pairs)) < len(pairs):
+        """The classifiers of `--predictions`, each with the source of the table to join."""
+        parts = (text.partition("=") for text in self.predictions)
+        sources = {name: source for name, _, source in parts if name and source}
+        if len(sources) < len(self.predictions):
             raise InputError(
                 "Each --predictions must be NAME=SOURCE, with a name of its own, "
                 "such as --predictions mine=predictions.csv."
             )
-        return dict(pairs)
+        return sources
 
     @property
     def textual_cols(self) -> tuple[str, ...]:
@@ -120,13 +133,14 @@ class EvaluateOptions(LossOptions):
 
     def check(self) -> None:
         super().check()
-        _ = self.joined
+        _ = self.joined  # parsing checks it
         gates_risk = any(gate.metric.endswith(("_risk", "_information")) for gate in self.gates)
         if self.marginals is None and (gates_risk or self.history):
+            subject = "A gate on the risk" if gates_risk else "--history"
             raise InputError(
-                f"{'A gate on the risk' if gates_risk else '--history'} needs --marginals: under a "
-                "table's own marginals the risk grows with its size, so runs cannot be compared. "
-                "Pass the output of the marginals job, or --marginals self to accept that."
+                f"{subject} needs --marginals: under a table's own marginals the risk grows with "
+                "its size, so runs cannot be compared. Pass the output of the marginals job, or "
+                "--marginals self to accept that."
             )
         if self.history and not self.run_id:
             raise InputError(
@@ -134,14 +148,18 @@ class EvaluateOptions(LossOptions):
             )
         if self.permutations and self.estimator != "scan":
             raise InputError("--permutations applies only to --estimator scan. Drop one of them.")
-        if self.estimator in ("scan", "landing-strip"):
-            conflicts = {
-                "--marginals": self.has_reference,
-                "--smoothing": self.smoothing,
-                "--weight-col": self.weight_col and self.estimator == "landing-strip",
-            }
-            for name in filter(conflicts.get, conflicts):
-                raise InputError(
-                    f"--estimator {self.estimator} scans the table's own rows, so it cannot honour "
-                    f"{name}. Use --estimator exact."
-                )
+        if self.estimator in ("scan", "landing-strip") and (conflict := self._scan_conflict()):
+            raise InputError(
+                f"--estimator {self.estimator} scans the table's own rows, so it cannot honour "
+                f"{conflict}. Use --estimator exact."
+            )
+
+    def _scan_conflict(self) -> str | None:
+        """Return a flag that was given and that the scanning estimator cannot honour, if any."""
+        if self.has_reference:
+            return "--marginals"
+        if self.smoothing:
+            return "--smoothing"
+        if self.weight_col and self.estimator == "landing-strip":
+            return "--weight-col"
+        return None

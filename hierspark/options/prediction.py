@@ -10,7 +10,7 @@ from hierspark.options.steps import FeatureOptions
 
 @dataclass(frozen=True, kw_only=True)
 class DecodeOptions(Options):
-    """How probabilities become an answer."""
+    """How the probabilities of the nodes are decoded into a prediction."""
 
     decode: Literal["min-risk", "most-likely", "top-down"] | None = option(
         None,
@@ -22,14 +22,14 @@ class DecodeOptions(Options):
     )
     correctness: float | None = option(
         None,
-        "Be as specific as possible while this share of predictions is the truth or above it.",
+        "Be as specific as possible while this fraction of predictions is the truth or above it.",
         "P",
         minimum=0,
         maximum=1,
     )
     min_mass: float | None = option(
         None,
-        "Back off from nodes with less than this share of the rows.",
+        "Back off from nodes with less than this fraction of the rows.",
         "P",
         minimum=0,
         maximum=1,
@@ -42,7 +42,7 @@ class DecodeOptions(Options):
 
     @property
     def rule(self) -> str:
-        """`decode`, where no model has supplied a default."""
+        """The decoding rule: `decode`, or `"min-risk"` if neither user nor model has set that."""
         return self.decode or "min-risk"
 
     def check(self) -> None:
@@ -75,7 +75,7 @@ class ScoresOptions(DecodeOptions):
     )
 
     def check_scores(self) -> None:
-        """Refuse what scores alone cannot honour."""
+        """Raise `InputError` for options that cannot be honoured without a trained model."""
         if self.scores_kind is None:
             raise InputError(
                 "Say what the scores are: --scores-kind subtree for P(the label is this node or "
@@ -83,16 +83,17 @@ class ScoresOptions(DecodeOptions):
             )
         if self.correctness is not None:
             raise InputError("--correctness needs a model's held-out rows. Set --threshold.")
-        needs_counts = {
-            "--min-mass": self.min_mass is not None,
-            "--leaves-only with min-risk": self.leaves_only and self.rule == "min-risk",
-            "Decoding has no counts of its own, so it": self.marginals == "self",
-        }
-        for what in filter(needs_counts.get, needs_counts):
-            if "marginals" not in self.stored_outputs:
-                raise InputError(f"{what} needs --marginals DIR: the output of the marginals job.")
+        if "marginals" in self.stored_outputs:
+            return
+        remedy = "needs --marginals DIR: the output of the marginals job."
+        if self.min_mass is not None:
+            raise InputError(f"--min-mass {remedy}")
+        if self.leaves_only and self.rule == "min-risk":
+            raise InputError(f"--leaves-only with min-risk {remedy}")
+        if self.marginals == "self":
+            raise InputError(f"Decoding has no counts of its own, so it {remedy}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions(ScoresOptions, FeatureOptions):
-    """What is predicted. The feature columns default to those that the model was trained on."""
+    """How rows are predicted. The feature columns default to those that the model learned from."""

@@ -1,4 +1,8 @@
-"""The options of each computation, shared by the jobs and the Python functions."""
+"""The options for reading rows, counting labels and building costs.
+
+The jobs and the Python functions share these classes. Those of training, prediction and evaluation
+extend them.
+"""
 
 import os
 import re
@@ -9,7 +13,7 @@ from hierspark.errors import InputError
 from hierspark.options.base import Options, option
 
 CostKind = Literal["calibrated", "augmented", "figure2"]
-_PERMUTATIONS = 8
+_DEFAULT_PERMUTATIONS = 8
 BAD_WEIGHT = (
     "--weight-col holds a null, NaN, infinite or negative weight. Fill it, or filter with --where."
 )
@@ -17,9 +21,10 @@ BAD_WEIGHT = (
 
 @dataclass(frozen=True, kw_only=True)
 class RowOptions(Options):
-    """How rows are read."""
+    """Which rows are read, and where their ids and labels are."""
 
-    has_classifiers: ClassVar[bool] = False  # whose columns a label map may name
+    # Whether the rows have columns of predictions, which `label_map` may then name.
+    has_classifiers: ClassVar[bool] = False
 
     where: str | None = option(None, "Use only the rows that meet this SQL condition.", "SQL")
     id_col: str = option(
@@ -50,36 +55,37 @@ class RowOptions(Options):
 
     @property
     def label_maps(self) -> dict[str, str]:
-        """The file for each column, where "" stands for all that have none of their own."""
-        pairs = [
-            text.split("=", 1)
-            if re.match(r"[^/\\]+=", text) and not os.path.exists(text)
-            else ["", text]
-            for text in self.label_map
-        ]
-        if len(maps := {name: file for name, file in pairs if file}) < len(pairs):
+        """The file of `--label-map` for each column. The key `""` is for all other columns."""
+        files = {}
+        for text in self.label_map:
+            # A path may hold "=" too, as in maps/year=2024/ids.csv.
+            names_column = re.match(r"[^/\\]+=", text) and not os.path.exists(text)
+            column, file = text.split("=", 1) if names_column else ("", text)
+            if file:
+                files[column] = file
+        if len(files) < len(self.label_map):
             raise InputError("Each --label-map must be FILE or COLUMN=FILE, once for a column.")
-        return maps
+        return files
 
     @property
     def textual_cols(self) -> tuple[str, ...]:
-        """The columns besides the labels' that stay text, even where they look like numbers."""
+        """The columns, besides the labels, that are read as text even if they look like numbers."""
         return self.id_col, "prediction"
 
     @property
     def sources(self) -> list[str]:
         """The folders and tables that are read or appended to, which no output may replace."""
         stored = self.stored_outputs.values()
-        return [os.fspath(each) for each in stored if isinstance(each, str | os.PathLike)]
+        return [os.fspath(output) for output in stored if isinstance(output, str | os.PathLike)]
 
     @property
     def small_files(self) -> list[str]:
-        """Like `sources`, but looked for on this machine first."""
+        """The files that the driver reads, which are looked for on its own disk first."""
         return list(self.label_maps.values())
 
     def check(self) -> None:
         super().check()
-        _ = self.label_maps
+        _ = self.label_maps  # parsing checks it
         if self.level_cols and self.label_separator is not None:
             raise InputError("--level-cols give a row one label, so drop --label-separator.")
         if self.label_separator == "":
@@ -90,7 +96,7 @@ class RowOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class MarginalsOptions(RowOptions):
-    """How labels become edge weights."""
+    """How the labels are counted to give the marginals, which weigh the edges."""
 
     interior_labels: Literal["node", "leaf"] | None = option(
         None,
@@ -107,7 +113,7 @@ class MarginalsOptions(RowOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class LossOptions(MarginalsOptions):
-    """Whose labels weigh the edges, and how often a scan of them is repeated."""
+    """Which marginals define the loss, and how many scans estimate it."""
 
     marginals: Any = option(
         None,
@@ -116,18 +122,18 @@ class LossOptions(MarginalsOptions):
         stored=True,
     )
     permutations: int | None = option(
-        None, f"Scans to average (default: {_PERMUTATIONS}).", "N", minimum=1
+        None, f"Scans to average (default: {_DEFAULT_PERMUTATIONS}).", "N", minimum=1
     )
 
     @property
     def has_reference(self) -> bool:
-        """Whether the counts come from another table."""
+        """Whether the marginals come from another job's output or table, and not from the input."""
         return self.marginals not in (None, "self")
 
     @property
     def rounds(self) -> int:
-        """The number of permutations that a scan averages."""
-        return self.permutations or _PERMUTATIONS
+        """The number of scans to average: `permutations`, or its default."""
+        return self.permutations or _DEFAULT_PERMUTATIONS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,16 +154,15 @@ class CostOptions(LossOptions):
 
     def check(self) -> None:
         super().check()
-        if (reason := self.closed_form_reason()) and (
-            self.estimator == "scan" or self.permutations
-        ):
+        reason = self.closed_form_reason()
+        if reason and (self.estimator == "scan" or self.permutations):
             asked = "--estimator scan" if self.estimator == "scan" else "--permutations"
             raise InputError(f"{reason} uses the closed form, so drop {asked} or {reason}.")
         if self.layout == "label" and self.keep_col:
             raise InputError("--layout label has no row for each input row, so drop --keep-col.")
 
     def closed_form_reason(self) -> str | None:
-        """The option that rules out scanning, if any."""
+        """Return the flag that rules out scans, so that costs need the closed form, or None."""
         reasons = {
             "--estimator exact": self.estimator == "exact",
             "--marginals": self.has_reference,
@@ -169,7 +174,7 @@ class CostOptions(LossOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class FeatureOptions(RowOptions):
-    """Where the features are."""
+    """Which columns hold the features."""
 
     text_col: tuple[str, ...] = option(
         (), "A column of raw text; each gets its own vocabulary.", "NAME"
@@ -180,7 +185,7 @@ class FeatureOptions(RowOptions):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        """The columns that were named, of either kind."""
+        """The columns of `text_col` or of `features_col`, whichever was given."""
         return self.text_col or self.features_col
 
     @property

@@ -1,4 +1,4 @@
-"""What to tell the taxonomy readers where they cannot detect it."""
+"""The options for reading a taxonomy."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +14,10 @@ Format = Literal[
 
 @dataclass(frozen=True, kw_only=True)
 class TaxonomyOptions(Options):
-    """`Taxonomy.read` takes these without the prefix ``taxonomy_``."""
+    """How a taxonomy file is laid out, for where the readers cannot detect it.
+
+    `Taxonomy.read` takes these options without the prefix `taxonomy_`.
+    """
 
     names: str | None = option(None, "A node,name table that names the nodes.", "FILE")
     taxonomy_format: Format | None = option(None, "The taxonomy's layout (default: detected).")
@@ -41,13 +44,16 @@ class TaxonomyOptions(Options):
 
     @property
     def taxonomy_columns(self) -> list[str]:
-        """All the columns that were named."""
-        single = (
-            getattr(self, f"taxonomy_{role}_col") for role in ("id", "parent", "name", "path")
-        )
-        return [*filter(None, single), *listed(self.taxonomy_level_cols)]
+        """The columns of the taxonomy's table that any of these options names."""
+        names = [
+            self.taxonomy_id_col,
+            self.taxonomy_parent_col,
+            self.taxonomy_name_col,
+            self.taxonomy_path_col,
+        ]
+        return [*filter(None, names), *listed(self.taxonomy_level_cols)]
 
 
 def listed(names: tuple[str, ...]) -> list[str]:
-    """The names of a flag that is either repeated, or given once with commas."""
+    """Return the names in a flag that was either repeated, or given once as `A,B,C`."""
     return [name.strip() for name in names[0].split(",")] if len(names) == 1 else list(names)

@@ -1,20 +1,20 @@
 """The options of training."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from hierspark.errors import InputError
-from hierspark.options.base import flag, option
+from hierspark.options.base import flag, option, specs
 from hierspark.options.steps import FeatureOptions
 
 BUILT_IN_BASES = ("svm", "logistic", "naive-bayes")
-_TEXT_ONLY = ("word_ngrams", "char_ngrams", "max_features", "term_weights")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(FeatureOptions):
-    """What is learned."""
+    """Which learner is trained, on which costs and features, and within which limits."""
 
     learner: Literal["one-vs-rest", "cost-svm", "binarized", "split"] = option(
         "one-vs-rest", "The learner."
@@ -78,16 +78,24 @@ class TrainOptions(FeatureOptions):
 
     @property
     def has_built_in_base(self) -> bool:
-        """False for a scikit-learn classifier."""
+        """Whether the base classifier is one of hierspark's, and not one of scikit-learn's."""
         return self.base is None or (isinstance(self.base, str) and self.base in BUILT_IN_BASES)
 
     @property
     def reads_costs(self) -> bool:
-        """False for the learners of Wu, Zhang and Honavar."""
+        """Whether the learner trains on costs. `binarized` and `split` use only the labels."""
         return self.learner in ("one-vs-rest", "cost-svm")
 
     def require_usable_costs(self, source: str, kind: str, layout: str) -> None:
-        """Refuse a cost matrix that this learner cannot train on."""
+        """Raise `InputError` for a cost matrix that this learner cannot train on.
+
+        Parameters
+        ----------
+        source : str
+            What the message calls the matrix.
+        kind, layout : str
+            The `--cost-kind` and `--layout` that it was built with.
+        """
         if kind == "figure2":
             raise InputError(
                 f"{source} holds figure2 costs. There every ancestor of the truth costs 0, so the "
@@ -100,14 +108,21 @@ class TrainOptions(FeatureOptions):
             )
 
     def ngrams(self, name: str, default: tuple[int, int]) -> tuple[int, int] | None:
-        """The range that the option `name` gives, or None for no such n-grams."""
+        """Parse the option `name`, which is `word_ngrams` or `char_ngrams`.
+
+        Returns the smallest and largest n-gram size, `default` if the option was not given, or
+        None if it turns these n-grams off.
+        """
         text = getattr(self, name)
-        if text is None or text.lower() in ("none", "0"):
-            return None if text else default
-        sizes = re.fullmatch(r"([1-9])(?:[-,]([1-9]))?", text)
-        if not sizes or (sizes[2] or sizes[1]) < sizes[1]:
-            raise InputError(f"{flag(name)} must look like 1, 1-2 or none, not {text!r}.")
-        return int(sizes[1]), int(sizes[2] or sizes[1])
+        if text is None:
+            return default
+        if text.lower() in ("none", "0"):
+            return None
+        if sizes := re.fullmatch(r"([1-9])(?:[-,]([1-9]))?", text):
+            smallest, largest = int(sizes[1]), int(sizes[2] or sizes[1])
+            if smallest <= largest:
+                return smallest, largest
+        raise InputError(f"{flag(name)} must look like 1, 1-2 or none, not {text!r}.")
 
     def check(self) -> None:
         super().check()
@@ -115,25 +130,41 @@ class TrainOptions(FeatureOptions):
             raise InputError("Name the features: give --text-col or --features-col.")
         if self.label_col in self.features_col:
             raise InputError(f"{self.label_col!r} is the label. Drop it from --features-col.")
-        if not any([self.ngrams(name, (1, 1)) for name in ("word_ngrams", "char_ngrams")]):  # noqa: C419
+        word_sizes = self.ngrams("word_ngrams", default=(1, 1))
+        char_sizes = self.ngrams("char_ngrams", default=(1, 1))
+        if word_sizes is None and char_sizes is None:
             raise InputError("--word-ngrams and --char-ngrams cannot both be none.")
-        is_svm = self.learner == "cost-svm"
-        no_costs = not self.reads_costs and f"--learner {self.learner} uses no costs"
-        unusable = {
-            "costs_from": no_costs,
-            "base": is_svm and "--learner cost-svm has no base classifier",
-            "regulariser": not is_svm and "only --learner cost-svm has a choice of regulariser",
-            "max_weights": (is_svm or not self.has_built_in_base or self.base == "naive-bayes")
-            and "only --base svm and logistic are pruned to a budget",
-            "max_combination": self.learner != "split" and "only --learner split has combinations",
-            "base_param": self.has_built_in_base and "only a scikit-learn --base has parameters",
-            "c": not self.has_built_in_base and "a scikit-learn --base takes --base-param",
-            "costs_col": (self.costs_from and "the costs already come from --costs-from")
-            or no_costs,
-            **dict.fromkeys(_TEXT_ONLY, not self.text_col and "there is no --text-col"),
-            "max_categories": self.text_col and "there is no --features-col",
-            "fill_missing": self.fill_missing and self.text_col and "there is no --features-col",
-        }
-        for name, reason in unusable.items():
-            if reason and getattr(self, name) is not None and getattr(self, name) != ():
+        declared = specs(type(self))
+        for name, reason in self._unusable_options():
+            if getattr(self, name) != declared[name].field.default:
                 raise InputError(f"{flag(name)} cannot be honoured: {reason}. Drop it.")
+
+    def _unusable_options(self) -> Iterator[tuple[str, str]]:
+        """Yield each option that the learner, base and features would ignore, with the reason."""
+        is_cost_svm = self.learner == "cost-svm"
+        if not self.reads_costs:
+            for name in ("costs_from", "costs_col"):
+                yield name, f"--learner {self.learner} uses no costs"
+        if self.costs_from:
+            yield "costs_col", "the costs already come from --costs-from"
+
+        if is_cost_svm:
+            yield "base", "--learner cost-svm has no base classifier"
+        else:
+            yield "regulariser", "only --learner cost-svm has a choice of regulariser"
+        if self.learner != "split":
+            yield "max_combination", "only --learner split has combinations"
+
+        if is_cost_svm or not self.has_built_in_base or self.base == "naive-bayes":
+            yield "max_weights", "only --base svm and logistic are pruned to a budget"
+        if self.has_built_in_base:
+            yield "base_param", "only a scikit-learn --base has parameters"
+        else:
+            yield "c", "a scikit-learn --base takes --base-param"
+
+        if self.text_col:
+            for name in ("max_categories", "fill_missing"):
+                yield name, "there is no --features-col"
+        else:
+            for name in ("word_ngrams", "char_ngrams", "max_features", "term_weights"):
+                yield name, "there is no --text-col"

@@ -1,10 +1,12 @@
-"""``--output-tables``: saving a job's tables in the catalog, over nobody else's."""
+"""Saving the tables of an output in Spark's catalog, for `--output-tables`.
+
+Only a table that hierspark wrote is ever replaced, and never one that the job reads.
+"""
 
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from pyspark.errors import PySparkException
@@ -12,28 +14,43 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from hierspark.errors import HiersparkError, InputError, describe
-from hierspark.spark.runtime.columns import first_line, quoted
+from hierspark.io.location import is_inside
+from hierspark.spark.runtime.columns import quoted
 
-# The first column carries both marks, so they are saved in one step with the rows. Iceberg keeps
-# of a column's metadata only the comment, and tables of earlier versions have only the key.
-_MARK = "written_by_hierspark"
-_COMMENT = "Written by hierspark."
-_NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()\n\t=]")  # in a column's name, on Delta
+# A table is marked as hierspark's in the metadata of its first column, which is saved in one step
+# with the rows. There are two marks: Iceberg keeps only the comment, and hierspark 0.2 wrote only
+# the key.
+_MARK_KEY = "written_by_hierspark"
+_MARK_COMMENT = "Written by hierspark."
+# Delta allows these characters in a column's name only with column mapping.
+_NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
 
 
 @dataclass(frozen=True)
 class Catalog:
-    """The tables whose names start with `prefix`.
+    """The catalog tables of one job.
 
-    One that the job reads is never replaced: by its name or a view among the `inputs`, or by a URI
-    among the `input_files`.
+    The methods take the path of a table within the output. With the prefix `shop.run`, the path
+    `train/nodes` is saved as `shop.run_train_nodes`.
+
+    Attributes
+    ----------
+    spark : SparkSession
+    prefix : str
+        The value of `--output-tables`. Construction checks that its schema exists.
+    overwrite : bool
+        Whether tables that hierspark wrote earlier may be replaced.
+    input_tables : list of str
+        The tables and views that the job reads.
+    input_uris : list of str
+        The files, folders and globs that the job reads.
     """
 
     spark: SparkSession
     prefix: str
     overwrite: bool
-    inputs: list[str]
-    input_files: list[str] = field(default_factory=list)
+    input_tables: list[str]
+    input_uris: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"((\w+|`[^`]+`)\.){0,2}\w*", self.prefix):
@@ -44,12 +61,12 @@ class Catalog:
         try:
             self.spark.sql(f"SHOW TABLES {'IN ' + schema if schema else ''}").collect()
         except PySparkException as error:
-            raise InputError(f"--output-tables {self.prefix}: {first_line(error)}") from error
+            raise InputError(f"--output-tables {self.prefix}: {describe(error)}") from error
 
     def check(self, path: str) -> None:
-        """Refuse, before anything is published, the table for `path` if it cannot be saved."""
-        name = self._name(path)
-        if any(_is_same(name, other) for other in self.inputs):
+        """Raise `InputError` if the table may not be saved. Call it before publishing anything."""
+        name = self._table_name(path)
+        if any(_may_be_same_table(name, table) for table in self.input_tables):
             raise InputError(f"The table {name} is also an input. Change --output-tables.")
         if not self.spark.catalog.tableExists(name):
             return
@@ -69,14 +86,11 @@ class Catalog:
             )
 
     def save(self, path: str, rows: DataFrame) -> None:
-        """Save the table whose folder is at `path` within the output."""
-        name, first = self._name(path), rows.schema[0]
-        comment = f"{first.metadata.get('comment', '').removesuffix(_COMMENT).strip()} {_COMMENT}"
-        metadata = first.metadata | {_MARK: True, "comment": comment.strip()}
-        columns = [quoted(each) for each in rows.columns]
-        marked = rows.select(columns[0].alias(first.name, metadata=metadata), *columns[1:])
-        writer = marked.write.mode("overwrite" if self.overwrite else "error")
-        # Only where needed, since older readers cannot open such a table. Other formats ignore it.
+        """Save the rows as a table that is marked as hierspark's, or raise `HiersparkError`."""
+        name = self._table_name(path)
+        writer = _with_mark(rows).write.mode("overwrite" if self.overwrite else "error")
+        # Only where needed, since older Delta readers cannot open such a table. Other formats
+        # ignore the option.
         if any(map(_NEEDS_COLUMN_MAPPING.search, _field_names(rows.schema))):
             writer = writer.option("delta.columnMapping.mode", "name")
         try:
@@ -84,65 +98,76 @@ class Catalog:
         except Exception as error:
             raise HiersparkError(f"The table {name} was not saved: {describe(error)}") from error
 
+    def _table_name(self, path: str) -> str:
+        separator = "" if self.prefix.endswith((".", "_")) or not self.prefix else "_"
+        return self.prefix + separator + re.sub(r"\W", "_", path)
+
     def _is_behind_a_view(self, name: str) -> bool:
-        """By the inputs' query plans, since formats such as Iceberg list no input files."""
-        for other in filter(self.spark.catalog.tableExists, self.inputs):
-            plan = self.spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {other}").collect()[0][0]
-            read = re.findall(r"SubqueryAlias (.+\..+)", plan)
-            if any(_is_same(name, each.strip()) for each in read):
+        """Return whether an input view reads the table."""
+        # The query plan is searched, because formats such as Iceberg list no input files.
+        for view in filter(self.spark.catalog.tableExists, self.input_tables):
+            plan = self.spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0][0]
+            tables_read = re.findall(r"SubqueryAlias (.+\..+)", plan)
+            if any(_may_be_same_table(name, table.strip()) for table in tables_read):
                 return True
         return False
 
     def _holds_an_input_file(self, name: str) -> bool:
-        if not self.input_files:
+        """Return whether an input lies in the table's folder, or is one of its files."""
+        if not self.input_uris:
             return False
-        files = {file for uri in self.input_files for file in _spellings(uri)}
-        facts = self.spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()
-        if uris := [row[1] for row in facts if row[0] == "Location" and "/" in row[1]]:
-            folders = _spellings(uris[-1])
-            return any(_is_inside(file, folder) for file in files for folder in folders)
-        return any(files & _spellings(uri) for uri in self.spark.table(name).inputFiles())
-
-    def _name(self, path: str) -> str:
-        joint = "" if self.prefix.endswith((".", "_")) or not self.prefix else "_"
-        return self.prefix + joint + re.sub(r"\W", "_", path)
+        inputs = {path for uri in self.input_uris for path in _possible_paths(uri)}
+        details = self.spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()
+        # A column may be called Location too, but its type has no slash.
+        locations = [row[1] for row in details if row[0] == "Location" and "/" in row[1]]
+        if locations:
+            folders = _possible_paths(locations[-1])
+            return any(is_inside(path, folder) for path in inputs for folder in folders)
+        return any(inputs & _possible_paths(uri) for uri in self.spark.table(name).inputFiles())
 
 
-def _is_same(first: str, second: str) -> bool:
-    """Whether two names may mean one table: they agree in all the parts that both give."""
-    parts = (reversed(name.replace("`", "").lower().split(".")) for name in (first, second))
-    return all(a == b for a, b in zip(*parts, strict=False))
+def _may_be_same_table(first: str, second: str) -> bool:
+    """Return whether two names agree in all the parts that both give, as `a.rows` and `rows` do."""
+    first_parts, second_parts = (
+        reversed(name.replace("`", "").lower().split(".")) for name in (first, second)
+    )
+    return all(left == right for left, right in zip(first_parts, second_parts, strict=False))
+
+
+def _with_mark(rows: DataFrame) -> DataFrame:
+    first = rows.schema[0]
+    own_comment = first.metadata.get("comment", "").removesuffix(_MARK_COMMENT).strip()
+    marks = {_MARK_KEY: True, "comment": f"{own_comment} {_MARK_COMMENT}".strip()}
+    marked = quoted(first.name).alias(first.name, metadata=first.metadata | marks)
+    return rows.select(marked, *map(quoted, rows.columns[1:]))
 
 
 def _is_marked(schema: T.StructType) -> bool:
     metadata = schema[0].metadata if len(schema) else {}
-    return _MARK in metadata or metadata.get("comment", "").endswith(_COMMENT)
+    return _MARK_KEY in metadata or metadata.get("comment", "").endswith(_MARK_COMMENT)
 
 
-def _field_names(kind: T.DataType) -> Iterator[str]:
-    """The names of the columns, and of the fields nested in them."""
-    if isinstance(kind, T.StructType):
-        for each in kind:
-            yield each.name
-            yield from _field_names(each.dataType)
-    elif isinstance(kind, T.ArrayType):
-        yield from _field_names(kind.elementType)
-    elif isinstance(kind, T.MapType):
-        yield from _field_names(kind.keyType)
-        yield from _field_names(kind.valueType)
+def _field_names(data_type: T.DataType) -> Iterator[str]:
+    """Yield the names of a schema's columns, and of all the fields nested in them."""
+    if isinstance(data_type, T.StructType):
+        for struct_field in data_type:
+            yield struct_field.name
+            yield from _field_names(struct_field.dataType)
+    elif isinstance(data_type, T.ArrayType):
+        yield from _field_names(data_type.elementType)
+    elif isinstance(data_type, T.MapType):
+        yield from _field_names(data_type.keyType)
+        yield from _field_names(data_type.valueType)
 
 
-def _spellings(uri: str) -> set[tuple[str, ...]]:
-    """A URI's host and folders, as written and unescaped. One store may have several schemes."""
-    rest = re.sub(r"^[a-zA-Z][\w+.-]*:", "", uri)
-    paths = {rest, unquote(rest)}
+def _possible_paths(uri: str) -> set[tuple[str, ...]]:
+    """Return the paths that a URI may mean, without its scheme and split at their slashes.
+
+    This is looser than `Location.contains`, because a catalog may report a table's folder
+    percent-encoded, through a symbolic link, or under any scheme of its store.
+    """
+    path = re.sub(r"^[a-zA-Z][\w+.-]*:", "", uri)
+    paths = {path, unquote(path)}
     if uri.startswith(("file:", "/")):
         paths |= set(map(os.path.realpath, paths))
     return {tuple(filter(None, path.split("/"))) for path in paths}
-
-
-def _is_inside(file: tuple[str, ...], folder: tuple[str, ...]) -> bool:
-    """Whether `file`, taken literally or as a glob, is the folder or lies in it."""
-    return len(file) >= len(folder) and all(
-        name == part or fnmatchcase(name, part) for name, part in zip(folder, file, strict=False)
-    )

@@ -1,7 +1,9 @@
-"""``cross-validate``: predict each fold with a model of the others, and evaluate them together."""
+"""The job `cross-validate`: predict each fold with a model of the others, and evaluate them all."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -23,81 +25,99 @@ from hierspark.spark.runtime.arrow import TaskTable
 from hierspark.spark.training.train import train
 from hierspark.taxonomy import Taxonomy
 
-_FOLD = "fold"
+_FOLD = "fold"  # the column of predictions/ that holds a row's fold
 
 
 def cross_validate(
-    job: CrossValidateJob, rows: DataFrame, taxonomy: Taxonomy, out: Output
+    job: CrossValidateJob,
+    rows: DataFrame,
+    taxonomy: Taxonomy,
+    out: Output,
+    earlier_runs: pd.DataFrame | None,
 ) -> Outcome:
-    """Write the out-of-fold ``predictions/``, and all that ``evaluate`` writes of them."""
-    has_id = job.id_col != "id" or bool(columns.lookup(rows, "id"))
-    evaluation = replace(
+    """Write the out-of-fold `predictions/`, and everything that `evaluate` writes about them.
+
+    `earlier_runs` is the history that the evaluation extends.
+    """
+    # The model's own predictions come first among the classifiers.
+    evaluate_options = replace(
         job,
         prediction_col=("prediction", *job.prediction_col),
         confidence_col=("confidence", *job.confidence_col),
         scores_col=("scores" if job.scores else "", *job.scores_col),
         label_map=maps_of_others(job, [*job.prediction_col, *job.joined]),
     )
-    unscored = replace(evaluation, scores_col=("", *job.scores_col))
-    dry_run(out.cluster, rows.withColumn(_FOLD, F.lit(0)), taxonomy, unscored)
-    predict = PredictOptions.of(
-        job.values(DecodeOptions) | job.values(RowOptions) | {"keep_col": _passed_on(job, rows)}
+    without_own_scores = replace(evaluate_options, scores_col=("", *job.scores_col))
+    dry_run(out.cluster, rows.withColumn(_FOLD, F.lit(0)), taxonomy, without_own_scores)
+
+    has_id = job.id_col != "id" or bool(columns.lookup(rows, "id"))
+    _predict_folds(job, rows, _assign_folds(job, rows, has_id), taxonomy, out)
+
+    predictions = out.read("predictions")
+    if has_id:  # then the two columns were written as `id` and `label`, whatever their names were
+        own_names = {job.id_col: F.col("id"), job.label_col: F.col("label")}
+        predictions = predictions.withColumns(own_names)
+    outcome = evaluation_step(evaluate_options, predictions, taxonomy, out, earlier_runs)
+    return replace(outcome, summary=f"Cross-validated in {job.folds} folds.\n{outcome.summary}")
+
+
+def _assign_folds(job: CrossValidateJob, rows: DataFrame, has_id: bool) -> Column:
+    """Number each row's fold by a seeded hash of its id, or else of all its columns."""
+    if has_id:
+        hashed = [columns.as_text(rows, job.id_col, "id_col")]
+    else:
+        hashed = [_hashable(field) for field in rows.schema]
+    row_hash = F.xxhash64(F.lit(_FOLD), F.lit(job.seed).cast("long"), *hashed)
+    return F.pmod(row_hash, F.lit(job.folds))
+
+
+def _hashable(field: T.StructField) -> Column:
+    """Return a column in a form that Spark will hash. It refuses to hash a map."""
+    column = columns.quoted(field.name)
+    return F.to_json(column) if "map<" in field.dataType.simpleString() else column
+
+
+def _predict_folds(
+    job: CrossValidateJob, rows: DataFrame, fold: Column, taxonomy: Taxonomy, out: Output
+) -> None:
+    """Train without each fold in turn, and add the predictions for that fold to `predictions/`."""
+    options = PredictOptions.of(
+        job.values(DecodeOptions) | job.values(RowOptions) | {"keep_col": _kept_columns(job, rows)}
     )
-    fold = _fold_of(rows, job, has_id)
-    sizes = dict(zip(*arrow.collect(rows.groupBy(fold).count()).to_pydict().values(), strict=True))
-    if len(sizes) < job.folds:
+    counts = arrow.collect(rows.groupBy(fold.alias(_FOLD)).count())
+    fold_sizes = {row[_FOLD]: row["count"] for row in counts.to_pylist()}
+    if len(fold_sizes) < job.folds:
         raise InputError(f"There are too few distinct rows for {job.folds} folds. Lower --folds.")
 
     for number in range(job.folds):
         log.info(f"[{number + 1}/{job.folds}] fold {number}")
         with out.cluster.briefly() as cluster:
             model, _ = train(cluster, rows.where(fold != number), taxonomy, job)
-            predictor = Predictor.of_model(rows.where(fold == number), model, predict)
-            table = _with_fold(predictor.table(cluster, predict), number)
+            predictor = Predictor.of_model(rows.where(fold == number), model, options)
+            table = _with_fold_column(predictor.table(cluster, options), number)
             with cluster.stage("Predicting"):
-                out.write_all("predictions", table, sizes[number])
-
-    predicted = out.read("predictions")
-    if has_id:
-        predicted = predicted.withColumns({job.id_col: F.col("id"), job.label_col: F.col("label")})
-    outcome = evaluation_step(evaluation, predicted, taxonomy, out)
-    return replace(outcome, summary=f"Cross-validated in {job.folds} folds.\n{outcome.summary}")
+                out.write_all("predictions", table, fold_sizes[number])
 
 
-def _with_fold(table: TaskTable, number: int) -> TaskTable:
-    task, fold = table.task, pa.scalar(number, pa.int32())
-    return TaskTable(
-        table.source,
-        lambda batches: ([*each, pa.repeat(fold, len(each[0]))] for each in task(batches)),
-        T.StructType([*table.schema, T.StructField(_FOLD, T.IntegerType())]),
-    )
-
-
-def _fold_of(rows: DataFrame, job: CrossValidateJob, has_id: bool) -> Column:
-    """By a seeded hash of the id, or else of the row. Equal ones share a fold."""
-    if has_id:
-        key = [columns.spelled(rows, job.id_col, "id_col")]
-    else:
-        key = [
-            F.to_json(columns.quoted(field.name))  # Spark refuses to hash a map
-            if "map<" in field.dataType.simpleString()
-            else columns.quoted(field.name)
-            for field in rows.schema
-        ]
-    return F.pmod(F.xxhash64(F.lit(_FOLD), F.lit(job.seed).cast("long"), *key), F.lit(job.folds))
-
-
-def _passed_on(job: CrossValidateJob, rows: DataFrame) -> tuple[str, ...]:
-    """The kept columns, and those of the input that the evaluation reads."""
-    read = (
-        *job.slice_col,
-        *job.prediction_col,
-        *job.confidence_col,
-        *job.scores_col,
-        job.weight_col,
-    )
-    names = [name for name in read if name and name not in (job.id_col, job.label_col, _FOLD)]
-    is_kept = _FOLD in job.keep_col or not columns.lookup(rows, job.id_col)
-    if is_kept and columns.lookup(rows, _FOLD):
+def _kept_columns(job: CrossValidateJob, rows: DataFrame) -> tuple[str, ...]:
+    """List the columns to copy to `predictions/`: `--keep-col`, and what the evaluation reads."""
+    # Without an id, every column of the input is copied.
+    copies_fold = _FOLD in job.keep_col or not columns.lookup(rows, job.id_col)
+    if copies_fold and columns.lookup(rows, _FOLD):
         raise InputError(f"The input's column {_FOLD!r} is also an output column. Rename it.")
-    return (*job.keep_col, *names)
+    read = [*job.slice_col, *job.prediction_col, *job.confidence_col, *job.scores_col]
+    written_anyway = (job.id_col, job.label_col, _FOLD)
+    needed = [name for name in [*read, job.weight_col] if name and name not in written_anyway]
+    return (*job.keep_col, *needed)
+
+
+def _with_fold_column(table: TaskTable, number: int) -> TaskTable:
+    predict = table.task  # the closure is sent to executors, so it must not hold the DataFrame
+    fold = pa.scalar(number, pa.int32())
+
+    def predict_with_fold(batches: Iterator[Sequence[pa.Array]]) -> Iterator[list[pa.Array]]:
+        for arrays in predict(batches):
+            yield [*arrays, pa.repeat(fold, len(arrays[0]))]
+
+    schema = T.StructType([*table.schema, T.StructField(_FOLD, T.IntegerType())])
+    return TaskTable(table.source, predict_with_fold, schema)

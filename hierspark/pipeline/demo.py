@@ -1,10 +1,10 @@
-"""``demo``: the whole pipeline on real data, with nothing to prepare."""
+"""The job `demo`: a `run` on the ICD-10-CM sample data, and a short account of its results."""
 
 import tempfile
 import textwrap
 from pathlib import Path
 
-import pyarrow as pa
+import pandas as pd
 
 from hierspark import datasets
 from hierspark.io.location import ArrowLocation, Location
@@ -15,10 +15,11 @@ from hierspark.pipeline.outcome import Outcome
 from hierspark.report.progress import log, stage
 
 _DEFAULT_OUTPUT = "demo-output"
+_LINE_WIDTH = 96
 
 
 def demo(job: DemoJob) -> Outcome:
-    """Build the corpus, run every step on it, and tell the story in a few lines."""
+    """Build the corpus, run every step on it, and summarise the metrics and some predictions."""
     log.info("hierspark demo: from the wording of a diagnosis to its ICD-10-CM category")
     output = ArrowLocation.of(job.output or _DEFAULT_OUTPUT)
     with tempfile.TemporaryDirectory(prefix="hierspark-demo-") as folder:
@@ -39,55 +40,60 @@ def demo(job: DemoJob) -> Outcome:
             },
         }
         launch(RunJob.of(settings))
-    parts = _risk(output), _examples(output), _files(output), textwrap.fill(datasets.CREDIT, 96)
-    return Outcome("\n" + "\n\n".join(parts))
+    sections = [
+        _describe_metrics(output),
+        _describe_predictions(output),
+        _describe_files(output),
+        textwrap.fill(datasets.CREDIT, _LINE_WIDTH),
+    ]
+    return Outcome("\n" + "\n\n".join(sections))
 
 
-def _table(step: Location, name: str) -> pa.Table:
-    return StoredOutput.open(step, name).read_table(name)
+def _read_table(step: Location, name: str) -> pd.DataFrame:
+    return StoredOutput.open(step, needs=name).read_table(name).to_pandas()
 
 
-def _risk(output: Location) -> str:
-    metrics = _table(output / "evaluate", "metrics").to_pylist()
-    value = {(row["classifier"], row["metric"]): row["value"] for row in metrics}
-    risk, root = (value[name, "calibrated_risk"] for name in ("prediction", "baseline_root"))
-    trained = StoredOutput.open(output / "train", "nodes").record["rows"]["used"]
+def _describe_metrics(output: Location) -> str:
+    metrics = _read_table(output / "evaluate", "metrics")
+    values = metrics.set_index(["classifier", "metric"]).value
+    risk = values["prediction", "calibrated_risk"]
+    root_risk = values["baseline_root", "calibrated_risk"]
+    n_trained = StoredOutput.open(output / "train", needs="nodes").record["rows"]["used"]
     return (
-        f"Trained on {trained:,} wordings and tested on {metrics[0]['rows']:,} others.\n"
-        f"  calibrated risk    {risk:.2f} nats, against {root:.2f} for always answering the root "
-        f"({1 - risk / root:.0%} less)\n"
-        f"  accuracy           {value['prediction', 'accuracy']:.1%}\n"
-        f"  hierarchical F1    {value['prediction', 'h_f1']:.3f}"
+        f"Trained on {n_trained:,} wordings and tested on {metrics.rows[0]:,} others.\n"
+        f"  calibrated risk    {risk:.2f} nats, against {root_risk:.2f} for always answering the "
+        f"root ({1 - risk / root_risk:.0%} less)\n"
+        f"  accuracy           {values['prediction', 'accuracy']:.1%}\n"
+        f"  hierarchical F1    {values['prediction', 'h_f1']:.3f}"
     )
 
 
-def _examples(output: Location) -> str:
-    """Some exact answers, one that backed off, and one that is wrong."""
-    rows = _table(output / "predict", "predictions").sort_by("id").to_pandas()
-    nodes = _table(output / "predict", "nodes")
-    depth = dict(zip(nodes["node"].to_pylist(), nodes["depth"].to_pylist(), strict=True))
+def _describe_predictions(output: Location) -> str:
+    """Show two exact predictions, one that backed off to a broader node, and one that is wrong."""
+    rows = _read_table(output / "predict", "predictions").sort_values("id")
+    depth = _read_table(output / "predict", "nodes").set_index("node").depth
+    # Leave out texts that would not fit a line, and predictions of the root, which have no path.
     rows = rows[rows.text.str.len().between(20, 70) & (rows.prediction.map(depth) > 0)]
-    is_general = rows.prediction.map(depth) < rows.label.map(depth)
     is_exact = rows.prediction == rows.label
-    kinds = {
-        "exact": (is_exact, 2),
-        "backed off": (is_general, 1),
-        "wrong": (~is_exact & ~is_general, 1),
-    }
+    is_broader = rows.prediction.map(depth) < rows.label.map(depth)
+    groups = [
+        ("exact", rows[is_exact], 2),
+        ("backed off", rows[is_broader], 1),
+        ("wrong", rows[~is_exact & ~is_broader], 1),
+    ]
     lines = ["Some predictions. Where it is unsure, the model backs off to a broader node."]
-    for kind, (chosen, count) in kinds.items():
-        for row in rows[chosen].sample(min(count, chosen.sum()), random_state=0).itertuples():
-            truth = "" if kind == "exact" else f"; the truth is {row.label}"
-            path = textwrap.fill(row.path, 96, initial_indent=" " * 6, subsequent_indent=" " * 6)
+    for verdict, group, n_shown in groups:
+        for row in group.sample(min(n_shown, len(group)), random_state=0).itertuples():
+            truth = "" if verdict == "exact" else f"; the truth is {row.label}"
             lines += [
                 f'  "{row.text}"',
-                f"    -> {row.prediction} ({row.confidence:.0%} sure, {kind}{truth})",
-                path,
+                f"    -> {row.prediction} ({row.confidence:.0%} sure, {verdict}{truth})",
+                textwrap.indent(textwrap.fill(row.path, _LINE_WIDTH - 6), " " * 6),
             ]
     return "\n".join(lines)
 
 
-def _files(output: Location) -> str:
+def _describe_files(output: Location) -> str:
     return (
         f"The files are in {output}:\n"
         "  evaluate/report.html   the report: open it in a browser\n"

@@ -1,4 +1,4 @@
-"""Refusing at once what the evaluation would refuse only after all the training."""
+"""Checking an evaluation's rows and options before the training that precedes it."""
 
 import warnings
 
@@ -16,9 +16,12 @@ from hierspark.taxonomy import Taxonomy
 def dry_run(
     cluster: Cluster, rows: DataFrame, taxonomy: Taxonomy, options: EvaluateOptions
 ) -> None:
-    """Score always answering the root, which checks the labels, weights, columns and gates."""
-    root = {"prediction": F.lit(taxonomy.ids[0]), "confidence": F.lit(1.0)}
+    """Evaluate a classifier that always predicts the root, and discard the result.
+
+    This raises any error in the labels, weights, columns or gates that the real evaluation would.
+    """
+    always_root = {"prediction": F.lit(taxonomy.ids[0]), "confidence": F.lit(1.0)}
     log.info("Checking the rows and options, by scoring a trivial classifier")
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", HiersparkWarning)  # the real evaluation gives them
-        measure(cluster, rows.withColumns(root), taxonomy, options)
+        warnings.simplefilter("ignore", HiersparkWarning)  # the real evaluation repeats them
+        measure(cluster, rows.withColumns(always_root), taxonomy, options)

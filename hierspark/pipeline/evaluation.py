@@ -1,10 +1,14 @@
-"""An evaluation's result: showing it, writing it, and adding it to the history."""
+"""Running an evaluation, and showing, writing and recording its result.
+
+The job `evaluate` and the function `hierspark.evaluate` go through the same stages:
+`check_recording`, then `evaluate_rows`, and last the actions that `recorders` returns.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
@@ -13,13 +17,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.errors import HiersparkError
 from hierspark.evaluation.results import EvaluationTables
+from hierspark.io.record import without_secrets
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.jobs import EvaluateJob
+from hierspark.options.naming import python_names
 from hierspark.pipeline import history, tracking
-from hierspark.pipeline.job_sources import Sources
-from hierspark.pipeline.outcome import Outcome
+from hierspark.pipeline.job_sources import JobSources
+from hierspark.pipeline.outcome import Outcome, describe_failures
 from hierspark.pipeline.output import Output, open_output
-from hierspark.redaction import redact
 from hierspark.report.html import notebook_view, render_report
 from hierspark.report.summary import summarise
 from hierspark.spark.evaluation.measure import conclude, measure
@@ -32,15 +37,65 @@ from hierspark.taxonomy import Taxonomy
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(EvaluationTables):
-    """What `evaluate` found: pandas tables such as `metrics`, `cautions`, and `passed`."""
+    """The result of `hierspark.evaluate`: metrics, gates and explanations, as pandas tables.
+
+    Printing it gives a summary, and a notebook shows it as the full report. In the tables, `low`
+    and `high` bound a 95% interval, and an undefined number is NaN.
+
+    Attributes
+    ----------
+    metrics : pandas.DataFrame
+        A row for each `classifier` and `metric`, with its `value`, `low`, `high` and `rows`. The
+        classifiers include `baseline_root` and `baseline_constant`.
+    passed : bool
+        Whether every gate passed. True if there are no gates.
+    gates : pandas.DataFrame
+        The `value`, `threshold` and verdict `passed` of each `gate` and `classifier`.
+    comparisons : pandas.DataFrame
+        The paired `difference` between two classifiers in each `metric`, with its `p_value`.
+    slices : pandas.DataFrame
+        The metrics for each value of each `slice_col`.
+    per_node : pandas.DataFrame
+        Each classifier's `precision`, `recall`, `f1` and risk at each `node`.
+    subtrees : pandas.DataFrame
+        The subtrees that add most to each classifier's risk, with row ids as `examples`.
+    confusions : pandas.DataFrame
+        The costliest pairs of `label` and mistaken `prediction`, with row ids as `examples`.
+    changes : pandas.DataFrame
+        The subtrees and confusions whose risk differs most between two classifiers.
+    curve : pandas.DataFrame
+        The `coverage`, `correctness` and `specificity` at each `threshold` of confidence.
+    bounds : pandas.DataFrame
+        The bounds of Dekel (2009) on the estimators of the risk.
+    nodes : pandas.DataFrame
+        The taxonomy, with the counts and edge weights that the loss used.
+    cautions : list of str
+        What to know before trusting the figures, such as rare labels or invalid predictions.
+    facts : dict
+        The description of the run that goes into `run.json`, such as `rows` and `estimator`.
+
+    Examples
+    --------
+    >>> import hierspark
+    >>> taxonomy = hierspark.Taxonomy.from_edges([("tea", "food"), ("jam", "food")])
+    >>> rows = [("tea", "tea"), ("jam", "jam"), ("jam", "jam"), ("jam", "tea")] * 50
+    >>> df = spark.createDataFrame(rows, ["label", "prediction"])
+    >>> result = hierspark.evaluate(df, taxonomy, gate="accuracy>=0.9")
+    >>> result.passed
+    False
+    >>> result.confusions[["label", "prediction", "rows"]]
+      label prediction  rows
+    0   jam        tea    50
+    """
 
     _spark: SparkSession
     _options: EvaluateOptions
     _nodes: Nodes
-    _rows: DataFrame
-    _rejected: DataFrame | None
-    _earlier: pd.DataFrame | None
+    _input: DataFrame
+    _rejected: DataFrame | None  # the rows with invalid labels, if there are any
+    _earlier_runs: pd.DataFrame | None  # the history before this run, if there is one
 
+    @python_names(input="df")
     def write(
         self,
         output: str | os.PathLike[str],
@@ -48,16 +103,50 @@ class Evaluation(EvaluationTables):
         overwrite: bool = False,
         output_tables: str | None = None,
     ) -> None:
-        """Write what the ``evaluate`` job writes: the tables, the report and ``run.json``."""
-        where = {"output": output, "overwrite": overwrite, "output_tables": output_tables}
-        job = EvaluateJob.of(self._options.values(EvaluateOptions) | where | {"input": "DataFrame"})
-        sources = Sources(self._spark, self._options.sources, job.small_files, [self._rows])
+        """Write the folder that the `evaluate` job writes: the tables, the report and `run.json`.
+
+        The folder appears whole or not at all. The session that evaluated must still be running.
+
+        Parameters
+        ----------
+        output : str or path
+            The folder to write.
+        overwrite : bool, default=False
+            Whether to replace an earlier output of hierspark. Other files are never replaced.
+        output_tables : str, optional
+            A prefix such as `"schema.eval"`. Each table is then also saved in the catalog, as
+            `schema.eval_metrics` and so on.
+
+        Raises
+        ------
+        InputError
+            If the folder or a table may not be replaced. Nothing is written.
+        HiersparkError
+            If the folder was written, but a table could not be saved in the catalog.
+
+        Examples
+        --------
+        >>> import hierspark
+        >>> import pandas as pd
+        >>> taxonomy = hierspark.Taxonomy.from_edges([("tea", "food"), ("jam", "food")])
+        >>> rows = [("tea", "tea"), ("jam", "jam"), ("jam", "tea")] * 50
+        >>> df = spark.createDataFrame(rows, ["label", "prediction"])
+        >>> hierspark.evaluate(df, taxonomy).write("evaluation")
+        >>> pd.read_parquet("evaluation/metrics").columns.tolist()
+        ['classifier', 'metric', 'value', 'low', 'high', 'rows']
+        """
+        job = EvaluateJob(
+            **self._options.values(EvaluateOptions),
+            input=("DataFrame",),  # required of a job, and only shown in run.json
+            output=output,  # type: ignore[arg-type]
+            overwrite=overwrite,
+            output_tables=output_tables,
+        )
+        sources = JobSources(self._spark, self._options.sources, job.small_files, [self._input])
         with open_output(self._spark, job, sources) as out:
             _write(self, out)
         if out.failures:
-            raise HiersparkError(
-                "\n  ".join(["The output is published, but not all was recorded.", *out.failures])
-            )
+            raise HiersparkError(describe_failures(out.failures))
 
     def __repr__(self) -> str:
         return summarise(self)
@@ -67,72 +156,97 @@ class Evaluation(EvaluationTables):
 
     @cached_property
     def _attempt(self) -> pa.Table:
+        """The rows that this evaluation adds to a history."""
         return new_attempt(self.tables()["metrics"], passed=self.passed, **self.facts)
 
     @cached_property
     def _report(self) -> str:
-        if not self._options.history:
+        """The HTML report. With a history, it charts the earlier runs and this one."""
+        if self._earlier_runs is None:
             return render_report(self, None)
-        runs = latest_attempts(self._attempt, self._options.history)
-        if self._earlier is not None:
-            runs = _with_run(self._earlier, runs)
-        return render_report(self, runs)
+        this_run = latest_attempts(self._attempt, self._options.history)
+        return render_report(self, _add_run(self._earlier_runs, this_run))
 
 
-def check_recording(spark: SparkSession, options: EvaluateOptions) -> None:
-    """Refuse, before the work, a history or an MLflow store that cannot take the result."""
-    if options.history:
-        history.check(options.history, spark)
+def check_recording(spark: SparkSession, options: EvaluateOptions) -> pd.DataFrame | None:
+    """Check, before any work is done, that the history and MLflow can take the result.
+
+    Returns
+    -------
+    earlier_runs : pandas.DataFrame or None
+        The runs in the history so far, for `evaluate_rows`. None if no history is kept.
+    """
+    earlier_runs = history.open_history(options.history, spark) if options.history else None
     if options.mlflow_experiment:
         tracking.check_experiment(options.mlflow_experiment)
+    return earlier_runs
 
 
 def evaluate_rows(
-    cluster: Cluster, rows: DataFrame, taxonomy: Taxonomy, options: EvaluateOptions
+    cluster: Cluster,
+    rows: DataFrame,
+    taxonomy: Taxonomy,
+    options: EvaluateOptions,
+    earlier_runs: pd.DataFrame | None = None,
 ) -> Evaluation:
-    """Evaluate. Call `check_recording` first, if the result is to be recorded."""
-    stored = history.read_rows(options.history, cluster.spark) if options.history else None
-    earlier = latest_attempts(stored, options.history) if stored else None
+    """Evaluate the predictions in `rows`. `earlier_runs` is the result of `check_recording`."""
+    if options.history and earlier_runs is None:
+        earlier_runs = history.open_history(options.history, cluster.spark)
+    assessment, outcomes = measure(cluster, rows, taxonomy, options)
+    tables = conclude(cluster, assessment, outcomes)
 
-    found, outcomes = measure(cluster, rows, taxonomy, options)
-    findings, label_counts = conclude(cluster, found, outcomes), found.label_counts
-    if (
-        earlier is not None
-        and len(earlier)
-        and not found.weighting.is_own
-        and (earlier.marginals_fingerprint.iloc[-1] != findings.facts["marginals_fingerprint"])
-    ):
-        findings.cautions.append(
-            "The last run in the history had other marginals, so its risks and these cannot be "
-            "compared."
-        )
-    facts = {k: redact(v) if isinstance(v, str) else v for k, v in findings.facts.items()}
-    findings = replace(findings, cautions=list(map(redact, findings.cautions)), facts=facts)
+    cautions = list(tables.cautions)
+    if earlier_runs is not None and len(earlier_runs) and not assessment.weighting.is_own:
+        last_fingerprint = earlier_runs.marginals_fingerprint.iloc[-1]
+        if last_fingerprint != tables.facts["marginals_fingerprint"]:
+            cautions.append(
+                "The last run in the history had other marginals, so its risks and these cannot be "
+                "compared."
+            )
+    rejected = None
+    if assessment.label_counts.rejected_rows:
+        rejected = rejected_rows(rows, label_of(rows, options), assessment.label_counts)
+    # Redacted once, here, because these go to the report, run.json, the history and MLflow.
+    redacted = without_secrets({"cautions": cautions, "facts": tables.facts})
     return Evaluation(
-        **vars(findings),
+        **vars(tables) | redacted,
         _spark=cluster.spark,
         _options=options,
-        _nodes=found.weighting.nodes,
-        _rows=rows,
-        _rejected=rejected_rows(rows, label_of(rows, options), label_counts)
-        if label_counts.rejected_rows
-        else None,
-        _earlier=earlier,
+        _nodes=assessment.weighting.nodes,
+        _input=rows,
+        _rejected=rejected,
+        _earlier_runs=earlier_runs,
     )
 
 
+def recorders(result: Evaluation) -> list[Callable[[], None]]:
+    """Return the actions that add a result to the history and to MLflow, if its options ask.
+
+    They are separate so that one can fail, with a `HiersparkError`, and the other still run.
+    """
+    actions: list[Callable[[], None]] = []
+    if source := result._options.history:
+        actions.append(lambda: history.append(source, result._spark, result._attempt))
+    if experiment := result._options.mlflow_experiment:
+        actions.append(lambda: tracking.log_run(experiment, result, result._report))
+    return actions
+
+
 def evaluation_step(
-    job: EvaluateOptions, rows: DataFrame, taxonomy: Taxonomy, out: Output
+    options: EvaluateOptions,
+    rows: DataFrame,
+    taxonomy: Taxonomy,
+    out: Output,
+    earlier_runs: pd.DataFrame | None,
 ) -> Outcome:
-    """Score predictions into `out`, and record the result once that is published."""
-    result = evaluate_rows(out.cluster, rows, taxonomy, job)
+    """Evaluate as a job does: write the result to `out`, and record it once that is published."""
+    result = evaluate_rows(out.cluster, rows, taxonomy, options, earlier_runs)
     _write(result, out)
-    out.once_published.extend(recorders(result))
-    return Outcome(repr(result), result.passed)
+    out.after_publishing.extend(recorders(result))
+    return Outcome(summarise(result), result.passed)
 
 
 def _write(result: Evaluation, out: Output) -> None:
-    """Fill `out`. ``run.json`` holds the verdict, as a cluster may hide the exit code."""
     tables = result.tables()
     for name, table in tables.items():
         out.write(name, table)
@@ -140,27 +254,15 @@ def _write(result: Evaluation, out: Output) -> None:
     if result._rejected is not None:
         out.write_all("rejected", result._rejected, result.facts["rows"]["rejected"])
     (out.folder / "report.html").write(result._report.encode())
+    # The verdict goes into run.json too, because a cluster may hide the exit code.
     gates = tables["gates"].to_pylist()
     out.finish(passed=result.passed, gates=gates, cautions=result.cautions, **result.facts)
 
 
-def recorders(result: Evaluation) -> list[Callable[[], None]]:
-    """An action for the history and one for MLflow, where the options ask for them.
-
-    One that fails raises a `HiersparkError` that says what was not recorded.
-    """
-    options, actions = result._options, list[Callable[[], None]]()
-    if source := options.history:
-        actions.append(lambda: history.append(source, result._spark, result._attempt))
-    if experiment := options.mlflow_experiment:
-        actions.append(lambda: tracking.log_run(experiment, result, result._report))
-    return actions
-
-
-def _with_run(earlier: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
-    """A rerun takes the place of its earlier attempt."""
-    places = {run_id: at for at, run_id in enumerate(dict.fromkeys([*earlier.run_id, *run.run_id]))}
-    both = pd.concat([earlier[~earlier.run_id.isin(run.run_id)], run])
-    return both.sort_values(
-        "run_id", key=lambda ids: ids.map(places), kind="stable", ignore_index=True
-    )
+def _add_run(earlier_runs: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
+    """Add a run to the end of a history, or in the place of an earlier one with its run id."""
+    if earlier_runs.empty:
+        return run
+    runs = dict(list(earlier_runs.groupby("run_id", sort=False)))
+    runs[run.run_id.iloc[0]] = run
+    return pd.concat(runs.values(), ignore_index=True)

@@ -1,4 +1,7 @@
-"""Fetching a taxonomy, or a file about one, that this machine's disk does not hold."""
+"""Fetching a taxonomy, a table of names or a label map that is not on the local disk.
+
+The taxonomy readers import this module by name, because it lies above them and may load pyspark.
+"""
 
 from importlib.util import find_spec
 from typing import Any
@@ -12,7 +15,19 @@ from hierspark.taxonomy.readers.files import read_file
 
 
 def fetch(source: Any, options: TaxonomyOptions) -> bytes | pa.Table:
-    """Through the running session, or with none, through Arrow."""
+    """Fetch a source through the running SparkSession, or through Arrow if there is none.
+
+    Parameters
+    ----------
+    source : str or DataFrame
+        A URL, `table:NAME`, or a Spark DataFrame.
+    options : TaxonomyOptions
+
+    Returns
+    -------
+    bytes or pyarrow.Table
+        The contents of a file, or the rows of a table.
+    """
     if find_spec("pyspark"):
         from hierspark.spark.io import small_sources
         from hierspark.spark.runtime.session import running_session

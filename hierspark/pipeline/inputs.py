@@ -1,4 +1,4 @@
-"""A job's rows and its taxonomy, as every step wants them."""
+"""Preparing the rows and the taxonomy that a job or a Python function works on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,27 +24,39 @@ from hierspark.taxonomy import Taxonomy
 
 @dataclass(frozen=True)
 class Inputs:
-    """Tables whose labels are in one column, under today's ids, and their `taxonomy`."""
+    """The prepared rows of a job, and their taxonomy.
+
+    Attributes
+    ----------
+    tables : list of DataFrame
+        The rows of `--input`, and then any of `--test-input`. Their labels are in one column, and
+        `--label-map` has been applied to them.
+    taxonomy : Taxonomy
+    """
 
     tables: list[DataFrame]
     taxonomy: Taxonomy
 
 
 def read_rows(spark: SparkSession, sources: Sequence[str], options: RowOptions) -> DataFrame:
-    """The rows that meet ``--where``, with any level columns joined into a label."""
+    """Read files or catalog tables as one DataFrame, and apply `chosen_rows` to it."""
     return chosen_rows(read_sources(spark, sources, options), options)
 
 
-def chosen_rows(frame: DataFrame, options: RowOptions) -> DataFrame:
-    """As `read_rows`, for a DataFrame."""
-    return columns.where(with_level_labels(frame, options), options.where)
+def chosen_rows(df: DataFrame, options: RowOptions) -> DataFrame:
+    """Join any `--level-cols` into one label, and keep the rows that meet `--where`."""
+    return columns.where(with_level_labels(df, options), options.where)
 
 
 def with_taxonomy(
     tables: list[DataFrame], taxonomy: Taxonomy | None, options: RowOptions
 ) -> Inputs:
-    """Where none is given, that of a stored output which the job reads, else the labels' own."""
-    if not options.has_classifiers:  # else the evaluation checks, once it knows their names
+    """Apply `--label-map` to the tables, and settle which taxonomy their labels belong to.
+
+    If `taxonomy` is None, it is taken from `--model`, `--marginals` or `--costs-from`. Failing
+    that, it is built from the paths in the labels.
+    """
+    if not options.has_classifiers:  # an evaluation checks this once it knows their names
         require_mapped_columns(options, [])
     taxonomy = taxonomy or _stored_taxonomy(tables[0].sparkSession, options)
     tables = [with_mapped_labels(table, options, taxonomy) for table in tables]
@@ -55,7 +67,9 @@ def with_taxonomy(
 
 
 def _stored_taxonomy(spark: SparkSession, options: RowOptions) -> Taxonomy | None:
+    """Read the taxonomy of an output of another job that the options name, if there is one."""
     if isinstance(options, PredictJob) and options.model:
         return read_marginals(locate(spark, options.model)).taxonomy
-    stored = options.stored_outputs  # any will do, as the job refuses those that disagree
-    return read_nodes(spark, stored.popitem()[1]).given.taxonomy if stored else None
+    outputs = list(options.stored_outputs.values())
+    # Any of them will do, because the job later refuses those whose taxonomy differs.
+    return read_nodes(spark, outputs[-1]).given.taxonomy if outputs else None

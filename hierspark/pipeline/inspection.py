@@ -1,10 +1,15 @@
-"""``taxonomy``: describe, audit, compare and export a taxonomy. A local file needs no Spark."""
+"""The job `taxonomy`: describe, audit, compare and export a taxonomy.
+
+Local files need no Spark, so pyspark is imported only where it is used.
+"""
+
+from __future__ import annotations
 
 import os
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from hierspark.errors import InputError
 from hierspark.io.location import TABLE
@@ -17,72 +22,86 @@ from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.export import to_csv
 from hierspark.taxonomy.readers.reading import needs_spark, read
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
-def inspect(job: TaxonomyJob) -> Outcome:
-    """Everything that the flags ask for, as text."""
-    files = [each for each in (job.taxonomy, job.names, job.diff) if each]
+
+def inspect_taxonomy(job: TaxonomyJob) -> Outcome:
+    """Describe the taxonomy as text, with a section for each of `--input`, `--diff`, `--export`."""
+    files = [file for file in (job.taxonomy, job.names, job.diff) if file]
     _check_export(job, files)
-    with ExitStack() as stack:
-        is_remote = any(needs_spark(f) and (":" in f or job.master or job.remote) for f in files)
-        spark = stack.enter_context(_session(job)) if job.input or is_remote else None
+    with _session_if_needed(job, files) as spark:
         reading = read(job.taxonomy, job) if job.taxonomy else None
-        old = read(job.diff, replace(job, names=None)).taxonomy if job.diff else None
+        old_taxonomy = read(job.diff, replace(job, names=None)).taxonomy if job.diff else None
         taxonomy = reading.taxonomy if reading else None
-        marginals = _count(spark, taxonomy, job) if job.input else None
-    taxonomy = marginals.taxonomy if marginals else taxonomy
-    assert taxonomy is not None
+        marginals = None
+        if spark and job.input:
+            marginals = _count_labels(spark, taxonomy, job)
+            taxonomy = marginals.taxonomy
+    assert taxonomy is not None  # the options require a taxonomy or an input
 
     title = f"{job.taxonomy}, read as {reading.read_as}" if reading else "The labels' own taxonomy"
-    parts = [f"{cell(title)}\n{views.summary(taxonomy)}"]
-    parts.append(views.tree(taxonomy, job.depth, job.show, marginals.count if marginals else None))
+    sections = [
+        f"{cell(title)}\n{views.summary(taxonomy)}",
+        views.tree(taxonomy, job.depth, job.show, marginals.count if marginals else None),
+    ]
     if reading and reading.cautions:
-        parts.append("\n  ".join([f"Warnings: {len(reading.cautions)}", *reading.cautions]))
+        sections.append("\n  ".join([f"Warnings: {len(reading.cautions)}", *reading.cautions]))
     if marginals:
-        parts.append(views.audit(marginals, job.show))
-    if old:
-        parts.append(f"Since {job.diff}:\n{views.changes(old, taxonomy, job.show)}")
+        sections.append(views.audit(marginals, job.show))
+    if old_taxonomy:
+        sections.append(f"Since {job.diff}:\n{views.changes(old_taxonomy, taxonomy, job.show)}")
     if job.export:
-        _write(Path(job.export), to_csv(taxonomy))
-        parts.append(f"Wrote {job.export}.")
-    return Outcome("\n\n".join(parts))
+        _write_atomically(Path(job.export), to_csv(taxonomy))
+        sections.append(f"Wrote {job.export}.")
+    return Outcome("\n\n".join(sections))
 
 
-def _session(job: TaxonomyJob) -> Any:
+def _session_if_needed(
+    job: TaxonomyJob, files: list[str]
+) -> AbstractContextManager[SparkSession | None]:
+    """Open a session if there are rows to count or remote files to read, or else give None."""
+    # A plain path that is not on this disk is a typing error, unless a cluster was named.
+    has_remote_file = any(
+        needs_spark(file) and (":" in file or job.master or job.remote) for file in files
+    )
+    if not (job.input or has_remote_file):
+        return nullcontext()
     from hierspark.spark.runtime.session import spark_session
 
     return spark_session("hierspark taxonomy", job.master, job.remote)
 
 
-def _count(spark: Any, taxonomy: Taxonomy | None, job: TaxonomyJob) -> Marginals:
+def _count_labels(spark: SparkSession, taxonomy: Taxonomy | None, job: TaxonomyJob) -> Marginals:
     from hierspark.pipeline.inputs import read_rows, with_taxonomy
     from hierspark.spark.labels.counting import count_labels
     from hierspark.spark.runtime.cluster import Cluster
 
-    given = with_taxonomy([read_rows(spark, job.input, job)], taxonomy, job)
+    inputs = with_taxonomy([read_rows(spark, job.input, job)], taxonomy, job)
     with Cluster(spark).briefly() as cluster:
-        return count_labels(cluster, given.tables[0], given.taxonomy, job).marginals
+        return count_labels(cluster, inputs.tables[0], inputs.taxonomy, job).marginals
 
 
 def _check_export(job: TaxonomyJob, files: list[str]) -> None:
+    """Raise `InputError` if `--export` is an input, or exists and there is no `--overwrite`."""
     if not job.export or not os.path.exists(job.export):
         return
-    inputs = [each for each in (*files, *job.input) if not each.startswith(TABLE)]
-    if any(os.path.exists(each) and os.path.samefile(each, job.export) for each in inputs):
+    paths = [source for source in (*files, *job.input) if not source.startswith(TABLE)]
+    if any(os.path.exists(path) and os.path.samefile(path, job.export) for path in paths):
         raise InputError(f"--export {job.export} is also an input. Choose another file.")
     if not job.overwrite:
         raise InputError(f"{job.export} already exists. Add --overwrite, or choose another file.")
 
 
-def _write(file: Path, data: bytes) -> None:
-    """Whole or not at all."""
-    partial = file.with_name(f".{file.name}.{os.getpid()}.tmp")
+def _write_atomically(file: Path, data: bytes) -> None:
+    temporary = file.with_name(f".{file.name}.{os.getpid()}.tmp")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(data)
-        partial.replace(file)
+        temporary.write_bytes(data)
+        temporary.replace(file)
     except OSError as error:
-        if partial.exists():
-            partial.unlink()
+        if temporary.exists():
+            temporary.unlink()
         raise InputError(
             f"Cannot write {file}: {error.strerror}. Choose another --export."
         ) from error

@@ -1,4 +1,8 @@
-"""A job's output folder while it is being written."""
+"""Writing a job's output folder.
+
+`open_output` gives an `Output`, which writes to a hidden staging folder. That folder is published
+when the `with` block succeeds. Only then are tables saved in the catalog and results recorded.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +22,7 @@ from hierspark.io.record import RECORD, without_secrets, write_record
 from hierspark.io.staging import Staging, staged
 from hierspark.options.jobs import Job, OutputOptions
 from hierspark.pipeline.catalog import Catalog
-from hierspark.pipeline.job_sources import Sources
+from hierspark.pipeline.job_sources import JobSources
 from hierspark.spark.io import access
 from hierspark.spark.io.locations import locate
 from hierspark.spark.io.writers import write_directly, write_through_spark, write_with_spark
@@ -31,65 +35,94 @@ CHANGED_INPUT = "The input changed while it was being read. Save it as a table f
 
 @dataclass(frozen=True)
 class Output:
-    """Takes a job's tables, its record, and what to do `once_published`.
+    """The output of a job, or of one step of a run, while it is being written.
 
-    `is_direct` says whether Python tasks can write to the output. `failures` has the message of
-    each action that failed once the output was published.
+    A *table* is a subfolder of Parquet files, such as `costs`.
+
+    Attributes
+    ----------
+    cluster : Cluster
+        The session to compute with. Its working data is freed when the job ends.
+    options : OutputOptions
+        The options of the job or step, which go into `run.json`.
+    staging : Staging
+        The folder that is being written, and the one that it will be published as.
+    tasks_can_write : bool
+        Whether Python tasks can write to the folder themselves, without Spark's writer.
+    catalog : Catalog or None
+        Where `--output-tables` also saves the tables.
+    step_prefix : str
+        The path of a step within its run's output, such as `"train/"`. Empty for a whole job.
+    after_publishing : list of callable
+        The actions to run once the output is published. A run shares this list with its steps.
+    failures : list of str
+        The error message of each of those actions that failed.
+    tables : list of str
+        The names of the tables so far.
+    manifests : dict of str to Manifest
+        The files of each table that executors wrote.
     """
 
     cluster: Cluster
     options: OutputOptions
     staging: Staging
-    is_direct: bool
+    tasks_can_write: bool
     catalog: Catalog | None = None
-    within: str = ""
-    once_published: list[Callable[[], None]] = field(default_factory=list)
+    step_prefix: str = ""
+    after_publishing: list[Callable[[], None]] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
     manifests: dict[str, Manifest] = field(default_factory=dict)
 
     @property
     def folder(self) -> Location:
-        """Where the files are until the job ends."""
+        """The staging folder, which holds the files until the job ends."""
         return self.staging.folder
 
-    def step(self, options: OutputOptions) -> Output:
-        """The output of one step, in a folder of its name."""
-        staging, name = self.staging, options.name
-        inner = replace(staging, target=staging.target / name, folder=staging.folder / name)
+    def for_step(self, options: OutputOptions) -> Output:
+        """Return the output of one step of a run, which is a subfolder with the step's name."""
+        name = options.name
+        staging = replace(
+            self.staging, target=self.staging.target / name, folder=self.folder / name
+        )
         return replace(
-            self, options=options, staging=inner, within=f"{name}/", tables=[], manifests={}
+            self, options=options, staging=staging, step_prefix=f"{name}/", tables=[], manifests={}
         )
 
     def clear(self) -> None:
-        """Remove what an earlier run left of this step, record first."""
+        """Delete the folder, `run.json` first, so that a part of it never looks complete."""
         (self.folder / RECORD).delete()
         self.folder.delete()
 
-    def announce(self, name: str) -> None:
-        """Count a folder among the job's tables, which ``--output-tables`` saves."""
+    def register_table(self, name: str) -> None:
+        """Note that the output has this table, so that `--output-tables` will save it."""
         if name in self.tables:
             return
         self.tables.append(name)
         if catalog := self.catalog:
-            path, published = self.within + name, escape_glob((self.staging.target / name).uri)
+            path = self.step_prefix + name
             catalog.check(path)
-            self.once_published.append(
+            published = escape_glob((self.staging.target / name).uri)
+            self.after_publishing.append(
                 lambda: catalog.save(path, self.cluster.spark.read.parquet(published))
             )
 
     def write(self, name: str, table: pa.Table | DataFrame | TaskTable) -> int:
-        """Write a table, or add to one that executors wrote, and return the rows written."""
-        self.announce(name)
+        """Write a table, and return the number of rows written.
+
+        The driver writes an Arrow table. Executors write the other kinds, which add to any rows
+        that were written under `name` before.
+        """
+        self.register_table(name)
         folder = self.folder / name
         if isinstance(table, pa.Table):
             folder.write_table(table)
             return int(table.num_rows)
         if not isinstance(table, TaskTable) and passes_through_python(table.schema):
-            table = TaskTable(table, iter, table.schema)
+            table = TaskTable(table, iter, table.schema)  # a task that passes its batches on
         if not isinstance(table, TaskTable):
             manifest = write_with_spark(table, folder)
-        elif self.is_direct and self.options.writer != "spark":
+        elif self.tasks_can_write and self.options.writer != "spark":
             manifest = write_directly(table, folder, self.staging.scratch)
         else:
             manifest = write_through_spark(table, folder, self.staging.scratch)
@@ -97,7 +130,7 @@ class Output:
         return sum(entry["rows"] or 0 for entry in manifest.values())
 
     def write_all(self, name: str, table: DataFrame | TaskTable, rows_read: int) -> None:
-        """As `write`, for a table with a row for each of `rows_read`, which were counted apart."""
+        """Write a table, and raise `InputError` unless it has the `rows_read` counted earlier."""
         if (written := self.write(name, table)) != rows_read:
             raise InputError(
                 f"{rows_read:,} rows were read for {name}/ and {written:,} written, so nothing "
@@ -105,15 +138,16 @@ class Output:
             )
 
     def read(self, name: str) -> DataFrame:
-        """A table that executors have written."""
+        """Read back a table that executors have written."""
         files = (self.folder / name / file for file in self.manifests[name])
         return self.cluster.spark.read.parquet(*(escape_glob(file.uri) for file in files))
 
     def finish(self, **facts: Any) -> None:
-        """Write ``run.json``, which marks the output as complete."""
-        staged_at, final = self.folder.parent.uri, str(self.staging.target.parent)
+        """Write `run.json` with the options and `facts`, which marks the output as complete."""
+        # A step's options name other steps by their staging folders, which will be gone.
+        staged_at, published_at = self.folder.parent.uri, str(self.staging.target.parent)
         options = {
-            name: value.replace(staged_at, final) if isinstance(value, str) else value
+            name: value.replace(staged_at, published_at) if isinstance(value, str) else value
             for name, value in self.options.values().items()
         }
         facts = {"options": without_secrets(options), **facts}
@@ -121,37 +155,50 @@ class Output:
 
 
 @contextmanager
-def open_output(spark: SparkSession, job: Job, sources: Sources) -> Iterator[Output]:
-    """An output that is published, whole, if the block succeeds, and replaces no source."""
-    target, catalog = locate(spark, job.output), None
+def open_output(spark: SparkSession, job: Job, sources: JobSources) -> Iterator[Output]:
+    """Open a job's output for a `with` block, and publish it if the block succeeds.
+
+    An output or catalog table that would replace one of the `sources` is refused. The actions in
+    `after_publishing` run last, and their errors are collected in `failures` instead of raised.
+    """
+    target = locate(spark, job.output)
+    catalog = None
     if job.output_tables is not None:
-        files = sources.uris() if job.overwrite else []
-        catalog = Catalog(spark, job.output_tables, job.overwrite, sources.tables, files)
+        input_uris = sources.uris() if job.overwrite else []  # otherwise no table is replaced
+        catalog = Catalog(spark, job.output_tables, job.overwrite, sources.tables, input_uris)
     with staged(target, job.overwrite, sources.locations(target), job.resumes) as staging:
-        is_direct, scratch = _check_storage(Cluster(spark), job, staging, sources)
+        tasks_can_write, scratch = _check_storage(Cluster(spark), job, staging, sources)
         with closing(Cluster(spark, scratch)) as cluster:
-            output = Output(cluster, job, staging, is_direct, catalog)
+            output = Output(cluster, job, staging, tasks_can_write, catalog)
             yield output
-    for action in output.once_published:
+    for action in output.after_publishing:
         try:
             action()
-        except Exception as error:  # the output stands, and so must the job's verdict
+        except Exception as error:  # the output is published, so the job still gives its verdict
             is_ours = isinstance(error, HiersparkError)
             output.failures.append(str(error) if is_ours else describe(error))
 
 
 def _check_storage(
-    cluster: Cluster, job: Job, staging: Staging, sources: Sources
+    cluster: Cluster, job: Job, staging: Staging, sources: JobSources
 ) -> tuple[bool, Location | None]:
-    """Whether tasks can write the output directly, and a scratch folder that they all reach.
+    """Check that the executors can reach the inputs, and the output if they have to.
 
-    An output that only the driver writes need not be shared, but then gives no scratch folder.
+    Returns
+    -------
+    tasks_can_write : bool
+        Whether Python tasks can write to the output themselves.
+    scratch : Location or None
+        A folder for working data that all executors reach: `--scratch`, or else one in the
+        output's workspace. None if the job needs none, or if only the driver reaches the output.
     """
     scratch = access.shared_scratch(cluster.spark, job.scratch)
-    needs_sharing = job.writes_rows or not context(cluster.spark)
-    folder = staging.scratch if needs_sharing or (job.uses_scratch and not scratch) else None
+    is_connect = not context(cluster.spark)
+    must_be_shared = job.writes_rows or is_connect
+    lacks_scratch = job.uses_scratch and not scratch
+    folder = staging.scratch if must_be_shared or lacks_scratch else None
     storage = access.check_storage(cluster, folder, sources.read_by_executors())
-    if storage.failure and needs_sharing:
+    if storage.failure and must_be_shared:
         raise access.unshared("--output", staging.target, storage.failure)
     if job.writer == "direct" and job.writes_rows and not storage.is_direct:
         warnings.warn(

@@ -1,4 +1,4 @@
-"""The options of each step of a ``run``, which link it to the steps before."""
+"""Planning a `run`: the options of each step, which link it to the steps before it."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -11,15 +11,16 @@ from hierspark.spark.labels.relabelling import maps_of_others
 
 Step = TypeVar("Step", bound=jobs.Job)
 
+# The options that a step's section in the config file may not set.
 _SET_BY_RUN = (
     *("taxonomy", "input", "output", "overwrite", "master", "remote", "model"),
     *("level_cols", "label_map", *specs(TaxonomyOptions)),
 )
-_PREDICTED = {None, "id", "label", "prediction", "path", "confidence"}
+_PREDICTION_COLUMNS = {"id", "label", "prediction", "path", "confidence"}  # `predict` writes these
 
 
 class Plan(NamedTuple):
-    """The steps, in their order."""
+    """The options of the five steps, in the order in which they run."""
 
     marginals: jobs.MarginalsJob
     costs: jobs.CostMatrixJob
@@ -29,42 +30,64 @@ class Plan(NamedTuple):
 
 
 def plan_steps(job: jobs.RunJob, folder: str) -> Plan:
-    """Each step's options: the run's, then the links between steps, then the step's section."""
+    """Build and check the options of each step, which writes a subfolder of `folder`.
+
+    A step starts from the options that all jobs share. The links to earlier steps override those,
+    and the step's own entry in `job.steps` overrides both.
+    """
     sections = job.steps or {}
 
-    def step(kind: type[Step], **links: Any) -> Step:
-        section = sections.get(kind.name, {})
-        if fixed := [name for name in _SET_BY_RUN if name in section]:
-            raise InputError(
-                f"run sets {flag(fixed[0])} for its steps. Remove it from {kind.name}."
-            )
-        common = job.values(jobs.Job) | {"where": None, "output": f"{folder}/{kind.name}"}
-        return kind.of(common | links | section)
+    def build(step: type[Step], **links: Any) -> Step:
+        section = sections.get(step.name, {})
+        for name in _SET_BY_RUN:
+            if name in section:
+                raise InputError(
+                    f"run sets {flag(name)} for its steps. Remove it from {step.name}."
+                )
+        # The run has applied its own --where by the time that a step gets the rows.
+        shared = job.values(jobs.Job) | {"where": None, "output": f"{folder}/{step.name}"}
+        return step.of(shared | links | section)
 
-    marginals, train = step(jobs.MarginalsJob), step(jobs.TrainJob)
-    costs = step(jobs.CostMatrixJob, keep_col=())
-    if costs.layout != "label":  # which has no rows to copy the run's columns to
-        costs = step(jobs.CostMatrixJob)
+    marginals = build(jobs.MarginalsJob)
+
+    # The label layout has no row for each input row, so it must not inherit --keep-col.
+    costs = build(jobs.CostMatrixJob, keep_col=())
+    if costs.layout != "label":
+        costs = build(jobs.CostMatrixJob)
+
+    train = build(jobs.TrainJob)
     if train.reads_costs and not train.costs_col:
-        train = step(jobs.TrainJob, costs_from=costs.output)
-    predict = step(jobs.PredictJob, model=train.output, input=job.test_input or job.input)
-    evaluate = step(
+        train = build(jobs.TrainJob, costs_from=costs.output)
+
+    predict = build(jobs.PredictJob, model=train.output, input=job.test_input or job.input)
+    evaluate = build(
         jobs.EvaluateJob,
         input=f"{predict.output}/predictions",
         marginals=marginals.output,
         id_col="id",
         label_col="label",
     )
-    others = [name for name in evaluate.prediction_col if name != "prediction"]
-    unsure = [name for name in evaluate.confidence_col if name != "confidence"]
-    evaluate = replace(
-        evaluate,
-        prediction_col=("prediction", *others),
-        confidence_col=("confidence", *unsure),
-        label_map=maps_of_others(job, [*others, *evaluate.joined]),
-    )
-    # What the evaluation reads of the test rows has to pass through the predictions.
-    wanted = {*evaluate.slice_col, *others, *unsure, evaluate.weight_col} - _PREDICTED
-    wanted |= set(evaluate.scores_col) - {"", "scores"}
-    predict = replace(predict, keep_col=(*predict.keep_col, *sorted(map(str, wanted))))
+    evaluate = _with_own_predictions(evaluate, job)
+    predict = replace(predict, keep_col=(*predict.keep_col, *_test_columns_read_by(evaluate)))
     return Plan(marginals, costs, train, predict, evaluate)
+
+
+def _with_own_predictions(evaluate: jobs.EvaluateJob, job: jobs.RunJob) -> jobs.EvaluateJob:
+    """Put the run's own model first among the classifiers, and map only the others' labels."""
+    other_predictions = [name for name in evaluate.prediction_col if name != "prediction"]
+    other_confidences = [name for name in evaluate.confidence_col if name != "confidence"]
+    return replace(
+        evaluate,
+        prediction_col=("prediction", *other_predictions),
+        confidence_col=("confidence", *other_confidences),
+        label_map=maps_of_others(job, [*other_predictions, *evaluate.joined]),
+    )
+
+
+def _test_columns_read_by(evaluate: jobs.EvaluateJob) -> list[str]:
+    """List the columns of the test rows that `predict` must copy for the evaluation."""
+    names = {*evaluate.slice_col, *evaluate.prediction_col, *evaluate.confidence_col}
+    if evaluate.weight_col is not None:
+        names.add(evaluate.weight_col)
+    other_scores = set(evaluate.scores_col) - {"", "scores"}
+    return sorted((names - _PREDICTION_COLUMNS) | other_scores)

@@ -1,12 +1,17 @@
-"""Taking over the steps of an earlier ``run`` whose inputs and options have not changed."""
+"""Running the steps of a `run`, and reusing those that an earlier run has finished.
+
+Each step has a *key*: a hash of its options, its rows, the taxonomy, the outputs that it reads and
+the versions of the libraries. The step's `run.json` stores it under `resume`, with the step's
+`tables` and `summary`. A later run that computes the same key copies the step's files.
+"""
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from hierspark.errors import InputError
 from hierspark.io.location import Location
@@ -15,16 +20,17 @@ from hierspark.io.stored_output import StoredOutput
 from hierspark.options.base import specs
 from hierspark.options.jobs import Job, OutputOptions
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
+from hierspark.pipeline.steps import STEP_FUNCTIONS
 from hierspark.report.progress import log
 from hierspark.spark.io.digest import digest
 from hierspark.spark.io.locations import locate
 from hierspark.spark.io.stored_tables import check_files
+from hierspark.spark.runtime import columns
 from hierspark.taxonomy import Taxonomy
 
-# These act through the rows or the taxonomy, if at all.
-_WITHOUT_EFFECT = {
+# These options affect a result only through the rows or the taxonomy, if at all.
+_NOT_IN_KEY = {
     *specs(OutputOptions),
     *specs(TaxonomyOptions),
     "scratch",
@@ -35,66 +41,79 @@ _WITHOUT_EFFECT = {
 
 
 @dataclass
-class Resumption:
-    """Knows each step by a key: a hash of everything that decides its result."""
+class StepRunner:
+    """Runs the steps of one `run`, which must be given to it in their order.
+
+    Attributes
+    ----------
+    out : Output
+        The output of the whole run.
+    taxonomy : Taxonomy
+    may_reuse : bool
+        False under `--fresh`. The keys are still stored, for later runs.
+    """
 
     out: Output
     taxonomy: Taxonomy
-    reuses: bool
-    _keys: dict[str, str] = field(default_factory=dict)  # by the step's folder
+    may_reuse: bool
+    _keys_by_folder: dict[str, str] = field(default_factory=dict)
     _digests: dict[tuple[int, str | None], str] = field(default_factory=dict)
 
-    def once(
-        self, step: Job, rows: DataFrame, compute: Callable[[DataFrame, Output], Outcome]
-    ) -> Outcome:
-        """The step's output for `rows`: an earlier run's if that has the same key, else new."""
-        out, key = self.out.step(step), self._key(step, rows)
-        self._keys[step.output] = key
-        earlier = (folder / step.name for folder in out.staging.earlier if self.reuses)
-        if notes := _take_over(out.cluster.spark, key, earlier, out.folder):
+    def run_or_reuse(self, step: Job, rows: DataFrame) -> str:
+        """Fill the step's folder, from an earlier run if possible, and return its summary."""
+        step_out = self.out.for_step(step)
+        key = self._keys_by_folder[step.output] = self._compute_key(step, rows)
+        if self.may_reuse and (stored := self._copy_earlier(step.name, key, step_out.folder)):
             log.info("  Skipped: its inputs and options are unchanged")
-            for table in notes["tables"]:
-                out.announce(table)
-            return Outcome(notes["summary"])
-        out.clear()
-        outcome = compute(rows, out)
-        notes = {"key": key, "tables": out.tables, "summary": outcome.summary}
-        amend_record(out.folder, resume=notes)
+            for table in stored["tables"]:
+                step_out.register_table(table)
+            return str(stored["summary"])
+
+        step_out.clear()  # a copy may have failed halfway
+        rows = columns.where(rows, step.where)
+        summary = STEP_FUNCTIONS[step.name](step, rows, self.taxonomy, step_out).summary
+        resume = {"key": key, "tables": step_out.tables, "summary": summary}
+        amend_record(step_out.folder, resume=resume)
         self.out.staging.finished.append(step.name)
-        return outcome
+        return summary
 
-    def _key(self, step: Job, rows: DataFrame) -> str:
-        options = {k: v for k, v in step.values().items() if k not in _WITHOUT_EFFECT}
+    def _compute_key(self, step: Job, rows: DataFrame) -> str:
+        options = {name: value for name, value in step.values().items() if name not in _NOT_IN_KEY}
         for name, folder in step.stored_outputs.items():
-            options[name] = self._keys.get(folder) or self._stamp(folder)
-        nodes = self.taxonomy.fingerprint, self.taxonomy.names.tolist(), self.taxonomy.aliases
-        facts = step.name, options, nodes, self._digest(rows, step.where), versions()
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+            # An earlier step is identified by its key, and any other output by its run.json.
+            options[name] = self._keys_by_folder.get(folder) or self._read_record(folder)
+        taxonomy = self.taxonomy.fingerprint, self.taxonomy.names.tolist(), self.taxonomy.aliases
+        parts = step.name, options, taxonomy, self._digest(rows, step.where), versions()
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
-    def _stamp(self, folder: str) -> object:
+    def _read_record(self, folder: str) -> dict[str, Any] | None:
         output = StoredOutput.find(locate(self.out.cluster.spark, folder))
-        return output and output.record
+        return output.record if output else None
 
     def _digest(self, rows: DataFrame, where: str | None) -> str:
-        if (known := (id(rows), where)) not in self._digests:
+        """Hash the rows that meet `where`. That takes a pass, so steps share the result."""
+        selection = id(rows), where
+        if selection not in self._digests:
             with self.out.cluster.stage("Fingerprinting the rows"):
-                self._digests[known] = digest(rows, where)
-        return self._digests[known]
+                self._digests[selection] = digest(rows, where)
+        return self._digests[selection]
 
+    def _copy_earlier(self, step_name: str, key: str, folder: Location) -> dict[str, Any] | None:
+        """Copy into `folder` the first earlier output of the step that is intact and has `key`.
 
-def _take_over(
-    spark: SparkSession, key: str, earlier: Iterable[Location], folder: Location
-) -> dict | None:
-    """Copy into `folder` the first of these that is whole and has `key`; returns its notes."""
-    for source in earlier:
-        with suppress(OSError, InputError):  # it may be damaged, or another run may be removing it
-            record = find_record(source) or {}
-            if "manifest" not in record or record.get("resume", {}).get("key") != key:
-                continue
-            folder.delete()
-            for file in [*record["files"], RECORD]:
-                (source / file).copy(folder / file)
-            check_files(spark, StoredOutput(folder, record))
-            if find_record(folder) == record:
-                return dict(record["resume"])
-    return None
+        Returns the `resume` entry of its `run.json`, or None if there is no such output.
+        """
+        for earlier_run in self.out.staging.earlier:
+            source = earlier_run / step_name
+            # The source may be damaged, or another run may be removing it.
+            with suppress(OSError, InputError):
+                record = find_record(source) or {}
+                if "manifest" not in record or record.get("resume", {}).get("key") != key:
+                    continue
+                folder.delete()
+                for file in [*record["files"], RECORD]:
+                    (source / file).copy(folder / file)
+                check_files(self.out.cluster.spark, StoredOutput(folder, record))
+                if find_record(folder) == record:  # else it was replaced during the copy
+                    return dict(record["resume"])
+        return None

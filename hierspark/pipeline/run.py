@@ -1,83 +1,90 @@
-"""``run``: every step in turn, each feeding the next."""
+"""The job `run`: marginals, cost matrix, training, prediction and evaluation in turn."""
 
 from dataclasses import replace
-from functools import partial
 
+import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from hierspark.io.stored_output import StoredOutput
-from hierspark.options.jobs import Job, RunJob
+from hierspark.options.jobs import RunJob
 from hierspark.pipeline.dry_run import dry_run
+from hierspark.pipeline.evaluation import evaluation_step
+from hierspark.pipeline.inputs import Inputs
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.pipeline.plan import Plan, plan_steps
-from hierspark.pipeline.resume import Resumption
-from hierspark.pipeline.steps import STEP_FUNCTIONS
+from hierspark.pipeline.resume import StepRunner
 from hierspark.report.progress import log
 from hierspark.spark.features.fitting import feature_columns
 from hierspark.spark.io.stored_tables import read_stored_table
 from hierspark.spark.runtime import columns
+from hierspark.spark.runtime.cluster import Cluster
 from hierspark.taxonomy import Taxonomy
 
-_SPLIT_RESOLUTION = 2**30
+_SPLIT_BUCKETS = 2**30
 
 
-def run(
-    job: RunJob, rows: DataFrame, taxonomy: Taxonomy, out: Output, test: DataFrame | None = None
-) -> Outcome:
-    """Train on the costs of the training rows, and evaluate with their marginals."""
-    steps = plan_steps(job, out.folder.uri)
-    training, test = _split(job, rows, test)
-    _check_steps(steps, training, test, taxonomy, out)
-    resumption, outcomes = Resumption(out, taxonomy, reuses=not job.fresh), {}
-    for number, step in enumerate(steps, 1):
-        log.info(f"[{number}/{len(steps)}] {step.name}")
-        compute = partial(_compute, step, taxonomy)
-        if step is steps.evaluate:  # never skipped: it gates, and adds to the history
-            predicted = StoredOutput.open(out.folder / steps.predict.name, needs="predictions")
-            predictions = read_stored_table(out.cluster.spark, predicted, "predictions")
-            outcome = compute(predictions, out.step(step))
-        else:
-            outcome = resumption.once(step, test if step is steps.predict else training, compute)
-        outcomes[step.name] = outcome
-    passed = outcomes["evaluate"].passed
-    out.finish(taxonomy_fingerprint=taxonomy.fingerprint, passed=passed)
-    return Outcome("\n".join(outcome.summary for outcome in outcomes.values()), passed)
+def run(job: RunJob, inputs: Inputs, out: Output, earlier_runs: pd.DataFrame | None) -> Outcome:
+    """Train on the costs of the training rows, and evaluate the test rows with their marginals.
+
+    Each step writes a subfolder of `out`. The evaluation extends the history `earlier_runs`.
+    """
+    taxonomy = inputs.taxonomy
+    plan = plan_steps(job, out.folder.uri)
+    training, test = _training_and_test_rows(job, inputs.tables)
+    _check_plan(out.cluster, plan, training, test, taxonomy)
+
+    runner = StepRunner(out, taxonomy, may_reuse=not job.fresh)
+    summaries = []
+    for number, step in enumerate(plan[:-1], start=1):
+        log.info(f"[{number}/{len(plan)}] {step.name}")
+        summaries.append(runner.run_or_reuse(step, test if step is plan.predict else training))
+
+    # The evaluation is never reused, because it checks the gates and adds to the history.
+    evaluate = plan.evaluate
+    log.info(f"[{len(plan)}/{len(plan)}] {evaluate.name}")
+    predict_output = StoredOutput.open(out.folder / plan.predict.name, needs="predictions")
+    predictions = read_stored_table(out.cluster.spark, predict_output, "predictions")
+    predictions = columns.where(predictions, evaluate.where)
+    outcome = evaluation_step(evaluate, predictions, taxonomy, out.for_step(evaluate), earlier_runs)
+
+    out.finish(taxonomy_fingerprint=taxonomy.fingerprint, passed=outcome.passed)
+    return Outcome("\n".join([*summaries, outcome.summary]), outcome.passed)
 
 
-def _compute(step: Job, taxonomy: Taxonomy, rows: DataFrame, out: Output) -> Outcome:
-    return STEP_FUNCTIONS[step.name](step, columns.where(rows, step.where), taxonomy, out)
+def _training_and_test_rows(job: RunJob, tables: list[DataFrame]) -> tuple[DataFrame, DataFrame]:
+    """Return `--input` and `--test-input`, or split `--input` by a seeded hash of the id."""
+    if job.test_fraction is None:
+        training, test = tables
+        # Checked now, and not after the training.
+        columns.require(test, job.id_col, "id_col")
+        columns.require(test, job.label_col, "label_col")
+        return training, test
+    (rows,) = tables
+    # The salt keeps this hash independent of the one that deals rows into the blocks of a scan.
+    row_hash = F.xxhash64(
+        F.lit("split"), F.lit(job.seed).cast("long"), columns.as_text(rows, job.id_col, "id_col")
+    )
+    is_test = F.pmod(row_hash, F.lit(_SPLIT_BUCKETS)) < job.test_fraction * _SPLIT_BUCKETS
+    return rows.where(~is_test), rows.where(is_test)
 
 
-def _check_steps(
-    steps: Plan, training: DataFrame, test: DataFrame, taxonomy: Taxonomy, out: Output
+def _check_plan(
+    cluster: Cluster, plan: Plan, training: DataFrame, test: DataFrame, taxonomy: Taxonomy
 ) -> None:
-    """Refuse now what a later step would refuse after all the work before it."""
-    _, costs, train, predict, evaluate = steps
+    """Raise now the errors that later steps would raise only after all the work before them."""
+    train = plan.train
     if train.costs_from:
-        train.require_usable_costs("The run's cost matrix", costs.cost_kind, costs.layout)
+        train.require_usable_costs("The run's cost matrix", plan.costs.cost_kind, plan.costs.layout)
     for rows in (training, test):
         feature_columns(rows, train.feature_names, is_text=bool(train.text_col))
-    as_given = replace(
-        evaluate,
-        id_col=predict.id_col,
-        label_col=predict.label_col,
+    # The test rows have their own column names, and there are no scores or marginals yet.
+    on_test_rows = replace(
+        plan.evaluate,
+        id_col=plan.predict.id_col,
+        label_col=plan.predict.label_col,
         scores_col=(),
         marginals="self",
     )
-    dry_run(out.cluster, test, taxonomy, as_given)
-
-
-def _split(job: RunJob, rows: DataFrame, test: DataFrame | None) -> tuple[DataFrame, DataFrame]:
-    if job.test_fraction is None:
-        assert test is not None
-        for option in ("id_col", "label_col"):  # now, and not after training
-            columns.require(test, getattr(job, option), option)
-        return rows, test
-    # The constant keeps this hash independent of the one that deals rows into a scan's blocks.
-    row_hash = F.xxhash64(
-        F.lit("split"), F.lit(job.seed).cast("long"), columns.spelled(rows, job.id_col, "id_col")
-    )
-    is_test = F.pmod(row_hash, F.lit(_SPLIT_RESOLUTION)) < job.test_fraction * _SPLIT_RESOLUTION
-    return rows.where(~is_test), rows.where(is_test)
+    dry_run(cluster, test, taxonomy, on_test_rows)

@@ -1,4 +1,7 @@
-"""The five steps. Each takes its rows, fills an `Output`, and says what happened."""
+"""The jobs `marginals`, `cost-matrix`, `train` and `predict`, which are also steps of `run`.
+
+Each takes its options, its rows and their taxonomy, fills an `Output`, and returns a summary.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +12,6 @@ from hierspark.errors import InputError
 from hierspark.labels.counts import LabelCounts
 from hierspark.model.store import read_model, write_model
 from hierspark.options import jobs
-from hierspark.pipeline.evaluation import evaluation_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import CHANGED_INPUT, Output
 from hierspark.report.training import summarise_training
@@ -26,68 +28,72 @@ from hierspark.taxonomy.comparison import require_same
 
 
 def marginals(job: jobs.MarginalsJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
-    """Count the labels and weigh the edges."""
+    """Write `nodes/`, with the label counts and the edge weights."""
     label_counts = count_labels(out.cluster, rows, taxonomy, job)
     nodes = choose_weighting(label_counts.marginals, None, job).nodes
     out.write(NODES, nodes.table())
     _finish(job, rows, out, label_counts, nodes)
-    empty = int((label_counts.marginals.count == 0).sum())
-    return Outcome(
-        f"Counted {_rows(label_counts)} over {len(taxonomy):,} nodes; {empty:,} have no rows."
-    )
+    n_empty = int((label_counts.marginals.count == 0).sum())
+    used = _describe_rows(label_counts)
+    return Outcome(f"Counted {used} over {len(taxonomy):,} nodes; {n_empty:,} have no rows.")
 
 
 def cost_matrix(
     job: jobs.CostMatrixJob, rows: DataFrame, taxonomy: Taxonomy, out: Output
 ) -> Outcome:
-    """Write the cost matrix."""
+    """Write the cost matrix as `costs/`, and its columns as `nodes/`."""
     table = cost_table(out.cluster, rows, taxonomy, job)
     with out.cluster.stage("Computing and writing costs"):
         if out.write(COSTS, table.costs) != table.rows:
-            table.check_ids()
+            table.check_ids()  # a repeated or null id is the likelier cause
             raise InputError(CHANGED_INPUT)
     out.write(NODES, table.weighting.nodes.table())
-    how = {"layout": job.layout, "cost_kind": job.cost_kind, "estimator": table.estimator}
-    _finish(job, rows, out, table.label_counts, table.weighting.nodes, **how)
+    facts = {"layout": job.layout, "cost_kind": job.cost_kind, "estimator": table.estimator}
+    _finish(job, rows, out, table.label_counts, table.weighting.nodes, **facts)
+    used = _describe_rows(table.label_counts)
     method = f"{job.rounds} scan(s) a row" if table.estimator == "scan" else "the closed form"
-    return Outcome(
-        f"Wrote {job.layout} {job.cost_kind} costs for {_rows(table.label_counts)}, by {method}."
-    )
+    return Outcome(f"Wrote {job.layout} {job.cost_kind} costs for {used}, by {method}.")
 
 
 def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
-    """Fit a model and store it."""
+    """Fit a model, and write it to the output."""
     model, label_counts = fit_model(out.cluster, rows, taxonomy, job)
     write_model(model, out.folder)
-    out.announce(NODES)
+    out.register_table(NODES)  # write_model has written it
     _finish(job, rows, out, label_counts, Nodes.plain(model.marginals), summary=model.summary)
-    return Outcome(f"Trained on {_rows(label_counts)}.\n{summarise_training(model.summary)}")
+    used = _describe_rows(label_counts)
+    return Outcome(f"Trained on {used}.\n{summarise_training(model.summary)}")
 
 
 def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
-    """Apply a stored model, or decode a column of scores."""
+    """Write `predictions/`, from a stored model or from a column of another model's scores."""
     if job.model:
         model = read_model(locate(out.cluster.spark, job.model))
         require_same(taxonomy, model.taxonomy, f"--model {job.model}")
         predictor = Predictor.of_model(rows, model, job)
     else:
         predictor = Predictor.of_scores(rows, taxonomy, job)
-    table, decoder = predictor.table(out.cluster, job), predictor.answers.decoder
-    if not (count := count_rows(out.cluster, rows)):
+    table = predictor.table(out.cluster, job)
+    n_rows = count_rows(out.cluster, rows)
+    if not n_rows:
         raise InputError("The input has no rows. Check --input and --where.")
     with out.cluster.stage("Predicting"):
-        out.write_all("predictions", table, count)
+        out.write_all("predictions", table, n_rows)
+
+    decoder = predictor.batch_predictor.decoder
     nodes = Nodes.plain(decoder.marginals)
     if job.model or job.marginals:
         out.write(NODES, nodes.table())
         facts = nodes.facts()
-    else:  # there are no real counts to show
+    else:  # the decoder's counts are placeholders, so they are left out
         out.write(NODES, nodes.table().select(["index", "node", "name", "parents", "depth"]))
         facts = {"taxonomy_fingerprint": nodes.given.taxonomy.fingerprint}
-    counts = {"read": count, "used": count, "rejected": 0}
-    out.finish(rows=counts, threshold=decoder.threshold, **facts)
-    at = "" if decoder.threshold is None else f" at a threshold of {decoder.threshold:.4g}"
-    return Outcome(f"Predicted {count:,} rows, by {predictor.answers.options.rule} decoding{at}.")
+    row_counts = {"read": n_rows, "used": n_rows, "rejected": 0}
+    out.finish(rows=row_counts, threshold=decoder.threshold, **facts)
+    summary = f"Predicted {n_rows:,} rows, by {predictor.batch_predictor.options.rule} decoding"
+    if decoder.threshold is not None:
+        summary += f" at a threshold of {decoder.threshold:.4g}"
+    return Outcome(f"{summary}.")
 
 
 STEP_FUNCTIONS: dict[str, Callable[..., Outcome]] = {
@@ -95,7 +101,6 @@ STEP_FUNCTIONS: dict[str, Callable[..., Outcome]] = {
     "cost-matrix": cost_matrix,
     "train": train,
     "predict": predict,
-    "evaluate": evaluation_step,
 }
 
 
@@ -107,16 +112,15 @@ def _finish(
     nodes: Nodes,
     **facts: Any,
 ) -> None:
+    """Write any rows with invalid labels to `rejected/`, and then write `run.json`."""
     if label_counts.rejected_rows:
         rejected = rejected_rows(rows, label_of(rows, job), label_counts)
         out.write_all("rejected", rejected, label_counts.rejected_rows)
     out.finish(rows=label_counts.rows, **nodes.facts(), **facts)
 
 
-def _rows(label_counts: LabelCounts) -> str:
-    aside = (
-        f" ({label_counts.rejected_rows:,} more are in rejected/)"
-        if label_counts.rejected_rows
-        else ""
-    )
-    return f"{label_counts.rows['used']:,} rows{aside}"
+def _describe_rows(label_counts: LabelCounts) -> str:
+    used = f"{label_counts.rows['used']:,} rows"
+    if label_counts.rejected_rows:
+        return f"{used} ({label_counts.rejected_rows:,} more are in rejected/)"
+    return used

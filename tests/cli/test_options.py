@@ -7,7 +7,7 @@ from support.servers import ROOT
 from hierspark import InputError
 from hierspark.cli.config import configure
 from hierspark.options.evaluation import EvaluateOptions
-from hierspark.pipeline.launch import _sources, _steps
+from hierspark.pipeline.job_sources import OWN_OUTPUT, JobSources
 from hierspark.pipeline.plan import plan_steps
 
 RUN = {"input": "a", "test_input": "b", "output": "c", "text_col": "text"}
@@ -60,9 +60,9 @@ def test_a_run_guards_all_that_its_steps_read_from_outside(configured):
     )
     flags = {"scratch": "s", "node_distances": "d", "taxonomy": "t", "label_map": "x=old.csv"}
     job = configured("run", text, **RUN, **flags)
-    sources = _sources(None, _steps(job))
+    sources = JobSources.of_job(None, job, plan_steps(job, OWN_OUTPUT))
     assert sorted(sources.names) == ["a", "b", "d", "h", "k", "m", "s", "table:p"]
-    assert sorted(sources.rows) == ["a", "b", "k/costs", "table:p"]
+    assert sorted(sources.row_sources) == ["a", "b", "k/costs", "table:p"]
     assert job.small_files == ["t", "old.csv"]
 
 

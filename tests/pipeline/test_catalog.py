@@ -52,6 +52,7 @@ def test_a_table_read_through_a_view_or_by_its_path_is_spared(spark):
         ([], files),
         ([], [folder.removeprefix("file://")]),
         ([], [folder.replace("spared_rows", "spared_r*s") + "/*.parquet"]),
+        ([], [folder.replace("spared_rows", "{spared,other}_rows")]),
     ):
         catalog = Catalog(spark, "spared", True, inputs, uris)
         with pytest.raises(InputError, match="also an input"):

@@ -7,12 +7,14 @@ import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from pandas.testing import assert_frame_equal
 from support.servers import free_port
 
 import hierspark
 from hierspark import HiersparkError, HiersparkWarning, InputError
 from hierspark.api import evaluation as api
-from hierspark.pipeline import history
+from hierspark.pipeline import evaluation, history
+from hierspark.spark.runtime import session
 
 
 class RefusingMlflow(BaseHTTPRequestHandler):
@@ -88,7 +90,7 @@ def test_an_unusable_history_is_refused_first(spark, evaluate, no_work, tmp_path
     (tmp_path / "file").touch()
     spark.range(1).write.saveAsTable("no_history")
     for source in (tmp_path / "file/history", "table:no_such_schema.history", "table:a b"):
-        with pytest.raises(InputError, match="Cannot append to --history"):
+        with pytest.raises(InputError, match="Cannot append to `history`"):
             evaluate(history=source)
     with pytest.raises(InputError, match="not a history"):
         evaluate(history="table:no_history")
@@ -98,12 +100,38 @@ def test_an_unusable_history_is_refused_first(spark, evaluate, no_work, tmp_path
 def test_checking_a_history_adds_no_run(spark, evaluate, tmp_path):
     for source in (str(tmp_path / "new/history"), "table:checked_history"):
         for _ in range(2):
-            history.check(source, spark)
+            assert history.open_history(source, spark).empty
         with pytest.raises(InputError, match="no history"):
             hierspark.read_history(source, spark)
     assert not list(tmp_path.iterdir())
     result = evaluate(history="table:checked_history")
     assert len(hierspark.read_history("table:checked_history", spark)) == len(result.metrics)
+
+
+def test_the_history_is_read_once_and_a_rerun_keeps_its_place(cli, shop, tmp_path, monkeypatch):
+    reads, charted = [], []
+    read_folder = history.read_folder
+    monkeypatch.setattr(history, "read_folder", lambda at: reads.append(at) or read_folder(at))
+    monkeypatch.setattr(evaluation, "render_report", lambda _, runs: charted.append(runs) or "")
+    flags = {"prediction_col": "label", "marginals": "self", "history": tmp_path / "history"}
+    for number, run_id in enumerate(["tuesday", "monday", "tuesday"]):
+        cli("evaluate", **shop.flags, **flags, run_id=run_id, output=tmp_path / f"out{number}")
+    assert len(reads) == 3
+    assert charted[-1].run_id.unique().tolist() == ["tuesday", "monday"]
+    assert_frame_equal(charted[-1], hierspark.read_history(tmp_path / "history"))
+
+
+def test_errors_name_the_python_arguments(evaluate, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=r"^`source` \S+ is a file"):
+        hierspark.read_history(tmp_path / "file")
+    with pytest.raises(InputError, match=r"no history at .* Set `source`"):
+        hierspark.read_history(tmp_path / "missing")
+    with pytest.raises(InputError, match=r"^`output_tables` 'a b' must look like"):
+        evaluate().write(tmp_path / "out", output_tables="a b")
+    monkeypatch.setattr(session, "running_session", lambda: None)
+    with pytest.raises(InputError, match="Start a SparkSession first"):
+        hierspark.read_history("table:history")
 
 
 @pytest.mark.parametrize(
@@ -140,10 +168,10 @@ def test_python_keeps_its_result(evaluate, refusing_mlflow, monkeypatch, tmp_pat
     def fill_the_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(history.history, "append_to_folder", fill_the_disk)
+    monkeypatch.setattr(history, "append_to_folder", fill_the_disk)
     with pytest.warns(HiersparkWarning) as caught:
         result = evaluate(history=tmp_path / "history", mlflow_experiment="shop")
-    said = " ".join(str(each.message) for each in caught)
+    said = " ".join(str(warning.message) for warning in caught)
     assert f"not added to the history {tmp_path}/history: No space" in said
     assert "not logged to the MLflow experiment" in said
     assert result.passed

@@ -6,6 +6,7 @@ import pytest
 
 from hierspark import HiersparkError
 from hierspark.io.location import ArrowLocation
+from hierspark.pipeline import run
 from hierspark.pipeline.steps import STEP_FUNCTIONS
 from hierspark.spark.io.digest import digest
 
@@ -28,6 +29,7 @@ def test_run_resumes_and_redoes_only_what_changed(cli, spark, shop, tmp_path, mo
 
     for name, step in dict(STEP_FUNCTIONS).items():
         monkeypatch.setitem(STEP_FUNCTIONS, name, watched(name, step))
+    monkeypatch.setattr(run, "evaluation_step", watched("evaluate", run.evaluation_step))
     test, out = shutil.copy(shop.test, tmp_path / "test.parquet"), tmp_path / "runs/out"
 
     def steps_of_run(**flags):

@@ -110,7 +110,7 @@ class Evaluation(EvaluationTables):
         Parameters
         ----------
         output : str or path
-            The folder to write.
+            The folder to write. Spark resolves a relative path, as it does for its own writers.
         overwrite : bool, default=False
             Whether to replace an earlier output of hierspark. Other files are never replaced.
         output_tables : str, optional
@@ -126,13 +126,15 @@ class Evaluation(EvaluationTables):
 
         Examples
         --------
-        >>> import hierspark
+        >>> from pathlib import Path
         >>> import pandas as pd
+        >>> import hierspark
         >>> taxonomy = hierspark.Taxonomy.from_edges([("tea", "food"), ("jam", "food")])
         >>> rows = [("tea", "tea"), ("jam", "jam"), ("jam", "tea")] * 50
         >>> df = spark.createDataFrame(rows, ["label", "prediction"])
-        >>> hierspark.evaluate(df, taxonomy).write("evaluation")
-        >>> pd.read_parquet("evaluation/metrics").columns.tolist()
+        >>> folder = Path.cwd() / "evaluation"
+        >>> hierspark.evaluate(df, taxonomy).write(folder)
+        >>> pd.read_parquet(folder / "metrics").columns.tolist()
         ['classifier', 'metric', 'value', 'low', 'high', 'rows']
         """
         job = EvaluateJob(

@@ -50,15 +50,16 @@ def read_history(source: str | os.PathLike[str], spark: SparkSession | None = No
 
     Examples
     --------
+    >>> from pathlib import Path
     >>> import hierspark
     >>> taxonomy = hierspark.Taxonomy.from_edges([("tea", "food"), ("jam", "food")])
     >>> rows = [("tea", "tea"), ("jam", "jam"), ("jam", "jam"), ("jam", "tea")] * 50
     >>> df = spark.createDataFrame(rows, ["label", "prediction"])
-    >>> _ = hierspark.evaluate(df, taxonomy, marginals="self", history="history", run_id="monday")
-    >>> runs = hierspark.read_history("history")
-    >>> runs.query("classifier == 'prediction' and metric == 'accuracy'")[["run_id", "value"]]
-       run_id  value
-    ...  monday   0.75
+    >>> folder = Path.cwd() / "history"
+    >>> _ = hierspark.evaluate(df, taxonomy, marginals="self", history=folder, run_id="monday")
+    >>> runs = hierspark.read_history(folder).set_index(["run_id", "classifier", "metric"])
+    >>> float(runs.value["monday", "prediction", "accuracy"])
+    0.75
     """
     rows = _read_attempts(str(source), spark)
     if rows is None or not rows.num_rows:

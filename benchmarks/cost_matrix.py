@@ -25,7 +25,7 @@ from harness import (
 
 from hierspark import load_costs
 from hierspark.io.parquet import pyarrow_writer
-from hierspark.spark.costs.matrix import _CELLS_IN_A_BATCH
+from hierspark.spark.costs.matrix import _ENTRIES_IN_A_BATCH
 from hierspark.spark.runtime.arrow import dense_lists
 
 ROWS, TAXONOMY = 500_000, full_tree(10, 10, 10)
@@ -43,7 +43,7 @@ def write_half(filesystem: pyarrow.fs.FileSystem, file: str) -> None:
         filesystem.open_output_stream(file) as sink,
         pyarrow_writer(sink, _half[0].schema) as writer,
     ):
-        for batch in _half[0].to_batches(_CELLS_IN_A_BATCH // len(TAXONOMY)):
+        for batch in _half[0].to_batches(_ENTRIES_IN_A_BATCH // len(TAXONOMY)):
             writer.write_batch(batch)
 
 

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import tempfile
 from importlib import import_module
 
 import pytest
@@ -26,6 +27,7 @@ def test_an_example_prints_what_it_shows(docstring, request, tmp_path, monkeypat
     if any(re.search(r"\bspark\b", example.source) for example in docstring.examples):
         docstring.globs["spark"] = request.getfixturevalue("spark")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     report = []
     outcome = doctest.DocTestRunner(optionflags=FLAGS).run(docstring, out=report.append)
     assert outcome.failed == 0, "".join(report)

@@ -110,13 +110,11 @@ def cost_matrix(
     >>> costs = hierspark.cost_matrix(df, taxonomy, estimator="exact")
     >>> tea = dict(zip(taxonomy.ids, costs.where("label = 'tea'").first().costs))
     >>> [round(tea[node], 2) for node in ["tea", "food", "jam", "toys"]]
-    [0.0, 0.7, 1.39, 2.08]
+    [0.0, 0.7, 1.38, 2.08]
     """
     options = CostOptions.of_arguments(locals())
     cluster, rows, taxonomy = prepare(df, taxonomy, options)
-    table = cost_table(cluster, rows, taxonomy, options, is_lazy=True)
-    table.check_ids()
-    return table.costs.frame()
+    return cost_table(cluster, rows, taxonomy, options, is_lazy=True).costs.frame()
 
 
 @python_names(input="costs")

@@ -58,7 +58,7 @@ class Outcomes:
     @cached_property
     def information(self) -> Information:
         """The shared, missed and wrong information of each row."""
-        return self.weights.choose_weighting(self.difference)
+        return self.weights.weigh(self.difference)
 
     @cached_property
     def counts(self) -> Information:

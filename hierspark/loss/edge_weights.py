@@ -112,9 +112,9 @@ class EdgeWeights:
 
     def compare(self, truth: sparse.csr_matrix, predicted: sparse.csr_matrix) -> Information:
         """Compare row i of `predicted` with row i of `truth`, both closed sets, for every i."""
-        return self.choose_weighting(Difference(truth, predicted))
+        return self.weigh(Difference(truth, predicted))
 
-    def choose_weighting(self, difference: Difference) -> Information:
+    def weigh(self, difference: Difference) -> Information:
         """Sum the weights of each row's shared, missed and wrong nodes."""
         wrong = self.of_wrong(difference.wrong) @ np.ones(len(self.held))
         return Information(difference.shared @ self.held, difference.missed @ self.held, wrong)

@@ -136,18 +136,19 @@ def load_costs(output: str | os.PathLike[str]) -> CostMatrix:
     --------
     First run the job, as `hierspark cost-matrix` does in a shell:
 
-    >>> from pathlib import Path
+    >>> import pathlib, tempfile
     >>> from hierspark.cli.main import main
-    >>> _ = Path("tree.csv").write_text("child,parent\\ncat,animal\\ndog,animal\\n")
-    >>> _ = Path("rows.csv").write_text("id,label\\na,cat\\nb,cat\\nc,dog\\nd,dog\\n")
-    >>> flags = "--taxonomy tree.csv --input rows.csv --estimator exact --output out"
-    >>> main(["cost-matrix", *flags.split()])
+    >>> folder = pathlib.Path(tempfile.mkdtemp())
+    >>> _ = (folder / "tree.csv").write_text("child,parent\\ncat,animal\\ndog,animal\\n")
+    >>> _ = (folder / "rows.csv").write_text("id,label\\na,cat\\nb,cat\\nc,dog\\nd,dog\\n")
+    >>> inputs = [f"--taxonomy={folder}/tree.csv", f"--input={folder}/rows.csv"]
+    >>> main(["cost-matrix", *inputs, "--estimator=exact", f"--output={folder}/out"])
     Wrote ...
 
     Then load its output:
 
     >>> import hierspark
-    >>> matrix = hierspark.load_costs("out")
+    >>> matrix = hierspark.load_costs(folder / "out")
     >>> matrix.ids.tolist(), matrix.nodes.tolist()
     (['a', 'b', 'c', 'd'], ['animal', 'cat', 'dog'])
     >>> [round(cost, 3) for cost in matrix.costs[0].tolist()]  # for row "a", a cat

@@ -38,7 +38,7 @@ def test_the_functions_leave_nothing_in_the_session(spark, shop, monkeypatch):
         cached = set(spark.sparkContext._jsc.getPersistentRDDs())
         return cached, spark.catalog.listTables(), spark.conf.getAll, dict(os.environ)
 
-    monkeypatch.setattr(reduction, "MAX_CELLS_ON_DRIVER", 2)  # so that the counts are cached too
+    monkeypatch.setattr(reduction, "MAX_ENTRIES_ON_DRIVER", 2)  # so that the counts are cached too
     rows, taxonomy = spark.read.parquet(str(shop.test)), hierspark.Taxonomy.read(shop.taxonomy)
     cached, *rest = state()
     results = [

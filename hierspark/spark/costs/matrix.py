@@ -40,7 +40,7 @@ from hierspark.storage.weighting import Weighting, choose_weighting
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
-_CELLS_IN_A_BATCH = 2**22
+_ENTRIES_IN_A_BATCH = 2**22
 _MAX_QUIET_DENSE_BYTES = 20e9
 _MAX_ENTRIES_UNCHECKED = 10**9  # a larger matrix is not begun on ids that may be refused
 _OUTPUT_COLUMNS = ("id", "label", "label_index", "costs", "indices")
@@ -137,7 +137,7 @@ def cost_table(
             rounds=options.rounds if estimator == "scan" else 0,
             seed=options.seed,
             n_blocks=n_blocks,
-            batch_rows=max(1, _CELLS_IN_A_BATCH * n_rows // n_entries),
+            batch_rows=max(1, _ENTRIES_IN_A_BATCH * n_rows // n_entries),
         )
     )
     schema = _output_schema(rows.schema["id"].dataType, has_sets, options.layout, kept_fields)

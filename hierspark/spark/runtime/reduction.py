@@ -23,7 +23,7 @@ T = TypeVar("T")
 _PartFunction = Callable[[pa.Table], Any]
 
 # These count an entry for each group and classifier.
-MAX_CELLS_ON_DRIVER = 1_500_000
+MAX_ENTRIES_ON_DRIVER = 1_500_000
 _ENTRIES_IN_A_PART = 250_000
 _ENTRIES_IN_A_TASK = 1_000_000  # many, since a task's result is as large as the taxonomy
 
@@ -42,7 +42,7 @@ def reducer(cluster: Cluster, groups: DataFrame, n_classifiers: int = 1) -> Redu
     n_classifiers : int, default=1
         The number of columns of predictions. With more of them, fewer rows fit in memory.
     """
-    max_rows = MAX_CELLS_ON_DRIVER // n_classifiers
+    max_rows = MAX_ENTRIES_ON_DRIVER // n_classifiers
     part_rows = max(_ENTRIES_IN_A_PART // n_classifiers, 1)
     table = arrow.collect(groups.limit(max_rows + 1))
     if table.num_rows <= max_rows:

@@ -99,7 +99,7 @@ def test_predictions_joined_by_id(cli, flags, rows, taxonomy, tmp_path):
 def test_executors_reduce_to_what_the_driver_does(df, taxonomy, monkeypatch, tmp_path):
     options = {"prediction_col": ["prediction", "old"], "slice_col": "region", "weight_col": "w"}
     expected = hierspark.evaluate(df, taxonomy, **options).tables()
-    monkeypatch.setattr(reduction, "MAX_CELLS_ON_DRIVER", 10)
+    monkeypatch.setattr(reduction, "MAX_ENTRIES_ON_DRIVER", 10)
     monkeypatch.setattr(pickled_records, "_MAX_PARTS_ON_DRIVER", 1)
     actual = hierspark.evaluate(df, taxonomy, **options, scratch=tmp_path).tables()
     for name, table in expected.items():
@@ -185,7 +185,7 @@ def test_mlflow(df, taxonomy, tmp_path, monkeypatch):
 def test_bad_rows(cli, df, flags, taxonomy, tmp_path):
     for more, message in (
         ({"where": "id < 0"}, "no rows"),
-        ({"weight_col": "region"}, "--weight-col holds"),
+        ({"weight_col": "region"}, "--weight-col 'region' holds 'north' in the row whose 'id'"),
         ({"confidence_col": "id"}, "outside 0 to 1"),
         ({"slice_col": "id"}, "coarser"),
         ({"label_col": "old"}, "no such node"),

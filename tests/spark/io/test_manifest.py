@@ -108,7 +108,7 @@ def test_rejected_rows_keep_a_type_that_python_cannot_hold(cli, spark, shop, tmp
 def test_a_full_file_is_followed_by_another(cli, shop, finished, tmp_path, monkeypatch, writer):
     for name, value in {"_FILE_BYTES": 1, "_RECORD_BYTES": 100, "_RECORDS_IN_A_FILE": 5}.items():
         monkeypatch.setattr(writers, name, value)
-    monkeypatch.setattr("hierspark.spark.costs.matrix._CELLS_IN_A_BATCH", 2000)
+    monkeypatch.setattr("hierspark.spark.costs.matrix._ENTRIES_IN_A_BATCH", 2000)
     cli("cost-matrix", **shop.flags, writer=writer, output=tmp_path / "out")
     assert len(list((tmp_path / "out/costs").iterdir())) > 2
     assert_manifest_is_true(tmp_path / "out")

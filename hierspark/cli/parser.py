@@ -78,7 +78,10 @@ def _argparse_settings(spec: Spec) -> dict[str, Any]:
     # With no default, an absent flag is left out and cannot override the config file.
     settings = {"default": argparse.SUPPRESS, "help": _help_text(spec).replace("%", "%%")}
     if spec.kind is bool:
-        return {**settings, "action": argparse.BooleanOptionalAction}
+        # BooleanOptionalAction would read a flag such as --no-header as turning `header` off.
+        is_negative = spec.field.name.startswith("no_")
+        switch = "store_true" if is_negative else argparse.BooleanOptionalAction
+        return {**settings, "action": switch}
     action = "append" if spec.repeatable else "store"
     return {**settings, "action": action, "metavar": spec.metavar or "|".join(spec.kind)}
 

@@ -69,7 +69,7 @@ class RowOptions(Options):
 
     @property
     def textual_cols(self) -> tuple[str, ...]:
-        """The columns, besides the labels, that are read as text even if they look like numbers."""
+        """The columns, besides the labels, whose names help to find the header of a CSV file."""
         return self.id_col, "prediction"
 
     @property

@@ -37,6 +37,9 @@ _NOT_IN_KEY = {
     "taxonomy",
     "input",
     "label_map",
+    "no_header",
+    "encoding",
+    "quoting",
 }
 
 

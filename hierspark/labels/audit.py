@@ -26,11 +26,6 @@ class Audit:
     largest: np.ndarray
     largest_fraction: np.ndarray
 
-    @property
-    def largest_share(self) -> np.ndarray:
-        """The former name of `largest_fraction`."""
-        return self.largest_fraction
-
     @staticmethod
     def of(marginals: Marginals) -> "Audit":
         """Compute the statistics. The numbers are NaN for a node without rows or children."""

@@ -26,7 +26,6 @@ from hierspark.compute.reduction import Reduce
 from hierspark.errors import HiersparkWarning, InputError, format_values
 from hierspark.labels.marginals import Marginals
 from hierspark.labels.raw_labels import LabelCodes, dictionary_encode, match_in_bulk, split_members
-from hierspark.labels.raw_labels import read_predictions as read_predictions
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR

@@ -43,11 +43,6 @@ class LabelCodes:
     raw_labels: pa.Array
     nodes: np.ndarray
 
-    @property
-    def spellings(self) -> pa.Array:
-        """The former name of `raw_labels`."""
-        return self.raw_labels
-
     def read(self, labels: pa.Array) -> LabelSets:
         """Convert a column of raw labels. One with an unknown member becomes an invalid set."""
         split = _SplitLabels(labels)

@@ -32,9 +32,6 @@ def path_entries(taxonomy: Taxonomy, closed: sparse.csr_matrix) -> sparse.csr_ma
     return entries
 
 
-path_cells = path_entries  # the former name
-
-
 class ExactCosts:
     """A calculator of cost matrix rows, which caches the dense row of each distinct label.
 

@@ -13,7 +13,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from hierspark.errors import InputError, format_values
+from hierspark.errors import InputError, describe, format_values
 from hierspark.options.base import flag
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR, fold
 
@@ -112,23 +112,6 @@ def _cast_to_text(column: Column, data_type: T.DataType) -> Column:
     )
 
 
-def numbers(df: DataFrame, name: str, option: str) -> Column:
-    """Convert a column of numbers, or of text as from a CSV file, to doubles.
-
-    Text that is no number becomes infinity, so that callers can tell it from a null.
-    """
-    field = scalar(df, name, option)
-    column = quoted(field.name)
-    if isinstance(field.dataType, T.NumericType | T.NullType):
-        return column.cast("double")
-    if not isinstance(field.dataType, T.StringType):
-        raise InputError(
-            f"{flag(option)} {name!r} holds {field.dataType.simpleString()}, not numbers."
-        )
-    is_number = column.rlike(r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$")
-    return F.when(is_number, column.cast("double")).when(column.isNotNull(), float("inf"))
-
-
 def kept(df: DataFrame, names: Iterable[str], taken: Iterable[str]) -> list[T.StructField]:
     """Find the columns of ``--keep-col``, and check that none has a name that is `taken`."""
     fields = {field.name: field for field in (require(df, name, "keep_col") for name in names)}
@@ -149,13 +132,8 @@ def where(df: DataFrame, condition: str | None) -> DataFrame:
         chosen = df.where(condition)
         _ = chosen.schema  # Connect analyses a plan only when asked
     except PySparkException as error:
-        raise InputError(f"--where {condition!r} is not valid here: {first_line(error)}") from error
+        raise InputError(f"--where {condition!r} is not valid here: {describe(error)}") from error
     return chosen
-
-
-def first_line(error: Exception) -> str:
-    """Return Spark's message without the plan and the stack that follow it."""
-    return str(error).strip().partition("\n")[0]
 
 
 def require_spark_frame(value: object) -> None:
@@ -168,4 +146,4 @@ def require_spark_frame(value: object) -> None:
         )
 
 
-spelled, spelled_labels = as_text, raw_labels  # the former names
+spelled, first_line = as_text, describe  # the former names

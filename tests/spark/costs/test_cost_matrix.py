@@ -164,7 +164,7 @@ def test_odd_column_names_and_numeric_labels(spark, tmp_path):
 def test_a_huge_dense_matrix_points_to_the_other_layouts(spark):
     taxonomy = hierspark.Taxonomy.from_edges([(k, k // 40) for k in range(1, 60_000)])
     rows = spark.range(100_000).withColumn("label", F.col("id") % 60_000)
-    with pytest.warns(hierspark.HiersparkWarning, match="24 GB. --layout path"):
+    with pytest.warns(hierspark.HiersparkWarning, match='24 GB. `layout="path"`'):
         hierspark.cost_matrix(rows, taxonomy)
 
 

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hierspark import InputError, Taxonomy, load_model
+from hierspark import HiersparkWarning, InputError, Taxonomy, load_model
 from hierspark.ml import HierarchicalClassifier
+from hierspark.options.training import TrainOptions
 from hierspark.spark.features.fitting import feature_columns
+from hierspark.spark.features.table import fit_table
 from hierspark.spark.runtime.text_numbers import SEMICOLONS
 
 HEADER = """@RELATION birds
@@ -86,3 +88,13 @@ def test_decimal_commas_become_points_only_in_features_from_a_semicolon_file(spa
     features = feature_columns(df, ("marked", "plain"), is_text=False)
     texts = feature_columns(df, ("marked",), is_text=True)
     assert tuple(df.select(*features, *texts).first()) == ("1.5", "1,5", "1,5")
+
+
+def test_mistyped_numbers_are_read_as_categories_with_warnings(spark):
+    df = spark.createDataFrame([(value,) for value in [*"0123456789", "1O"]], ["feature_0"])
+    with pytest.warns(HiersparkWarning) as caught:
+        featuriser, entries_per_row = fit_table(df, 11, TrainOptions(features_col="price"), True)
+    mistyped, rare = (str(item.message) for item in caught if item.category is HiersparkWarning)
+    assert "'price' is read as categories, because it holds '1O'" in mistyped
+    assert "Few rows share a value of --features-col 'price'" in rare
+    assert (featuriser.size, entries_per_row) == (11, pytest.approx(1))

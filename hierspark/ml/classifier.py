@@ -174,9 +174,11 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
     >>> model = classifier.fit(df)
     >>> model.setTopK(2).transform(df).columns
     ['text', 'label', 'prediction', 'path', 'confidence', 'top_k']
+    >>> import tempfile
     >>> from hierspark.ml import HierarchicalClassifierModel
-    >>> model.save("model")
-    >>> HierarchicalClassifierModel.load("model").getTopK()
+    >>> path = tempfile.mkdtemp() + "/model"
+    >>> model.save(path)
+    >>> HierarchicalClassifierModel.load(path).getTopK()
     2
     """
 

@@ -62,11 +62,10 @@ class Model:
 
     Examples
     --------
-    >>> from hierspark import Taxonomy
-    >>> from hierspark.ml import HierarchicalClassifier
+    >>> from hierspark import Taxonomy, train
     >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
     >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
-    >>> model = HierarchicalClassifier(taxonomy=taxonomy, textCol="text").fit(df).local
+    >>> model = train(df, taxonomy, text_col="text")
     >>> model
     <Model: from text to 3 nodes>
     >>> model.training.options["learner"], model.training.rows["used"]
@@ -147,11 +146,10 @@ class Model:
 
         Examples
         --------
-        >>> from hierspark import Taxonomy
-        >>> from hierspark.ml import HierarchicalClassifier
+        >>> from hierspark import Taxonomy, train
         >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
         >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
-        >>> model = HierarchicalClassifier(taxonomy=taxonomy, textCol="text").fit(df).local
+        >>> model = train(df, taxonomy, text_col="text")
         >>> model.predict(["cool jazz", "what a goal"]).prediction.tolist()
         ['music', 'sport']
         >>> model.predict({"text": "cool jazz"}, top_k=2).columns.tolist()
@@ -185,12 +183,10 @@ class Model:
 
         Examples
         --------
-        >>> from hierspark import Taxonomy
-        >>> from hierspark.ml import HierarchicalClassifier
+        >>> from hierspark import Taxonomy, train
         >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
         >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
-        >>> classifier = HierarchicalClassifier(taxonomy=taxonomy, textCol="text")
-        >>> model = classifier.setCharNgrams("none").fit(df).local
+        >>> model = train(df, taxonomy, text_col="text", char_ngrams="none")
         >>> model.top_features("sport").feature.tolist()
         ['goal']
         """
@@ -230,12 +226,10 @@ class Model:
 
         Examples
         --------
-        >>> from hierspark import Taxonomy
-        >>> from hierspark.ml import HierarchicalClassifier
+        >>> from hierspark import Taxonomy, train
         >>> taxonomy = Taxonomy.from_edges([("1", None), ("2", None)], {"1": "Music", "2": "Sport"})
         >>> df = spark.createDataFrame([("jazz", "1"), ("goal", "2")], ["text", "label"])
-        >>> classifier = HierarchicalClassifier(taxonomy=taxonomy, textCol="text")
-        >>> model = classifier.setCharNgrams("none").fit(df).local
+        >>> model = train(df, taxonomy, text_col="text", char_ngrams="none")
         >>> model.explain("what a goal")[["node", "name", "feature"]].to_numpy().tolist()
         [['2', 'Sport', 'goal']]
         """
@@ -270,19 +264,21 @@ class Model:
         path : str or path
             The folder. A local path needs no Spark. While a SparkSession is running, it may be
             anything that the jobs can write, such as `dbfs:/...`, `/Volumes/...` or `s3a://...`,
-            and a new path without a scheme lies on Spark's default file system.
+            and a new path without a scheme lies on Spark's default file system. If it is relative,
+            it starts from the folder in which Spark was started.
         overwrite : bool, default False
             Replace an earlier output of hierspark. A folder with any other file is never replaced.
 
         Examples
         --------
-        >>> from hierspark import Taxonomy, load_model
-        >>> from hierspark.ml import HierarchicalClassifier
+        >>> import tempfile
+        >>> from hierspark import Taxonomy, load_model, train
         >>> taxonomy = Taxonomy.from_edges([("music", None), ("sport", None)])
         >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
-        >>> model = HierarchicalClassifier(taxonomy=taxonomy, textCol="text").fit(df).local
-        >>> model.save("topics")
-        >>> load_model("topics").training == model.training
+        >>> model = train(df, taxonomy, text_col="text")
+        >>> path = tempfile.mkdtemp() + "/model"
+        >>> model.save(path)
+        >>> load_model(path).training == model.training
         True
         """
         from hierspark.model.store import save_model  # which imports this module

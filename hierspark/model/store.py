@@ -74,12 +74,13 @@ def load_model(output: str | os.PathLike[str]) -> Model:
 
     Examples
     --------
+    >>> import tempfile
     >>> import hierspark
-    >>> from hierspark.ml import HierarchicalClassifier
     >>> taxonomy = hierspark.Taxonomy.from_edges([("music", None), ("sport", None)])
     >>> df = spark.createDataFrame([("jazz", "music"), ("goal", "sport")], ["text", "label"])
-    >>> HierarchicalClassifier(taxonomy=taxonomy, textCol="text").fit(df).save("model")
-    >>> hierspark.load_model("model").predict(["what a goal"]).prediction.tolist()
+    >>> path = tempfile.mkdtemp() + "/model"
+    >>> hierspark.train(df, taxonomy, text_col="text").save(path)
+    >>> hierspark.load_model(path).predict(["what a goal"]).prediction.tolist()
     ['sport']
     """
     return read_model(locate_folder(output))

@@ -52,11 +52,6 @@ class Predictor:
     inputs: list[Column]
     batch_predictor: BatchPredictor
 
-    @property
-    def answers(self) -> BatchPredictor:
-        """Another name for `batch_predictor`."""
-        return self.batch_predictor
-
     @staticmethod
     def of_model(df: DataFrame, model: Model, options: PredictOptions) -> Predictor:
         """Prepare to apply `model` to the columns that `options` name, or else to its own."""

@@ -8,9 +8,11 @@
 | `stored_output` | reading a published output |
 | `parquet`, `thrift` | writing wide matrices to Parquet quickly |
 | `delta_log` | finding the current files of a Delta table |
-| `csv_rows`, `arff_rows`, `libsvm_rows` | parsing files of rows |
+| `text_parts` | a text file, or a part of one, as decoded chunks of lines |
+| `csv_layout`, `csv_quoting`, `csv_rows` | finding a CSV file's header and quoting; parsing it |
+| `arff_rows`, `libsvm_rows` | parsing the other files of rows |
 
-The parser of a new row format goes here, and `hierspark.spark.io.sources` runs it on Spark.
+The parser of a new row format goes here, and `hierspark.spark.io.row_formats` lists it.
 
 Publishing
 ----------

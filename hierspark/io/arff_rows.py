@@ -1,4 +1,4 @@
-"""The rows of a Clus ARFF file, as Arrow columns."""
+"""Converting the data lines of a Clus ARFF file to Arrow columns."""
 
 import math
 import re
@@ -10,41 +10,45 @@ import pyarrow as pa
 from hierspark.errors import InputError, format_values
 from hierspark.taxonomy.readers.arff import MISSING, Arff, Attribute, split_cells, unquote
 
-_CELLS_IN_A_BATCH = 1_000_000
-_SPARSE_CELL = re.compile(r"([0-9]+)\s+(.+)")
+_BATCH_VALUES = 1_000_000
+_SPARSE_ENTRY = re.compile(r"([0-9]+)\s+(.+)")
 
 
 def feature_names(attributes: Sequence[Attribute]) -> list[str]:
-    """One for each numeric attribute, and ``name=value`` for each value of a nominal one."""
+    """Return the name of each numeric attribute, and `name=value` for each nominal value."""
     names = []
-    for each in attributes:
-        if each.kind == "numeric":
-            names.append(each.name)
-        elif each.kind == "nominal":
-            names += [f"{each.name}={value}" for value in each.values]
+    for attribute in attributes:
+        if attribute.kind == "numeric":
+            names.append(attribute.name)
+        elif attribute.kind == "nominal":
+            names += [f"{attribute.name}={value}" for value in attribute.values]
     return names
 
 
 def read_rows(arff: Arff, name: str) -> Iterator[list[pa.Array]]:
-    """Batches of the id (``name:1`` and so on), features, labels, and each text attribute."""
-    numbers, attributes = list(arff.lines), arff.attributes
-    step = math.ceil(_CELLS_IN_A_BATCH / (1 + len(feature_names(attributes))))
+    """Yield batches of columns: the id, the features, the labels, and each text attribute.
+
+    The ids are `name:1`, `name:2` and so on. The features follow `feature_names`, with NaN for a
+    missing value.
+    """
+    line_numbers, attributes = list(arff.lines), arff.attributes
+    batch_size = math.ceil(_BATCH_VALUES / (1 + len(feature_names(attributes))))
     first_index = _first_index(arff)
-    for start in range(0, len(numbers), step):
-        lines, rows = numbers[start : start + step], []
+    for start in range(0, len(line_numbers), batch_size):
+        lines, rows = line_numbers[start : start + batch_size], []
         for line in lines:
             try:
-                rows.append(_cells(arff.lines[line], attributes, first_index))
+                rows.append(_fields(arff.lines[line], attributes, first_index))
             except InputError as error:
                 raise InputError(f"{arff.source}, line {line}: {error}") from error
         features, labels, texts = [np.empty((len(rows), 0))], [], []
-        for attribute, cells in zip(attributes, zip(*rows, strict=True), strict=True):
+        for attribute, fields in zip(attributes, zip(*rows, strict=True), strict=True):
             if attribute.kind == "hierarchical":
-                labels = _labels(cells, attribute.lists_edges)
+                labels = _labels(fields, attribute.lists_edges)
             elif attribute.kind == "text":
-                texts.append([None if cell == MISSING else unquote(cell) for cell in cells])
+                texts.append([None if field == MISSING else unquote(field) for field in fields])
             else:
-                features.append(_features(attribute, cells, arff.source, lines))
+                features.append(_features(attribute, fields, arff.source, lines))
         matrix = np.hstack(features)
         offsets = np.arange(len(rows) + 1, dtype=np.int32) * matrix.shape[1]
         yield [
@@ -56,7 +60,11 @@ def read_rows(arff: Arff, name: str) -> Iterator[list[pa.Array]]:
 
 
 def _first_index(arff: Arff) -> int:
-    """Whether sparse rows count attributes from 0 or 1, as the ends of their range tell."""
+    """Return 0 or 1, the index that sparse rows give the first attribute.
+
+    It is 1 if no row lists 0, and either an index is one too high for counting from 0, or the first
+    attribute is the labels, which every row would list.
+    """
     listed = {
         int(index)
         for line in arff.lines.values()
@@ -67,67 +75,75 @@ def _first_index(arff: Arff) -> int:
     return int(0 not in listed and (len(arff.attributes) in listed or labels_come_first))
 
 
-def _cells(line: str, attributes: Sequence[Attribute], first_index: int) -> list[str]:
+def _fields(line: str, attributes: Sequence[Attribute], first_index: int) -> list[str]:
+    """Split a dense line, or a sparse one such as `{0 1.5, 3 a}`, into a field per attribute."""
     if not line.startswith("{"):
-        if len(cells := split_cells(line)) != len(attributes):
+        if len(fields := split_cells(line)) != len(attributes):
             raise InputError(
-                f"{len(cells):,} value(s) for {len(attributes):,} attributes. Separate values "
+                f"{len(fields):,} value(s) for {len(attributes):,} attributes. Separate values "
                 "with commas and labels with '@', and write ? for a missing value."
             )
-        return cells
+        return fields
     if not line.endswith("}"):
         raise InputError("a sparse row must end with '}'.")
     given: dict[int, str] = {}
-    for cell in filter(None, split_cells(line[1:-1])):
-        parts = _SPARSE_CELL.fullmatch(cell)
-        at = int(parts[1]) - first_index if parts else -1
-        if not (parts and 0 <= at < len(attributes)) or at in given:
+    for entry in filter(None, split_cells(line[1:-1])):
+        match = _SPARSE_ENTRY.fullmatch(entry)
+        index = int(match[1]) - first_index if match else -1
+        if not (match and 0 <= index < len(attributes)) or index in given:
             raise InputError(
-                f"{cell!r} is not 'index value' with a new index from {first_index} to "
+                f"{entry!r} is not 'index value' with a new index from {first_index} to "
                 f"{len(attributes) - 1 + first_index}."
             )
-        given[at] = parts[2]
-    return [given.get(at) or _left_out(each) for at, each in enumerate(attributes)]
+        given[index] = match[2]
+    return [given.get(i) or _sparse_default(attribute) for i, attribute in enumerate(attributes)]
 
 
-def _left_out(attribute: Attribute) -> str:
-    """What a sparse row means by not listing an attribute."""
+def _sparse_default(attribute: Attribute) -> str:
+    """Return the field that a sparse row implies for an attribute that it does not list."""
     if attribute.kind == "nominal":
         return "'" + attribute.values[0].replace("\\", "\\\\") + "'"
     return "0" if attribute.kind == "numeric" else MISSING
 
 
-def _labels(cells: Sequence[str], lists_edges: bool) -> list[list[str] | None]:
+def _labels(fields: Sequence[str], lists_edges: bool) -> list[list[str] | None]:
+    """Split each field at `@`. In a DAG, a label may be a path, of which the last node counts."""
+
     def node(label: str) -> str:
         return label.strip().rpartition("/")[2] if lists_edges else label.strip()
 
-    return [None if c == MISSING else list(map(node, unquote(c).split("@"))) for c in cells]
+    return [
+        None if field == MISSING else list(map(node, unquote(field).split("@"))) for field in fields
+    ]
 
 
 def _features(
-    attribute: Attribute, cells: Sequence[str], source: str, lines: Sequence[int]
+    attribute: Attribute, fields: Sequence[str], source: str, lines: Sequence[int]
 ) -> np.ndarray:
-    """A column for a numeric attribute, or one for each nominal value. Missing is NaN."""
+    """Return a column for a numeric attribute, or a 0/1 column for each value of a nominal one."""
     is_nominal = attribute.kind == "nominal"
     codes = {value: code for code, value in enumerate(attribute.values)}
-    read = {MISSING: math.nan}
-    for cell in dict.fromkeys(cells):
-        if cell == MISSING:
+    parsed = {MISSING: math.nan}
+    for field in dict.fromkeys(fields):
+        if field == MISSING:
             continue
-        read[cell] = codes.get(unquote(cell), math.inf) if is_nominal else _number(unquote(cell))
-        if math.isinf(read[cell]):
+        parsed[field] = (
+            codes.get(unquote(field), math.inf) if is_nominal else _number(unquote(field))
+        )
+        if math.isinf(parsed[field]):
             expected = f"one of {format_values(codes)}" if is_nominal else "a finite number"
             raise InputError(
-                f"{source}, line {lines[cells.index(cell)]}: {attribute.name!r} is {cell!r}, "
+                f"{source}, line {lines[fields.index(field)]}: {attribute.name!r} is {field!r}, "
                 f"not {expected}. Correct it, or write ? for a missing value."
             )
-    values = np.array([read[cell] for cell in cells], float)[:, None]
+    values = np.array([parsed[field] for field in fields], float)[:, None]
     if is_nominal:
         return np.where(np.isnan(values), np.nan, values == np.arange(len(codes)))
     return values
 
 
 def _number(text: str) -> float:
+    """Parse a number. Other text gives infinity, which is refused too."""
     try:
         return float(text)
     except ValueError:

@@ -1,226 +1,184 @@
-"""The rows of a delimited file, none of which is ever dropped or shifted silently."""
+"""Parsing the rows of a CSV file with Arrow, so that none is dropped, merged or shifted silently.
 
-from __future__ import annotations
+A file is read in two passes: `plan_parts` settles its layout and quoting from a survey of every
+part, and `read_part` then parses each part by itself. Fields stay text, as they were typed.
+"""
 
-import codecs
-import csv
-import io
-import re
-import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
-from statistics import median_high
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
-from hierspark.errors import InputError, format_values
-from hierspark.taxonomy.readers.delimited import (
-    MAX_TITLE_ROWS,
-    SEPARATORS,
-    Row,
-    blanked,
-    encoding_of,
-    first_rows,
-    header_key,
-    parse_rows,
-)
-from hierspark.taxonomy.readers.files import unpacking
+from hierspark.errors import InputError
+from hierspark.io import csv_quoting
+from hierspark.io.csv_layout import CsvOptions, Layout, split_header
+from hierspark.io.csv_quoting import RowCutter, Survey
+from hierspark.io.text_parts import TextPart
+from hierspark.taxonomy.readers.delimited import FENCE, header_key
 from hierspark.taxonomy.spelling import MALFORMED
 
-HEAD_BYTES = 2**20
-_BATCH_ROWS, _SAMPLED_ROWS = 2_000, 500
-_MAX_COLUMNS = 100_000
-_NUMBER = r"\s*[-+]?(\d+|\d{1,3}(\.\d{3})+)?(,\d+)?([eE][-+]?\d+)?\s*"
-_LIMIT_LOCK = threading.Lock()
+_BATCH_ROWS = 10_000
+_BLANK = rf"^[\s\pZ\x1a]*({FENCE})?\s*$"
 
 
 @dataclass(frozen=True)
-class Expected:
-    """What the job knows of the columns. Any of `names` marks the header, and stays text.
+class PartPlan:
+    """How to parse one part of a file. `open_row` is the start of its first row, if cut off."""
 
-    A broken row is marked in its `label_cols`, to be rejected. Without any, it is an error.
-    """
-
-    names: tuple[str, ...] = ()
-    label_cols: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How a file is laid out. `line` is where its `header` ends."""
-
-    separator: str
-    line: int
-    header: tuple[str, ...]
-    decimal_commas: tuple[int, ...]
-
-    @staticmethod
-    def of(head: str, source: str, expected: Expected) -> Layout:
-        """From the start of the file."""
-        names = set(map(header_key, expected.names))
-        by_name = "\t" if ".tsv" in source.lower() else ","
-        candidates = []
-        for separator in dict.fromkeys(by_name + SEPARATORS):
-            if rows := first_rows(head, separator, _SAMPLED_ROWS):
-                at, known = _header_row(rows, names)
-                width = len(rows[at][1])
-                agreeing = sum(len(cells) == width for _, cells in rows[at:]) / len(rows[at:])
-                candidates.append(((known, agreeing * (width > 1)), separator, rows[at:]))
-        if not candidates:
-            raise InputError(f"{source} has no rows. Check the path.")
-        _, separator, ((line, header), *body) = max(candidates, key=lambda each: each[0])
-        if len(header) > _MAX_COLUMNS:
-            raise InputError(f"{source} has over {_MAX_COLUMNS:,} columns. Check its line ends.")
-        numbers = [
-            at
-            for at, name in enumerate(header)
-            if separator == ";" and header_key(name) not in names and _are_numbers(body, at)
-        ]
-        return Layout(separator, line, tuple(header), tuple(numbers))
-
-    @property
-    def columns(self) -> list[str]:
-        """The header, with blank and repeated names numbered as Spark would."""
-        counts = Counter(name.lower() for name in self.header)
-        return [
-            f"_c{at}" if not name else f"{name}{at}" if counts[name.lower()] > 1 else name
-            for at, name in enumerate(self.header)
-        ]
-
-
-def head_of(data: bytes, source: str) -> bytes:
-    """The first bytes of a file's contents. `data` may be cut short."""
-    head = io.BytesIO()
-    with unpacking(data, source) as stream:
-        try:
-            while head.tell() < HEAD_BYTES and (piece := stream.read1(2**16)):  # type: ignore[attr-defined]
-                head.write(piece)
-        except EOFError:
-            pass
-    return head.getvalue()
-
-
-def head_text(head: bytes) -> str:
-    """Without a last line that may be cut short."""
-    text = head.decode(encoding_of(head, is_whole=False), errors="replace")
-    return text if len(head) < HEAD_BYTES else text.rpartition("\n")[0] or text
-
-
-def text_lines(data: bytes, source: str) -> Iterator[str]:
-    """A file's lines with their ends, decompressed as they are needed."""
-    encoding = encoding_of(head_of(data, source), is_whole=False)
-    if encoding == "utf-8-sig":
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        with unpacking(data, source) as stream:
-            try:
-                while piece := stream.read(2**22):
-                    decoder.decode(piece)
-                decoder.decode(b"", final=True)
-            except UnicodeDecodeError:
-                encoding = "cp1252"
-    with unpacking(data, source) as stream:
-        yield from io.TextIOWrapper(stream, encoding, errors="replace", newline="")
-
-
-def read_csv(
-    data: bytes, source: str, columns: Sequence[str], expected: Expected
-) -> Iterator[list[pa.Array]]:
-    """Batches of these `columns` as text, with a null for an empty cell."""
-    with _long_cells():
-        layout = Layout.of(head_text(head_of(data, source)), source, expected)
-    order = _positions(layout.columns, columns, source)
-    below = filter("\x1a".__ne__, blanked(text_lines(data, source), layout.line))
-    rows = parse_rows(below, layout.separator, source, trims=False)
-    mend = _Mender(source, layout, expected)
-    while batch := _next_batch(rows):
-        whole = [row[1] if len(row[1]) == len(layout.header) else mend(row) for row in batch]
-        cells = pa.array(whole, pa.list_(pa.string())).flatten()
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
-        yield [_column(cells, at, layout) for at in order]
-
-
-def _next_batch(rows: Iterator[Row]) -> list[Row]:
-    with _long_cells():
-        return list(islice(rows, _BATCH_ROWS))
-
-
-@contextmanager
-def _long_cells() -> Iterator[None]:
-    """Lift the limit on a cell's length, which the whole process shares, for the block only."""
-    with _LIMIT_LOCK:
-        limit = csv.field_size_limit(2**31 - 1)
-        try:
-            yield
-        finally:
-            csv.field_size_limit(limit)
-
-
-def _column(cells: pa.Array, at: int, layout: Layout) -> pa.Array:
-    column = cells.take(np.arange(at, len(cells), len(layout.header)))
-    if at not in layout.decimal_commas:
-        return column
-    plain = pc.replace_substring(pc.replace_substring(column, ".", ""), ",", ".")
-    return pc.if_else(pc.match_substring_regex(column, f"^{_NUMBER}$"), plain, column)
-
-
-@dataclass(frozen=True)
-class _Mender:
-    source: str
     layout: Layout
-    expected: Expected
-
-    def __call__(self, row: Row) -> list[str]:
-        """The cells of a row that has too many or too few."""
-        (line, cells), width = row, len(self.layout.header)
-        if len(cells) > width and not "".join(cells[width:]).strip():
-            return cells[:width]
-        problem = f"{self.source}, line {line}, has {len(cells)} cells under {width} headers"
-        keys, wanted = (
-            list(map(header_key, self.layout.header)),
-            map(header_key, self.expected.label_cols),
-        )
-        labels = [keys.index(key) for key in wanted if key in keys]
-        if not labels:
-            raise InputError(
-                f"{problem}. Put double quotes around text that holds the separator or a line "
-                "break, or pass --on-invalid skip to set such rows aside."
-            )
-        mended = [*cells, *[""] * width][:width]
-        for at in labels:
-            mended[at] = ""
-        mended[labels[0]] = f"{MALFORMED}{problem}: {cells!r}"
-        return mended
+    quoting: str
+    open_row: bytes
 
 
-def _header_row(rows: list[Row], names: set[str]) -> tuple[int, int]:
-    """The first row with the most of `names`, else the first as full as the rows are."""
-    top = [cells for _, cells in rows[:MAX_TITLE_ROWS]]
-    filled = [sum(map(bool, cells)) for _, cells in rows]
-    known = [len(names & set(map(header_key, cells))) for cells in top]
-    least = min(2, median_high(filled))
-    at = next((at for at, count in enumerate(filled[: len(top)]) if count >= least), 0)
-    best = known.index(max(known)) if max(known) > known[at] else at
-    return best, known[best]
+def survey_part(
+    part: TextPart, options: CsvOptions, layout: Layout | None = None
+) -> tuple[Layout, Survey]:
+    """Survey the quotes of a part. One that does not start its file needs the file's `layout`."""
+    chunks = part.chunks()
+    if not (part.offset and layout):
+        layout, chunks = split_header(chunks, part.source, options)
+    return layout, csv_quoting.survey(chunks, layout, is_first=not part.offset)
 
 
-def _are_numbers(rows: list[Row], at: int) -> bool:
-    """Whether a column holds numbers that show, by a comma, that a point is no decimal sign."""
-    cells = [cells[at] for _, cells in rows if at < len(cells) and cells[at]]
-    return any("," in cell for cell in cells) and all(re.fullmatch(_NUMBER, cell) for cell in cells)
+def plan_parts(
+    surveyed: Sequence[tuple[Layout, Survey]], source: str, options: CsvOptions
+) -> list[PartPlan]:
+    """Plan each part of a file, given the results of `survey_part` in the file's order."""
+    layout, surveys = surveyed[0][0], [survey for _, survey in surveyed]
+    quoting, open_rows = csv_quoting.choose_quoting(surveys, layout, source, options.quoting)
+    return [PartPlan(layout, quoting, open_row) for open_row in open_rows]
 
 
-def _positions(own: list[str], wanted: Sequence[str], source: str) -> list[int]:
-    if own == list(wanted):
-        return list(range(len(own)))
-    keys, wanted_keys = list(map(header_key, own)), list(map(header_key, wanted))
-    if sorted(keys) != sorted(set(wanted_keys)):
+def read_part(
+    part: TextPart, columns: Sequence[str], options: CsvOptions, plan: PartPlan | None = None
+) -> Iterator[list[pa.Array]]:
+    """Yield batches of `columns` as text, with null for an empty field and without blank rows.
+
+    A whole file needs no `plan`: it is surveyed here.
+    """
+    plan = plan or plan_parts([survey_part(part, options)], part.source, options)[0]
+    positions = plan.layout.positions(columns, part.source)
+    chunks, first_line = part.chunks(), part.first_line - plan.open_row.count(b"\n")
+    if not part.offset:
+        _, chunks = split_header(chunks, part.source, options)
+        first_line += plan.layout.n_header_lines
+    cutter = RowCutter(plan.layout.separator, plan.quoting, plan.open_row)
+    for chunk in chunks:
+        line = first_line + cutter.n_lines
+        if text := cutter.cut(chunk):
+            table = _read_rows(text, plan, part.source, line, options.reject_cols)
+            for batch in _without_blank_rows(table).select(positions).to_batches(_BATCH_ROWS):
+                yield batch.columns
+
+
+def _read_rows(
+    text: bytes, plan: PartPlan, source: str, first_line: int, reject_cols: Sequence[str]
+) -> pa.Table:
+    """Parse whole rows, and check that Arrow finds as many as the grammar does."""
+    separator, width = plan.layout.separator, len(plan.layout.columns)
+    escaped = csv_quoting.escape_unquoted_backslashes(text) if plan.quoting == "backslash" else text
+    table, ragged = _parse(escaped, plan, width)
+    n_rows = len(table) + len(ragged)
+    if n_rows != text.count(b"\n") and n_rows != csv_quoting.count_rows(
+        text, separator, plan.quoting
+    ):
         raise InputError(
-            f"The CSV files have different headers: {source} has {format_values(own, 12)}, and another "
-            f"has {format_values(wanted, 12)}. Pass each as its own --input."
+            f"{source}, from line {first_line}: the parser lost count of the rows. Check the file "
+            "for control characters, or save it as Parquet."
         )
-    return list(map(keys.index, wanted_keys))
+    if not ragged:
+        return table
+
+    is_ragged = np.isin(np.arange(n_rows), list(ragged))
+    n_lines = np.ones(n_rows, int)
+    for column in table.columns:
+        n_lines[~is_ragged] += pc.count_substring(column, "\n").fill_null(0).to_numpy()
+    n_lines[is_ragged] += [row.text.count("\n") for row in ragged.values()]
+    lines = first_line + np.cumsum(n_lines) - n_lines
+    keys = list(map(header_key, plan.layout.columns))
+    label_positions = [keys.index(key) for key in map(header_key, reject_cols) if key in keys]
+    fitted = [
+        _fit_to_header(fields, width, f"{source}, line {lines[index]}", label_positions)
+        for index, fields in _ragged_fields(ragged, plan)
+    ]
+    mended = pa.table(list(zip(*fitted, strict=True)), schema=table.schema)
+    order = np.argsort(np.argsort(is_ragged, kind="stable"))
+    return pa.concat_tables([table, mended]).take(order)
+
+
+def _parse(
+    text: bytes, plan: PartPlan, width: int
+) -> tuple[pa.Table, dict[int, pyarrow.csv.InvalidRow]]:
+    """Return the rows that have `width` fields, and the others by their index among all rows."""
+    ragged = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        ragged[row.number - 2] = row
+        return "skip"
+
+    names = list(map(str, range(width)))
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(b"\n" + text),  # Arrow would drop a U+FEFF at the very start
+        pyarrow.csv.ReadOptions(column_names=names, block_size=len(text) + 2, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=plan.layout.separator,
+            quote_char=False if plan.quoting == "none" else '"',
+            escape_char="\\" if plan.quoting == "backslash" else False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    return table.slice(1), ragged
+
+
+def _ragged_fields(
+    ragged: dict[int, pyarrow.csv.InvalidRow], plan: PartPlan
+) -> list[tuple[int, list[str | None]]]:
+    """Return the index and the fields of each ragged row, parsing those of one width together."""
+    by_width = defaultdict(list)
+    for index, row in ragged.items():
+        by_width[row.actual_columns].append(index)
+    rows: list[tuple[int, list[str | None]]] = []
+    for width, indices in by_width.items():
+        table, _ = _parse("".join(f"{ragged[i].text}\n" for i in indices).encode(), plan, width)
+        rows += zip(indices, map(list, zip(*table.to_pydict().values(), strict=True)), strict=True)
+    return sorted(rows)
+
+
+def _fit_to_header(
+    fields: list[str | None], width: int, place: str, label_positions: list[int]
+) -> list[str | None]:
+    """Give a row `width` fields. Unless only blanks are lost, mark it as broken, or refuse it."""
+    fitted = [*fields, *[None] * width][:width]
+    surplus = fields[width:] if len(fields) > width else fields
+    if "".join(filter(None, surplus)).strip() in ("", FENCE, "\x1a"):
+        return fitted
+    problem = f"{place}, has {len(fields)} cells under {width} headers"
+    if not label_positions:
+        raise InputError(
+            f"{problem}. Put double quotes around text that holds the separator or a line break, "
+            "or pass --on-invalid skip to set such rows aside."
+        )
+    for position in label_positions:
+        fitted[position] = None
+    fitted[label_positions[0]] = f"{MALFORMED}{problem}: {[field or '' for field in fields]!r}"
+    return fitted
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    is_blank = pa.scalar(True)
+    for column in table.columns:
+        is_blank = pc.and_(is_blank, pc.match_substring_regex(column, _BLANK).fill_null(True))
+        if not pc.any(is_blank).as_py():  # usually at the first column
+            return table
+    return table.filter(pc.invert(is_blank))

@@ -1,4 +1,7 @@
-"""The options of the jobs: those of their computation, with where to read and write."""
+"""The options of each command-line job: those of its computation, and where it reads and writes.
+
+A job's docstring is its summary in `--help`, and its `name` is the word that starts it.
+"""
 
 from dataclasses import dataclass
 from itertools import chain
@@ -17,7 +20,7 @@ _INPUT = "Rows: a Parquet, CSV, JSON Lines, LIBSVM or ARFF file, folder or glob,
 
 @dataclass(frozen=True, kw_only=True)
 class SessionOptions(Options):
-    """Where a job runs."""
+    """Options that say where a job runs."""
 
     name: ClassVar[str]
 
@@ -32,7 +35,7 @@ class SessionOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class OutputOptions(SessionOptions):
-    """Where a job writes."""
+    """Options that say where a job writes."""
 
     output: str = option(None, "The folder to write.", "DIR", required=True)
     overwrite: bool = option(False, "Replace an earlier output of hierspark.")
@@ -48,7 +51,7 @@ class OutputOptions(SessionOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class InputOptions(RowOptions, TaxonomyOptions):
-    """Where the rows and the taxonomy are."""
+    """Options that say where the rows and the taxonomy are, and how text files are written."""
 
     taxonomy: str | None = option(
         None,
@@ -57,6 +60,22 @@ class InputOptions(RowOptions, TaxonomyOptions):
         "FILE",
     )
     input: tuple[str, ...] = option((), _INPUT, "SOURCE", required=True)
+    no_header: bool = option(False, "The CSV files have no header: name their columns 1, 2, ...")
+    encoding: str | None = option(
+        None,
+        "The encoding of the text files of rows (default: UTF-8, UTF-16 or Windows-1252).",
+        "NAME",
+    )
+    quoting: Literal["double", "backslash", "none"] | None = option(
+        None,
+        "How the CSV files write a quote inside a field: doubled, as Excel and pandas do; after a "
+        "backslash, as Spark does; or as ordinary text, as in plain TSV (default: detected).",
+    )
+
+    @property
+    def text_flags(self) -> set[str]:
+        """The names of the options about text files that are given."""
+        return {name for name in ("no_header", "encoding", "quoting") if getattr(self, name)}
 
     @property
     def tables(self) -> list[tuple[str, ...]]:
@@ -71,13 +90,34 @@ class InputOptions(RowOptions, TaxonomyOptions):
     def small_files(self) -> list[str]:
         return [*filter(None, (self.taxonomy, self.names)), *super().small_files]
 
+    def check(self) -> None:
+        super().check()
+        if self.text_flags and not self.input:
+            raise InputError(f"{flag(min(self.text_flags))} is about --input. Give that too.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, ValueError) as error:
+                raise InputError(
+                    f"--encoding {self.encoding!r} is unknown. Give a name such as utf-8, "
+                    "windows-1250 or shift_jis."
+                ) from error
+
 
 @dataclass(frozen=True, kw_only=True)
 class Job(OutputOptions, InputOptions):
-    """A job that reads rows."""
+    """The base of the jobs that read rows and write an output folder.
 
-    resumes: ClassVar[bool] = False  # whether it takes over the finished steps of an earlier one
-    has_row_table: ClassVar[bool] = False  # whether its output has a row for each input row
+    Attributes
+    ----------
+    resumes : bool
+        Whether the job takes over the finished steps of an earlier run.
+    has_row_table : bool
+        Whether its output has a table with a row for each input row.
+    """
+
+    resumes: ClassVar[bool] = False
+    has_row_table: ClassVar[bool] = False
 
     @property
     def writes_rows(self) -> bool:
@@ -198,6 +238,7 @@ class CrossValidateJob(EvaluateOptions, DecodeOptions, TrainOptions, Job):
             raise InputError("The model's own name is 'prediction'. Give --predictions another.")
 
 
+# The jobs that `run` runs, in order.
 STEPS: tuple[type[Job], ...] = (MarginalsJob, CostMatrixJob, TrainJob, PredictJob, EvaluateJob)
 
 
@@ -210,7 +251,11 @@ class RunJob(Job):
 
     test_input: tuple[str, ...] = option((), "The rows to predict and evaluate.", "SOURCE")
     test_fraction: float | None = option(
-        None, "Or hold out this share of --input, by a hash of the id.", "X", minimum=0, maximum=1
+        None,
+        "Or hold out this fraction of --input, by a hash of the id.",
+        "X",
+        minimum=0,
+        maximum=1,
     )
     fresh: bool = option(False, "Compute every step, even one that an earlier run has finished.")
     steps: Any = option(None, "Each step's own options, by the step's name.")

@@ -1,4 +1,4 @@
-"""LIBSVM and LSHTC files as a DataFrame."""
+"""Reading LIBSVM and LSHTC files as a DataFrame."""
 
 from collections.abc import Iterator
 
@@ -17,30 +17,31 @@ from hierspark.spark.runtime.arrow import Columns, TaskTable
 OPEN_ENDED = "hierspark_open_ended"
 
 
-def libsvm_frame(lines: DataFrame) -> DataFrame:
-    """Any ``id`` of the lines, ``label`` and ``features``. One pass finds their width and kind."""
+def parse_libsvm(lines: DataFrame) -> DataFrame:
+    """Turn the columns `id` and `line` into `id`, `label` and `features`.
+
+    A first pass finds the width of the vectors, and whether any row has several labels, in which
+    case `label` is an array.
+    """
 
     def survey(batches: Iterator[Columns]) -> Iterator[Columns]:
-        width = most_labels = 1
-        for batch in batches:
-            _, labels, features = read_libsvm(batch[-1])
+        width = max_labels = 1
+        for (text,) in batches:
+            _, labels, features = read_libsvm(text)
             width = max(width, features.shape[1])
-            most_labels = max(most_labels, pc.max(labels.value_lengths()).as_py() or 1)
-        yield [pa.array([width]), pa.array([most_labels])]
+            max_labels = max(max_labels, pc.max(labels.value_lengths()).as_py() or 1)
+        yield [pa.array([width]), pa.array([max_labels])]
 
-    found = arrow.collect(
-        TaskTable(lines, survey, arrow.schema_of(a=T.LongType(), b=T.LongType())).frame()
-    )
-    width, most_labels = (pc.max(column).as_py() or 1 for column in found.columns)
+    survey_schema = arrow.schema_of(width=T.LongType(), max_labels=T.LongType())
+    maxima = arrow.collect(TaskTable(lines.select("line"), survey, survey_schema).frame())
+    width, max_labels = (pc.max(column).as_py() or 1 for column in maxima.columns)
 
     def rows(batches: Iterator[Columns]) -> Iterator[Columns]:
-        for *ids, text in batches:
-            chosen, labels, features = read_libsvm(text)
-            label = labels if most_labels > 1 else pc.binary_join(labels, "")
-            yield [*(each.take(chosen) for each in ids), label, sparse_vectors(features, width)]
+        for ids, text in batches:
+            indices, labels, features = read_libsvm(text)
+            label = labels if max_labels > 1 else pc.binary_join(labels, "")
+            yield [ids.take(indices), label, sparse_vectors(features, width)]
 
-    label = T.ArrayType(T.StringType()) if most_labels > 1 else T.StringType()
-    schema = T.StructType(
-        [*lines.schema.fields[:-1], *arrow.schema_of(label=label, features=VectorUDT())]
-    )
+    label_type = T.ArrayType(T.StringType()) if max_labels > 1 else T.StringType()
+    schema = arrow.schema_of(id=T.StringType(), label=label_type, features=VectorUDT())
     return TaskTable(lines, rows, schema).frame().withMetadata("features", {OPEN_ENDED: True})

@@ -1,10 +1,12 @@
-"""Reading ``--input``: files, folders, globs and catalog tables."""
+"""Reading `--input`, which may be files, folders, globs and catalog tables of any format."""
 
 import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import chain
+from typing import NamedTuple
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -12,123 +14,182 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from hierspark.errors import HiersparkWarning, InputError, format_values
-from hierspark.io.csv_rows import Expected
-from hierspark.io.libsvm_rows import is_libsvm
+from hierspark.io.csv_layout import CsvOptions
 from hierspark.io.location import TABLE, Location
+from hierspark.io.text_parts import is_utf16
+from hierspark.options.base import flag
+from hierspark.options.evaluation import EvaluateOptions
+from hierspark.options.jobs import InputOptions
 from hierspark.options.prediction import PredictOptions
 from hierspark.options.steps import RowOptions
 from hierspark.options.taxonomy import listed
-from hierspark.spark.io.arff import read_arff
 from hierspark.spark.io.delta import read_delta
-from hierspark.spark.io.libsvm import libsvm_frame
 from hierspark.spark.io.locations import locate
+from hierspark.spark.io.row_formats import CSV, TEXT_FORMATS, TextFormat
 from hierspark.spark.io.stored_tables import find_stored_table, require_listed
 from hierspark.spark.io.table_roots import is_delta_root
-from hierspark.spark.io.text_files import Files, csv_frame, json_frame
+from hierspark.spark.io.text_files import TextFiles
+from hierspark.spark.runtime import columns
 from hierspark.spark.runtime.arrow import task_errors
-from hierspark.spark.runtime.columns import escape_glob, first_line, lookup, quoted, spelled
-from hierspark.taxonomy.readers.arff import is_arff
 
-Finish = Callable[[DataFrame], DataFrame]  # for a format whose files must be read together
 _REMEDY = "Give Parquet, CSV, JSON Lines, LIBSVM or ARFF files, or table:NAME."
+
+
+class _Opened(NamedTuple):
+    """What was read from one source, and its format if that is text."""
+
+    df: DataFrame
+    text_format: TextFormat | None = None
 
 
 def read_sources(
     spark: SparkSession, sources: Sequence[str], options: RowOptions | None = None
 ) -> DataFrame:
-    """The rows of all `sources`, with columns matched by name. Contents tell the formats."""
-    parts: dict[Finish | None, list[DataFrame]] = defaultdict(list)
-    for source in sources:
-        frame, finish = _read(spark, source, _expected(options or RowOptions()))
-        parts[finish].append(frame)
-    frames = parts.pop(None, [])
-    frames[:0] = (finish(reduce(_union, own)) for finish, own in parts.items() if finish)
+    """Read the rows of all `sources`, detecting each one's format and matching columns by name.
+
+    Parameters
+    ----------
+    spark : SparkSession
+    sources : sequence of str
+        Each is a file, a folder, a glob or `table:NAME`.
+    options : RowOptions, optional
+        The job's options. Its column names help to find the header of a CSV file.
+    """
+    options = options or RowOptions()
+    opened = [_open(spark, source, options) for source in sources]
+    if isinstance(options, InputOptions) and tuple(sources) == options.input:
+        _require_flags_used(spark, opened, options)
+        for source, (df, text_format) in zip(sources, opened, strict=True):
+            if text_format is CSV and not options.no_header:
+                _require_header(df, source, options)
+
+    by_finish: dict[Callable[[DataFrame], DataFrame] | None, list[DataFrame]] = defaultdict(list)
+    for df, text_format in opened:
+        by_finish[text_format.finish if text_format else None].append(df)
+    finished = [finish(reduce(_union, dfs)) for finish, dfs in by_finish.items() if finish]
     try:
-        union = reduce(_union, frames)
-        _ = union.schema
+        union = reduce(_union, finished + by_finish[None])
+        _ = union.schema  # Connect analyses a plan only when asked
     except PySparkException as error:
-        raise InputError(f"The inputs' columns do not fit together: {first_line(error)}") from error
+        cause = columns.first_line(error)
+        raise InputError(f"The inputs' columns do not fit together: {cause}") from error
     return union
 
 
+def _open(spark: SparkSession, source: str, options: RowOptions) -> _Opened:
+    try:
+        with task_errors(is_reading=True):
+            if source.startswith(TABLE):
+                opened = _Opened(spark.table(source.removeprefix(TABLE)))
+            else:
+                opened = _open_path(spark, source, options)
+            _ = opened.df.schema  # Connect analyses a plan only when asked
+    except (PySparkException, Py4JJavaError) as error:
+        cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
+        raise InputError(f"Cannot read {source}: {columns.first_line(cause)}\n{_REMEDY}") from error
+    return opened
+
+
+def _open_path(spark: SparkSession, source: str, options: RowOptions) -> _Opened:
+    location = locate(spark, source)
+    if (stored := find_stored_table(spark, location)) is not None:
+        return _Opened(stored)
+    if is_delta_root(spark, location):
+        return _Opened(read_delta(spark, location))
+    is_glob = not location.exists()
+    path = location.uri if is_glob else columns.escape_glob(location.uri)
+
+    if not _first_file(location).name.lower().endswith(".parquet"):
+        encoding = options.encoding if isinstance(options, InputOptions) else None
+        files = TextFiles.open(spark, path, encoding)
+        if not (files.head.startswith(b"PAR1") and b"\0" in files.head):
+            _require_text(files)
+            text_format = next(entry for entry in TEXT_FORMATS if entry.recognises(files))
+            return _Opened(text_format.read(files, _csv_options(source, options)), text_format)
+    df = spark.read.parquet(path)
+    if is_glob:
+        require_listed(spark, df)
+    return _Opened(df)
+
+
+def _first_file(location: Location) -> Location:
+    """Return the first file in or below `location` that Spark would read."""
+    while names := [name for name in location.names() or [] if not name.startswith(("_", "."))]:
+        location /= names[0]
+    return location
+
+
+def _require_text(files: TextFiles) -> None:
+    """Refuse files with a NUL character, except below the header of one that is named as CSV."""
+    is_wide = is_utf16(files.head, files.encoding)
+    head = files.text.encode() if is_wide else files.head
+    if re.search(r"(?i)\.[ct]sv(\.\w+)?$", files.name):
+        head = head.partition(b"\n")[0]
+    if b"\0" in head:
+        raise InputError(f"{files.name} is neither text nor Parquet. {_REMEDY}")
+
+
+def _label_cols(options: RowOptions) -> tuple[str, ...]:
+    return tuple(listed(options.level_cols)) or (options.label_col,)
+
+
+def _csv_options(source: str, options: RowOptions) -> CsvOptions:
+    known_cols = (*options.textual_cols, *_label_cols(options))
+    can_reject = options.on_invalid == "skip" and not isinstance(options, PredictOptions)
+    reject_cols = _label_cols(options) if can_reject else ()
+    if not isinstance(options, InputOptions):
+        return CsvOptions(known_cols, reject_cols)
+    # A table of --predictions always has a header, since its columns have fixed names.
+    no_header = options.no_header and source in chain(*options.tables)
+    return CsvOptions(known_cols, reject_cols, no_header, options.quoting)
+
+
+def _require_flags_used(spark: SparkSession, opened: list[_Opened], options: InputOptions) -> None:
+    """Refuse a flag about text files that neither the `opened` inputs nor the job's others take."""
+    test_sources = list(chain(*options.tables[1:]))
+    joined = list(options.joined.values()) if isinstance(options, EvaluateOptions) else []
+    for name in sorted(options.text_flags):
+        others = test_sources if name == "no_header" else test_sources + joined
+        inputs = chain(opened, (_open(spark, source, options) for source in others))
+        if not any(text_format and name in text_format.flags for _, text_format in inputs):
+            kinds = "CSV, JSON Lines, LIBSVM and ARFF" if name == "encoding" else "CSV and TSV"
+            raise InputError(f"{flag(name)} is for {kinds} files, and no input is one. Drop it.")
+
+
+def _require_header(df: DataFrame, source: str, options: InputOptions) -> None:
+    """Refuse a CSV file that has none of the job's columns, as its first row may be data."""
+    names = (*options.textual_cols, *_label_cols(options))
+    option, needed = "level_cols" if options.level_cols else "label_col", _label_cols(options)
+    if isinstance(options, PredictOptions):
+        option, needed = "text_col" if options.text_col else "features_col", options.feature_names
+    if needed and not any(columns.lookup(df, name) for name in (*names, *needed)):
+        try:
+            columns.require(df, needed[0], option)
+        except InputError as error:
+            raise InputError(
+                f"{error} If {source} has no header, pass --no-header, and give columns by their "
+                f"number, as in {flag(option)} 2."
+            ) from None
+
+
 def _union(first: DataFrame, second: DataFrame) -> DataFrame:
-    """The columns that both have. Where one holds text, the other's numbers become text too."""
-    pairs = [(field, other) for field in first.schema if (other := lookup(second, field.name))]
-    if lacking := {*first.columns, *second.columns} - {
-        field.name for pair in pairs for field in pair
-    }:
+    """Stack the columns that both have. Where one holds text, the other's numbers become text."""
+    pairs = [
+        (field, other) for field in first.schema if (other := columns.lookup(second, field.name))
+    ]
+    paired = {field.name for pair in pairs for field in pair}
+    if unpaired := sorted({*first.columns, *second.columns} - paired):
         warnings.warn(
-            f"Not every --input has the columns {format_values(sorted(lacking))}, so they are left out.",
+            f"Not every --input has the columns {format_values(unpaired)}, so they are left out.",
             HiersparkWarning,
             stacklevel=2,
         )
 
-    def column(frame: DataFrame, own: T.StructField, other: T.StructField) -> Column:
-        as_text = other.dataType == T.StringType() and isinstance(own.dataType, T.NumericType)
-        return spelled(frame, own.name, "input").alias(own.name) if as_text else quoted(own.name)
+    def column(df: DataFrame, own: T.StructField, other: T.StructField) -> Column:
+        values = columns.quoted(own.name)
+        if other.dataType == T.StringType() and isinstance(own.dataType, T.NumericType):
+            values = columns.as_text(df, own.name, "input")
+        return values.alias(own.name, metadata=other.metadata | own.metadata)
 
-    ours = first.select([column(first, own, other) for own, other in pairs])
-    return ours.union(second.select([column(second, own, other) for other, own in pairs]))
-
-
-def _expected(options: RowOptions) -> Expected:
-    labels = tuple(listed(options.level_cols)) or (options.label_col,)
-    can_reject = options.on_invalid == "skip" and not isinstance(options, PredictOptions)
-    return Expected((*options.textual_cols, *labels), labels if can_reject else ())
-
-
-def _read(spark: SparkSession, source: str, expected: Expected) -> tuple[DataFrame, Finish | None]:
-    try:
-        with task_errors(is_reading=True):
-            is_table = source.startswith(TABLE)
-            frame, finish = (
-                (spark.table(source[len(TABLE) :]), None)
-                if is_table
-                else _read_path(spark, source, expected)
-            )
-            _ = frame.schema  # Connect looks only when asked
-    except (PySparkException, Py4JJavaError) as error:
-        cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
-        raise InputError(f"Cannot read {source}: {first_line(cause)}\n{_REMEDY}") from error
-    return frame, finish
-
-
-def _read_path(
-    spark: SparkSession, source: str, expected: Expected
-) -> tuple[DataFrame, Finish | None]:
-    location = locate(spark, source)
-    if (stored := find_stored_table(spark, location)) is not None:
-        return stored, None
-    if is_delta_root(spark, location):
-        return read_delta(spark, location), None
-    is_glob = not location.exists()
-    path = location.uri if is_glob else escape_glob(location.uri)
-
-    def parquet() -> tuple[DataFrame, None]:
-        frame = spark.read.parquet(path)
-        if is_glob:
-            require_listed(spark, frame)
-        return frame, None
-
-    if (name := _first_file(location).name.lower()).endswith(".parquet"):
-        return parquet()
-    files = Files.at(spark, path)
-    if files.head.startswith(b"PAR1") and b"\0" in files.head:
-        return parquet()
-    is_named_text = re.search(r"(?i)\.[ct]sv(\.\w+)?$", files.name)  # then a cell may hold a NUL
-    if "\0" in (files.text.partition("\n")[0] if is_named_text else files.text):
-        raise InputError(f"{files.name} is neither text nor Parquet. {_REMEDY}")
-    if is_arff(name) or re.match(r"(?i)(\s*%.*\n)*\s*@relation", files.text[:100_000]):
-        return spark.read.format("binaryFile").load(path).select("path", "content"), read_arff
-    if re.match(r'\s*(\[\s*)?\{\s*["}]', files.text):
-        return json_frame(files), None
-    if is_libsvm(files.text):
-        return files.lines(), libsvm_frame
-    return csv_frame(files, expected), None
-
-
-def _first_file(location: Location) -> Location:
-    """The file whose name may tell the format."""
-    while names := [name for name in location.names() or [] if not name.startswith(("_", "."))]:
-        location /= names[0]
-    return location
+    top = first.select([column(first, own, other) for own, other in pairs])
+    return top.union(second.select([column(second, own, other) for other, own in pairs]))

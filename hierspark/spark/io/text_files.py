@@ -1,161 +1,250 @@
-"""CSV, JSON Lines and LIBSVM files as DataFrames.
+"""Handing the text files of an input to Python tasks, in parts.
 
-Python reads each file whole, in one task, so it can take any encoding and count every line.
-Files too large for that go to Spark's own readers, which need them clean.
+Spark fetches the bytes, so any storage that it reaches will do. It cuts a large file at line ends,
+for several tasks. Any other file is one part. The readers of the formats see only `TextPart`s.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, pairwise
+from operator import itemgetter
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from hierspark.errors import InputError
-from hierspark.io.csv_rows import (
-    HEAD_BYTES,
-    Expected,
-    Layout,
-    head_of,
-    head_text,
-    read_csv,
-    text_lines,
-)
+from hierspark.io.text_parts import CHUNK_BYTES, HEAD_BYTES, TextPart, head_of
 from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns, TaskTable
-from hierspark.spark.runtime.columns import quoted
-from hierspark.taxonomy.readers.delimited import encoding_of
+from hierspark.spark.runtime.columns import escape_glob, quoted
+from hierspark.spark.runtime.pickled_records import Keyed, collect_records, to_records
+from hierspark.taxonomy.readers.encoding import decode
 
-MAX_FILE_BYTES = 200_000_000
-_LINES_AT_ONCE = 2_000
+MAX_WHOLE_BYTES = 2**25  # a larger file is cut into parts, if it can be
+_HEAD_LINES = 5_000
 _LINES = arrow.schema_of(id=T.StringType(), line=T.StringType())
+
+PartKey = tuple[str, int | None]  # the `source` and the `offset` of a part
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Files:
-    """The files at `path`, with the `name` and the first bytes of one of them."""
+class TextFiles:
+    """The files of one input.
+
+    Attributes
+    ----------
+    spark : SparkSession
+    path : str
+        A file, folder or glob, as Spark's readers take it.
+    encoding : str or None
+        The value of `--encoding`.
+    name : str
+        The largest file, which stands for all when the format and the columns are determined.
+    head : bytes
+        Its first lines, decompressed.
+    are_cut : bool
+        Whether the files over `MAX_WHOLE_BYTES` are read in parts.
+    """
 
     spark: SparkSession
     path: str
+    encoding: str | None
     name: str
     head: bytes
-    are_large: bool
+    are_cut: bool
 
     @staticmethod
-    def at(spark: SparkSession, path: str) -> Files:
-        """Lists them, and looks into one."""
+    def open(spark: SparkSession, path: str, encoding: str | None) -> TextFiles:
+        """List the files at `path`, and fetch the head of the largest."""
         listing = spark.read.format("binaryFile").load(path)
         largest = listing.select("path", "length").orderBy(F.desc("length"), "path").head(1)
         if not largest:
             raise InputError(f"{path} holds no rows. Check --input.")
-        name, length = _shown(largest[0][0]), largest[0][1]
-        if length > MAX_FILE_BYTES:
-            lines = spark.read.text(path).select(F.col("value").cast("binary")).head(500)
-            return Files(spark, path, name, b"\n".join(line[0] for line in lines), True)
-        start = listing.where(F.col("length") == length).select(
-            F.substring("content", 1, 2 * HEAD_BYTES)
-        )
-        return Files(spark, path, name, head_of(bytes(start.head(1)[0][0]), name), False)
+        uri, length = largest[0]
+        name, are_cut = file_name(uri), False
+        if length > MAX_WHOLE_BYTES:
+            lines = spark.read.text(escape_glob(unquote(uri)), lineSep="\n")
+            rows = lines.select(F.substring(F.col("value").cast("binary"), 1, 2 * HEAD_BYTES))
+            start = b"".join(row[0] + b"\n" for row in rows.head(_HEAD_LINES))
+            # A zero byte shows UTF-16, or a compression that Hadoop has not undone.
+            are_cut = b"\0" not in start
+        else:
+            rows = listing.where((F.col("length") == length) & (F.col("path") == uri))
+            start = bytes(rows.select(F.substring("content", 1, 2 * HEAD_BYTES)).head(1)[0][0])
+        return TextFiles(spark, path, encoding, name, head_of(start, name, encoding), are_cut)
 
     @cached_property
     def text(self) -> str:
-        """The first lines."""
-        return head_text(self.head)
+        """The head, decoded."""
+        return decode(self.head, self.name, self.encoding)
 
-    @property
-    def is_utf8(self) -> bool:
-        """Judged by the first bytes."""
-        return encoding_of(self.head, is_whole=False) == "utf-8-sig"
+    def whole_files(self) -> DataFrame:
+        """Return the `path`, `length` and `content` of each file, and its folders' columns."""
+        return self.spark.read.format("binaryFile").load(self.path).drop("modificationTime")
 
-    def require_clean(self, has_title: bool = False) -> None:
-        """Refuse large files that Spark would misread."""
-        if has_title or not self.is_utf8:
-            raise InputError(
-                f"{self.name} is over {MAX_FILE_BYTES // 10**6} MB, so it must be UTF-8 with no "
-                "title above its header. Save it so or as Parquet, or gzip or split it."
-            )
+    def survey(
+        self, examine: Callable[[TextPart], Result]
+    ) -> tuple[dict[PartKey, Result], dict[PartKey, int]]:
+        """Call `examine` on each part of the files that are cut.
+
+        Returns
+        -------
+        results, first_lines : dict
+            For each part, in the order of its file: the result, and the number of its first line.
+        """
+        if not self.are_cut:
+            return {}, {}
+        results, first_lines = self._survey(examine, {})
+        if any(isinstance(result, InputError) for result in results.values()):
+            # Only now can the tasks say on which line of the file the error is.
+            results, _ = self._survey(examine, first_lines)
+            raise next(result for result in results.values() if isinstance(result, InputError))
+        return results, first_lines
 
     def read(
-        self, reader: Callable[[bytes, str], Iterable[Columns]], schema: T.StructType
+        self,
+        reader: Callable[[TextPart], Iterable[Columns]],
+        schema: T.StructType,
+        first_lines: Mapping[PartKey, int],
     ) -> DataFrame:
-        """What `reader` makes of each file, and the columns that folders such as ``day=1`` give."""
-        listing = self.spark.read.format("binaryFile").load(self.path)
-        folders = listing.schema.fields[4:]
+        """Return the batches that `reader` yields for each part, as a DataFrame.
+
+        Folders such as `day=1` add columns after those of `schema`. `first_lines` is from `survey`.
+        """
+        files, encoding = self.whole_files(), self.encoding
+        folders = files.drop("path", "length", "content").schema
+        folder_columns = list(map(quoted, folders.names))
+        is_whole = F.col("length").between(1, MAX_WHOLE_BYTES if self.are_cut else 2**62)
+        no_offset = F.lit(None).cast("long")
+        source = files.where(is_whole).select("path", no_offset, "content", *folder_columns)
+        if self.are_cut:
+            source = source.union(self._lines_of_large_files(folders.names))
 
         def task(batches: Iterator[Columns]) -> Iterator[Columns]:
-            for paths, contents, *extras in batches:
-                for at, path in enumerate(paths.to_pylist()):
-                    data = contents[at].as_py()
-                    for found in reader(data, _shown(path)) if data else ():
-                        yield [*found, *(each.take(np.full(len(found[0]), at)) for each in extras)]
+            for part, folder_values in _parts(batches, encoding, first_lines):
+                for batch in reader(part):
+                    yield [*batch, *(pa.repeat(value, len(batch[0])) for value in folder_values)]
 
-        source = listing.select("path", "content", *(quoted(field.name) for field in folders))
         return TaskTable(source, task, T.StructType([*schema, *folders])).frame()
 
     def lines(self) -> DataFrame:
-        """Each ``line``, after an ``id`` of its file and number unless the files are large."""
-        if self.are_large:
-            self.require_clean()
-            return self.spark.read.text(self.path).select(F.col("value").alias("line"))
-        folder = _shown(re.split(r"[^/]*(?<!\\)[*?\[{]", self.path)[0].replace("\\", ""))
+        """Return each `line`, after an `id` such as `train.txt:12`."""
+        folder = file_name(re.split(r"[^/]*(?<!\\)[*?\[{]", self.path)[0].replace("\\", ""))
 
-        def numbered(data: bytes, name: str) -> Iterator[Columns]:
-            lines, first = text_lines(data, name), 1
-            own = name.removeprefix(folder).lstrip("/") or name.rpartition("/")[2]
-            while batch := list(islice(lines, _LINES_AT_ONCE)):
-                yield [pa.array(f"{own}:{first + at}" for at in range(len(batch))), pa.array(batch)]
-                first += len(batch)
+        def read_lines(part: TextPart) -> Iterator[Columns]:
+            name = part.source.removeprefix(folder).lstrip("/") or part.source.rpartition("/")[2]
+            first = part.first_line
+            for chunk in part.chunks():
+                text = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")[:-1]
+                lines = pc.split_pattern(pa.array([text], pa.string()), "\n").flatten()
+                numbers = pa.array(np.arange(first, first + len(lines))).cast(pa.string())
+                yield [pc.binary_join_element_wise(name, numbers, ":"), lines]
+                first += len(lines)
 
-        return self.read(numbered, _LINES).select("id", "line")
+        _, first_lines = self.survey(lambda part: None)
+        return self.read(read_lines, _LINES, first_lines).select("id", "line")
 
-
-def csv_frame(files: Files, expected: Expected) -> DataFrame:
-    """Every cell stays text, so ids keep their zeros."""
-    layout = Layout.of(files.text, files.name, expected)
-    if files.are_large:
-        files.require_clean(has_title=layout.line > 1)
-        strictly: dict[str, str | bool] = {
-            "escape": '"',
-            "mode": "FAILFAST",
-            "enforceSchema": False,
-            "multiLine": True,
-        }
-        return files.spark.read.options(**strictly).csv(
-            files.path, sep=layout.separator, header=True
+    def _lines_of_large_files(self, folder_names: list[str]) -> DataFrame:
+        """Return the file, the offset of the part and the raw bytes of each line."""
+        lines = self.spark.read.text(self.path, lineSep="\n")
+        return lines.where(F.col("_metadata.file_size") > MAX_WHOLE_BYTES).select(
+            "_metadata.file_path",
+            "_metadata.file_block_start",
+            F.col("value").cast("binary"),
+            *map(quoted, folder_names),
         )
-    names = layout.columns
-    schema = T.StructType([T.StructField(name, T.StringType()) for name in names])
-    return files.read(lambda data, name: read_csv(data, name, names, expected), schema)
+
+    def _survey(
+        self, examine: Callable[[TextPart], Any], known_lines: Mapping[PartKey, int]
+    ) -> tuple[dict[PartKey, Any], dict[PartKey, int]]:
+        """Run `survey` once. An `InputError` is returned as a part's result."""
+        encoding = self.encoding
+
+        def task(batches: Iterator[Columns]) -> Keyed:
+            for part, _ in _parts(batches, encoding, known_lines):
+                yield 0, ((part.source, part.offset), *_examine_and_count(part, examine))
+
+        records = collect_records(to_records(self._lines_of_large_files([]), task))
+        results, first_lines = {}, {}
+        lines_before: dict[str, int] = defaultdict(int)
+        for key, result, n_lines in sorted(records, key=itemgetter(0)):
+            results[key], first_lines[key] = result, lines_before[key[0]] + 1
+            lines_before[key[0]] += n_lines
+        return results, first_lines
 
 
-def json_frame(files: Files) -> DataFrame:
-    """JSON Lines, or one array of records."""
-    first_line = files.text.partition("\n")[0].rstrip()
-    is_array = files.text.lstrip().startswith("[") and not first_line.endswith("]")
-    if files.is_utf8 or is_array:
-        return files.spark.read.json(files.path, mode="FAILFAST", multiLine=is_array)
-    sample = ",".join(filter(str.strip, files.text.split("\n")))
-    kind = (
-        files.spark.range(1)
-        .select(F.from_json(F.lit("[]"), F.schema_of_json(f"[{sample}]")))
-        .schema[0]
-        .dataType
-    )
-    assert isinstance(kind, T.ArrayType)
-    assert isinstance(kind.elementType, T.StructType)
-    lines = files.lines().where(F.col("line").rlike(r"\S"))
-    return lines.select(
-        F.from_json("line", kind.elementType, {"mode": "FAILFAST"}).alias("row")
-    ).select("row.*")
+def file_name(uri: str) -> str:
+    """Return a path from Spark as the user would write it."""
+    return re.sub("^file:/*", "/", unquote(uri))
 
 
-def _shown(path: str) -> str:
-    return re.sub("^file:/*", "/", unquote(path))
+def _examine_and_count(part: TextPart, examine: Callable[[TextPart], Any]) -> tuple[Any, int]:
+    """Return the result or the error of `examine`, and the number of lines in the part."""
+    n_lines = 0
+
+    def counted_chunks() -> Iterator[bytes]:
+        nonlocal n_lines
+        for chunk in part.raw_chunks():
+            n_lines += chunk.count(b"\n")
+            yield chunk
+
+    chunks = counted_chunks()
+    try:
+        result = examine(replace(part, raw_chunks=lambda: chunks))
+    except InputError as error:
+        result = error
+    for _ in chunks:  # those that `examine` did not ask for
+        pass
+    return result, n_lines
+
+
+def _parts(
+    batches: Iterator[Columns], encoding: str | None, first_lines: Mapping[PartKey, int]
+) -> Iterator[tuple[TextPart, list[pa.Scalar]]]:
+    """Group rows of (file, offset, bytes, folder values) into parts and their folder values."""
+    for (uri, offset, folder_values), runs in groupby(_runs(batches), key=itemgetter(0)):
+        source = file_name(uri)
+        if offset is None:
+            for _, contents in runs:
+                yield TextPart.whole(contents[0].as_py(), source, encoding), folder_values
+        else:
+            chunks = _chunks(lines for _, lines in runs)
+            first_line = first_lines.get((source, offset), 1)
+            yield TextPart(source, chunks.__iter__, encoding, offset, first_line), folder_values
+
+
+def _runs(batches: Iterator[Columns]) -> Iterator[tuple[tuple[Any, ...], pa.Array]]:
+    """Cut each batch where the file or the offset changes, and yield the bytes of each run."""
+    for uris, offsets, contents, *folders in batches:
+        is_new = pc.or_kleene(
+            pc.not_equal(uris[1:], uris[:-1]), pc.not_equal(offsets[1:], offsets[:-1])
+        )
+        starts = 1 + np.flatnonzero(is_new.fill_null(True))
+        for start, end in pairwise([0, *starts.tolist(), len(uris)]):
+            key = uris[start].as_py(), offsets[start].as_py(), [column[start] for column in folders]
+            yield key, contents[start:end]
+
+
+def _chunks(runs: Iterable[pa.Array]) -> Iterator[bytes]:
+    """Join arrays of lines into chunks of at least `CHUNK_BYTES`, except for the last."""
+    chunk = bytearray()
+    for lines in runs:
+        as_list = pa.ListArray.from_arrays([0, len(lines)], lines)
+        chunk += pc.binary_join(as_list, pa.scalar(b"\n", lines.type))[0].as_py() + b"\n"
+        if len(chunk) >= CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
+    if chunk:
+        yield bytes(chunk)

@@ -7,13 +7,17 @@ import json
 
 import pandas as pd
 import pytest
+from pyspark.sql import functions as F
 
 import hierspark
 from hierspark import InputError
-from hierspark.io.csv_rows import Expected, Layout, read_csv
-from hierspark.options.steps import RowOptions
+from hierspark.io.csv_layout import CsvOptions
+from hierspark.io.csv_rows import read_part
+from hierspark.io.text_parts import TextPart
+from hierspark.options.jobs import InputOptions
 from hierspark.spark.io import text_files
 from hierspark.spark.io.sources import read_sources
+from hierspark.spark.runtime import arrow, text_numbers
 
 TAXONOMY = (
     b"01 - Men\n011 - Men > Shoes\n02 - Women\n021 - Women > Shoes\n022 - Women > Caf\xc3\xa9\n"
@@ -51,35 +55,11 @@ WAYS = {
 }
 
 
-def parsed(data, label_cols=()):
-    batches = read_csv(data, "rows", HEADER, Expected(("id", "label"), label_cols))
-    return [
-        [cell.as_py() or "" for cell in row]
-        for batch in batches
-        for row in zip(*batch, strict=True)
-    ]
-
-
 @pytest.mark.parametrize("way", WAYS)
-def test_every_cell_arrives(way):
-    assert parsed(WAYS[way]) == ROWS
-
-
-@pytest.mark.parametrize(
-    ("line", "cause"),
-    [
-        (b"6,a,b,011,x,y,1\n", "line 8, has 7 cells"),
-        (b"6,a\n", "has 2 cells"),
-        (b'6,"a\n', "quotes"),
-    ],
-)
-def test_a_broken_row_is_refused(line, cause):
-    with pytest.raises(InputError, match=cause):
-        parsed(saved() + line)
-
-
-def test_one_column_with_commas_in_it_is_not_split():
-    assert Layout.of('text\n"a; b"\nc; d\n', "f", Expected(("text",))).header == ("text",)
+def test_every_field_arrives_as_typed(way):
+    batches = read_part(TextPart.whole(WAYS[way], way), HEADER, CsvOptions(("id", "label")))
+    rows = [[field.as_py() or "" for field in row] for row in zip(*next(batches), strict=True)]
+    assert rows == (GERMAN if way == "excel.csv" else ROWS)
 
 
 @pytest.fixture
@@ -101,12 +81,10 @@ def test_a_folder_of_files_saved_in_every_way(count, tmp_path):
         (tmp_path / f"rows/day={at}").mkdir(parents=True)
         (tmp_path / f"rows/day={at}" / name).write_bytes(data)
     nodes = count(tmp_path / "rows", where="day < 9")
-    assert nodes["count"].tolist() == [len(WAYS) * each for each in COUNTS]
+    assert nodes["count"].tolist() == [len(WAYS) * n_rows for n_rows in COUNTS]
 
 
-def test_every_format_and_kind_of_label_gives_the_same_marginals(
-    count, spark, tmp_path, monkeypatch
-):
+def test_every_format_and_kind_of_label_gives_the_same_marginals(count, spark, tmp_path):
     paths = FRAME.assign(label=(FRAME.top + "/" + FRAME["sub"]).str.rstrip("/"))
     lines = paths.to_json(orient="records", lines=True, force_ascii=False)
     files = {
@@ -133,11 +111,89 @@ def test_every_format_and_kind_of_label_gives_the_same_marginals(
         implied = count(**flags, taxonomy=None)[columns].values.tolist()
         assert sorted(implied) == sorted(expected[columns].values.tolist())
 
-    monkeypatch.setattr(text_files, "MAX_FILE_BYTES", 10)
-    for source in ("bom.csv", "train"):
-        assert count(tmp_path / source).equals(expected), source
-    with pytest.raises(InputError, match="no title"):
-        read_sources(spark, [str(tmp_path / "titled.csv")], RowOptions())
+
+def read(spark, path, **flags):
+    return read_sources(spark, [str(path)], InputOptions(input=str(path), **flags))
+
+
+def rows_of(df):
+    return sorted([field or "" for field in row.values()] for row in arrow.collect(df).to_pylist())
+
+
+@pytest.fixture
+def small_parts(spark, monkeypatch):
+    """Make Spark cut every file of over 250 bytes into parts of 100."""
+    monkeypatch.setattr(text_files, "MAX_WHOLE_BYTES", 250)
+    spark.conf.set("spark.sql.files.maxPartitionBytes", "100")
+    yield
+    spark.conf.unset("spark.sql.files.maxPartitionBytes")
+
+
+@pytest.mark.portable
+def test_large_files_are_cut_into_parts_and_read_alike(spark, tmp_path, small_parts):
+    rows = [*ROWS * 2, ["6", "line\r\n" * 40, "01", "Men", "", "1"]]
+    files = {
+        "a 1%.csv": saved(rows, above=[["Sales"], []], encoding="utf-8-sig", quoting=csv.QUOTE_ALL),
+        "b.csv": saved(rows, encoding="cp1252", delimiter=";"),
+        "c.csv.gz": gzip.compress(saved(rows), compresslevel=0),
+        "small.csv": saved(rows[:1], encoding="utf-16"),
+    }
+    for name, data in files.items():
+        (tmp_path / f"day={name[0]}").mkdir()
+        (tmp_path / f"day={name[0]}" / name).write_bytes(data)
+    expected = [[*row, day] for day in "abc" for row in rows] + [[*rows[0], "s"]]
+    assert rows_of(read(spark, tmp_path)) == sorted(expected)
+    assert read(spark, tmp_path / "day=b").select(F.spark_partition_id()).distinct().count() > 1
+
+
+def test_large_files_keep_their_line_numbers_and_encodings(spark, tmp_path, small_parts):
+    (tmp_path / "wide.csv").write_bytes(saved(encoding="utf-16"))
+    assert rows_of(read(spark, tmp_path / "wide.csv")) == ROWS
+    (tmp_path / "train").write_text("1 1:0.5 9:2\n" * 30)
+    ids = rows_of(read(spark, tmp_path / "train").select("id"))
+    assert ids == sorted([f"train:{line}"] for line in range(1, 31))
+    (tmp_path / "bad.csv").write_bytes(saved(ROWS * 3) + "6,éé".encode() + b"\xff,01,a,b,1\n")
+    with pytest.raises(InputError, match=r"bad\.csv, line 20: the byte 0xff"):
+        read(spark, tmp_path / "bad.csv")
+
+
+@pytest.mark.portable
+def test_what_spark_writes_by_default_reads_back(spark, tmp_path):
+    texts = ['the "green", ripe one', '12" loaf', "C:\\a", "a\\,b\\", 'a\\"b', "a\nb", "", "é"]
+    rows = [[str(i), text] for i, text in enumerate(texts)]
+    spark.createDataFrame(rows, "id string, text string").coalesce(1).write.csv(f"{tmp_path}/out")
+    df = read(spark, tmp_path / "out", no_header=True)
+    assert (df.columns, rows_of(df)) == (["1", "2"], rows)
+
+
+def test_a_file_without_a_header_is_told_the_flag(cli, count, tmp_path):
+    (tmp_path / "rows.tsv").write_bytes(saved(ROWS[1:], header=ROWS[0], delimiter="\t"))
+    said = cli("taxonomy", input=tmp_path / "rows.tsv", expect=2).err
+    assert "--no-header" in said
+    assert count(tmp_path / "rows.tsv", no_header=True, label_col=3)["count"].tolist() == COUNTS
+
+
+def test_flags_about_text_are_used_or_refused(spark, tmp_path):
+    (tmp_path / "rows.jsonl").write_bytes('{"label": "Łódź"}\n'.encode("cp1250"))
+    assert rows_of(read(spark, tmp_path / "rows.jsonl", encoding="cp1250")) == [["Łódź"]]
+    with pytest.raises(InputError, match="--quoting is for CSV"):
+        read(spark, tmp_path / "rows.jsonl", quoting="none")
+    FRAME.to_parquet(tmp_path / "rows.parquet")
+    with pytest.raises(InputError, match="--encoding is for"):
+        read(spark, tmp_path / "rows.parquet", encoding="utf-8")
+    with pytest.raises(InputError, match="'utf-9' is unknown"):
+        InputOptions(input="rows.csv", encoding="utf-9")
+
+
+@pytest.mark.portable
+def test_decimal_commas_are_converted_only_where_a_number_is_needed(spark, tmp_path):
+    (tmp_path / "rows.csv").write_text("id;price;bad\na;3,17;1\nb;1.200;1,200.50\n")
+    df = read(spark, tmp_path / "rows.csv")
+    feature = text_numbers.feature_values(df, df.schema["price"])
+    selected = df.select("price", feature, text_numbers.weights(df, "price", "id"))
+    assert list(map(tuple, selected.collect())) == [("3,17", "3.17", 3.17), ("1.200", "1200", 1200)]
+    with pytest.raises(InputError, match=r"'1,200\.50' in the row whose 'id' is 'b'"):
+        text_numbers.weights(df, "bad", "id")
 
 
 def test_read_is_used_plus_rejected(count, tmp_path):

@@ -14,8 +14,10 @@ from hypothesis import strategies as st
 from test_formats import OBO, workbook
 
 from hierspark import InputError, Taxonomy
-from hierspark.io.csv_rows import Expected, Layout, head_of, head_text, read_csv
+from hierspark.io.csv_layout import CsvOptions, find_layout
+from hierspark.io.csv_rows import read_part, survey_part
 from hierspark.io.libsvm_rows import is_libsvm, read_libsvm
+from hierspark.io.text_parts import TextPart
 from hierspark.options.taxonomy import Format
 from hierspark.taxonomy.export import to_csv
 from hierspark.taxonomy.label_map import read_label_map
@@ -99,15 +101,15 @@ def test_an_id_may_hold_the_mark_that_joins_lists():
 def test_rows_that_only_look_like_something_else():
     assert not is_libsvm("text\nmeet at 10:30\nleave at 11:45\n")
     with pytest.raises(InputError, match="line ends"):
-        Layout.of("a," * 200_000, "f", Expected())
+        find_layout("a," * 200_000, "f", CsvOptions())
 
 
 @given(damaged(b'title\nid;text;label\n1;"a\nb";x\n2;1,5;y\n'))
 def test_damaged_rows(data):
     with suppress(InputError):
-        expected = Expected(("id", "label"), ("label",))
-        names = Layout.of(head_text(head_of(data, "f")), "f", expected).columns
-        assert all(len(batch) == len(names) for batch in read_csv(data, "f", names, expected))
+        part, options = TextPart.whole(data, "f"), CsvOptions(("id", "label"), ("label",))
+        names = survey_part(part, options)[0].columns
+        assert all(len(batch) == len(names) for batch in read_part(part, names, options))
 
 
 @given(damaged(b"1, 2 3:0.5 7:1e2 # c\n+1 qid:3 1:1\n 4:1\nold,new\n"))

@@ -1,0 +1,83 @@
+"""The part of a text file that one task reads, as chunks of whole lines."""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from hierspark.taxonomy.readers.encoding import decode
+from hierspark.taxonomy.readers.files import unpacking
+
+HEAD_BYTES = 2**20
+CHUNK_BYTES = 2**23
+
+
+@dataclass(frozen=True)
+class TextPart:
+    """Consecutive lines of a file, or all of them.
+
+    Attributes
+    ----------
+    source : str
+        The file's name.
+    raw_chunks : callable
+        Gives the bytes, in chunks of whole lines. It can be called again only for a whole file.
+    encoding : str or None
+        The value of `--encoding`.
+    offset : int or None
+        The byte at which Spark cut the file, or None for a whole file.
+    first_line : int
+        The number of the first line, counted from 1.
+    """
+
+    source: str
+    raw_chunks: Callable[[], Iterable[bytes]]
+    encoding: str | None = None
+    offset: int | None = None
+    first_line: int = 1
+
+    @staticmethod
+    def whole(data: bytes, source: str, encoding: str | None = None) -> "TextPart":
+        """Wrap the bytes of a file, which may be compressed."""
+        return TextPart(source, partial(_chunks_of_file, data, source, encoding), encoding)
+
+    def chunks(self) -> Iterator[bytes]:
+        """Yield the text as UTF-8, in chunks that each end with a line feed."""
+        line = self.first_line
+        for raw in self.raw_chunks():
+            if line == 1 and not self.offset:
+                chunk = decode(raw, self.source, self.encoding).encode()
+            else:  # with the line feed before it, its start cannot pass for a byte order mark
+                chunk = decode(b"\n" + raw, self.source, self.encoding, line - 1).encode()[1:]
+            yield chunk if chunk.endswith(b"\n") else chunk + b"\n"
+            line += chunk.count(b"\n")
+
+
+def head_of(data: bytes, source: str, encoding: str | None = None) -> bytes:
+    """Return the whole lines in the first `HEAD_BYTES` of a file. `data` may be cut short."""
+    buffer = io.BytesIO()
+    with unpacking(data, source) as stream, suppress(EOFError):
+        while buffer.tell() < HEAD_BYTES:
+            if not (piece := stream.read1(2**16)):  # type: ignore[attr-defined]
+                return buffer.getvalue()
+            buffer.write(piece)
+    head = buffer.getvalue()
+    # A line that fills the head is cut after any ASCII character.
+    lines = re.match(rb"(?s).*[\r\n]\0*|.*[\0-\x7f]|", head)[0]  # type: ignore[index]
+    return lines[: len(lines) // 2 * 2] if is_utf16(head, encoding) else lines
+
+
+def is_utf16(head: bytes, encoding: str | None) -> bool:
+    """Return whether a line feed takes several bytes, so that bytes cannot be cut into lines."""
+    if encoding:
+        return b"\0" in "\n".encode(encoding)
+    return head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def _chunks_of_file(data: bytes, source: str, encoding: str | None) -> Iterator[bytes]:
+    with unpacking(data, source) as stream:
+        while chunk := stream.read(CHUNK_BYTES):
+            yield chunk + (stream.read() if is_utf16(chunk, encoding) else stream.readline())

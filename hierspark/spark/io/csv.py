@@ -1,0 +1,47 @@
+"""Reading CSV and TSV files as a DataFrame of text."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+
+from hierspark.io.csv_layout import CsvOptions, Layout, find_layout
+from hierspark.io.csv_rows import PartPlan, plan_parts, read_part, survey_part
+from hierspark.io.text_parts import TextPart
+from hierspark.spark.io.text_files import PartKey, TextFiles
+from hierspark.spark.runtime.arrow import Columns
+from hierspark.spark.runtime.columns import quoted
+from hierspark.spark.runtime.text_numbers import SEMICOLONS
+
+
+def read_csv(files: TextFiles, options: CsvOptions) -> DataFrame:
+    """Read files that have the same columns, though each may have its own order and separator."""
+    layout = find_layout(files.text, files.name, options)
+    plans, first_lines = _plan_large_files(files, layout, options)
+
+    def read(part: TextPart) -> Iterator[Columns]:
+        return read_part(part, layout.columns, options, plans.get((part.source, part.offset)))
+
+    schema = T.StructType([T.StructField(name, T.StringType()) for name in layout.columns])
+    df = files.read(read, schema, first_lines)
+    metadata = {SEMICOLONS: True} if layout.separator == ";" else {}
+    return df.select([quoted(name).alias(name, metadata=metadata) for name in df.columns])
+
+
+def _plan_large_files(
+    files: TextFiles, usual_layout: Layout, options: CsvOptions
+) -> tuple[dict[PartKey, PartPlan], dict[PartKey, int]]:
+    """Return the plan and the first line of each part of the files that are cut."""
+    # Only a file's first part sees its header. The others assume the layout of the largest file.
+    surveyed, first_lines = files.survey(lambda part: survey_part(part, options, usual_layout))
+    layouts = {source: layout for (source, offset), (layout, _) in surveyed.items() if not offset}
+    if any(layout != layouts[source] for (source, _), (layout, _) in surveyed.items()):
+        surveyed, _ = files.survey(lambda part: survey_part(part, options, layouts[part.source]))
+    plans: dict[PartKey, PartPlan] = {}
+    for source, group in groupby(surveyed, key=lambda key: key[0]):
+        keys = list(group)
+        plans |= zip(
+            keys, plan_parts([surveyed[key] for key in keys], source, options), strict=True
+        )
+    return plans, first_lines

@@ -1,0 +1,41 @@
+"""Reading JSON Lines, or one JSON array of records, as a DataFrame."""
+
+import re
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from hierspark.spark.io.text_files import TextFiles
+
+
+def is_json(head: str) -> bool:
+    """Return whether text starts with a record, or with an array of records."""
+    return bool(re.match(r'\s*(\[\s*)?\{\s*["}]', head))
+
+
+def is_json_array(head: str) -> bool:
+    """Return whether text starts with an array of records that takes several lines."""
+    first_line = head.partition("\n")[0].rstrip()
+    return is_json(head) and head.lstrip().startswith("[") and not first_line.endswith("]")
+
+
+def read_json_array(files: TextFiles) -> DataFrame:
+    """Read files that each hold one array. Spark tells UTF-8 from UTF-16 by itself."""
+    return files.spark.read.json(files.path, mode="FAILFAST", multiLine=True)
+
+
+def read_json_lines(files: TextFiles) -> DataFrame:
+    """Read a record from each line. Unless the text is UTF-8, the head decides the columns."""
+    is_utf8 = files.encoding in (None, "utf-8") and files.text.encode() in files.head
+    if is_utf8:
+        return files.spark.read.json(files.path, mode="FAILFAST")
+    sample = ",".join(filter(str.strip, files.text.split("\n")))
+    empty = files.spark.range(1).select(F.from_json(F.lit("[]"), F.schema_of_json(f"[{sample}]")))
+    array_type = empty.schema[0].dataType
+    assert isinstance(array_type, T.ArrayType)
+    assert isinstance(array_type.elementType, T.StructType)
+    record = F.from_json("line", array_type.elementType, {"mode": "FAILFAST"})
+    return (
+        files.lines().where(F.col("line").rlike(r"\S")).select(record.alias("row")).select("row.*")
+    )

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -56,18 +55,20 @@ class TextPart:
             line += chunk.count(b"\n")
 
 
-def head_of(data: bytes, source: str, encoding: str | None = None) -> bytes:
-    """Return the whole lines in the first `HEAD_BYTES` of a file. `data` may be cut short."""
+def head_of(data: bytes, source: str, encoding: str | None = None, is_whole: bool = True) -> bytes:
+    """Decompress the first `HEAD_BYTES` of a file, without a last line that may be cut short."""
     buffer = io.BytesIO()
     with unpacking(data, source) as stream, suppress(EOFError):
-        while buffer.tell() < HEAD_BYTES:
-            if not (piece := stream.read1(2**16)):  # type: ignore[attr-defined]
-                return buffer.getvalue()
+        while buffer.tell() < HEAD_BYTES and (piece := stream.read1(2**16)):  # type: ignore[attr-defined]
             buffer.write(piece)
     head = buffer.getvalue()
-    # A line that fills the head is cut after any ASCII character.
-    lines = re.match(rb"(?s).*[\r\n]\0*|.*[\0-\x7f]|", head)[0]  # type: ignore[index]
-    return lines[: len(lines) // 2 * 2] if is_utf16(head, encoding) else lines
+    if is_whole and len(head) < HEAD_BYTES:
+        return head
+    if is_utf16(head, encoding):
+        end = max(head.rfind(b"\n\0"), head.rfind(b"\0\n")) + 2
+        return head[: (end if end > 1 else len(head)) // 2 * 2]
+    # A line that fills the head is cut after an ASCII character.
+    return head[: head.rfind(b"\n") + 1] or head.rstrip(bytes(range(128, 256)))
 
 
 def is_utf16(head: bytes, encoding: str | None) -> bool:

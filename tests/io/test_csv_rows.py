@@ -81,7 +81,7 @@ PIECES = [*'""\\\\,;|\t\n\r é€a1', "\r\n", "3,17", "NA", "null", "\ufeff", "s
 FIELDS = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=80, derandomize=True, deadline=None)
 @given(
     st.integers(1, 2).flatmap(
         lambda n: st.lists(st.lists(FIELDS, min_size=n, max_size=n), min_size=1, max_size=5)

@@ -77,13 +77,14 @@ class TextFiles:
         if length > MAX_WHOLE_BYTES:
             lines = spark.read.text(escape_glob(unquote(uri)), lineSep="\n")
             rows = lines.select(F.substring(F.col("value").cast("binary"), 1, 2 * HEAD_BYTES))
-            start = b"".join(row[0] + b"\n" for row in rows.head(_HEAD_LINES))
+            start = b"\n".join(row[0] for row in rows.head(_HEAD_LINES))
             # A zero byte shows UTF-16, or a compression that Hadoop has not undone.
             are_cut = b"\0" not in start
         else:
             rows = listing.where((F.col("length") == length) & (F.col("path") == uri))
             start = bytes(rows.select(F.substring("content", 1, 2 * HEAD_BYTES)).head(1)[0][0])
-        return TextFiles(spark, path, encoding, name, head_of(start, name, encoding), are_cut)
+        head = head_of(start, name, encoding, is_whole=length <= 2 * HEAD_BYTES)
+        return TextFiles(spark, path, encoding, name, head, are_cut)
 
     @cached_property
     def text(self) -> str:

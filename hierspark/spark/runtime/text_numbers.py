@@ -16,8 +16,10 @@ from hierspark.spark.runtime import arrow, columns
 SEMICOLONS = "hierspark_semicolons"
 
 _WITH_POINT = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
-_WITH_COMMA = r"^\s*[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?\s*$"
-_THOUSANDS_BY_POINT = r"^\s*[-+]?[1-9]\d{0,2}(\.\d{3})+\s*$"
+_GROUPING = ". \u00a0\u202f"  # what may stand between thousands where decimals follow a comma
+_THOUSANDS = rf"[1-9]\d{{0,2}}([{_GROUPING}]\d{{3}})+"
+_WITH_COMMA = rf"^\s*[-+]?(\d*|{_THOUSANDS}),\d+([eE][-+]?\d+)?\s*$"
+_GROUPED_INTEGER = rf"^\s*[-+]?{_THOUSANDS}\s*$"
 _THOUSANDS_BY_COMMA = r"^\s*[-+]?[1-9]\d{0,2},\d{3}\s*$"
 
 
@@ -65,7 +67,7 @@ def weights(df: DataFrame, weight_col: str, id_col: str) -> Column:
 def _with_decimal_points(df: DataFrame, field: T.StructField) -> Column:
     """Rewrite `1.234,5` as `1234.5`, if the column shows that its decimal sign is the comma."""
     text = columns.quoted(field.name)
-    has_comma, has_groups = text.rlike(_WITH_COMMA), text.rlike(_THOUSANDS_BY_POINT)
+    has_comma, has_groups = text.rlike(_WITH_COMMA), text.rlike(_GROUPED_INTEGER)
     is_semicolon_file = F.lit(bool(field.metadata.get(SEMICOLONS)))
     kinds = {
         "comma": has_comma & (is_semicolon_file | ~text.rlike(_THOUSANDS_BY_COMMA)),
@@ -81,4 +83,5 @@ def _with_decimal_points(df: DataFrame, field: T.StructField) -> Column:
             f"The column {field.name!r} holds both {comma!r} and {point!r}, so {either!r} can be "
             "read in two ways. Write all its numbers with the same decimal sign."
         )
-    return F.when(has_comma | has_groups, F.translate(text, ",.", ".")).otherwise(text)
+    rewritten = F.translate(text, f",{_GROUPING}", ".")  # characters without a match are deleted
+    return F.when(has_comma | has_groups, rewritten).otherwise(text)

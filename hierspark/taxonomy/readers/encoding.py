@@ -40,12 +40,14 @@ def decode(data: bytes, source: str, encoding: str | None = None, first_line: in
 
 def _decode_unnamed(data: bytes) -> str:
     """Decode with the library, and raise UTF-8's own error where its result would be garbled."""
+    if not data:
+        return ""
     result = UnicodeDammit(data, user_encodings=list(_DETECTED))
     marked = result.detector.sniffed_encoding
     is_sound = result.original_encoding == (marked or "utf-8") or (
         result.original_encoding == "windows-1252" and not marked and not _is_mostly_utf8(data)
     )
-    if data and is_sound and not result.contains_replacement_characters:
+    if is_sound and not result.contains_replacement_characters:
         return result.unicode_markup or ""
     return data.decode(marked or "utf-8")  # raises, with the position of the bad byte
 

@@ -187,11 +187,15 @@ def test_flags_about_text_are_used_or_refused(spark, tmp_path):
 
 @pytest.mark.portable
 def test_decimal_commas_are_converted_only_where_a_number_is_needed(spark, tmp_path):
-    (tmp_path / "rows.csv").write_text("id;price;bad\na;3,17;1\nb;1.200;1,200.50\n")
+    (tmp_path / "rows.csv").write_text("id;price;bad\na;3,17;1\nb;1.200;1,200.50\nc;1 200,5;2\n")
     df = read(spark, tmp_path / "rows.csv")
     feature = text_numbers.feature_values(df, df.schema["price"])
     selected = df.select("price", feature, text_numbers.weights(df, "price", "id"))
-    assert list(map(tuple, selected.collect())) == [("3,17", "3.17", 3.17), ("1.200", "1200", 1200)]
+    assert list(map(tuple, selected.collect())) == [
+        ("3,17", "3.17", 3.17),
+        ("1.200", "1200", 1200),
+        ("1 200,5", "1200.5", 1200.5),
+    ]
     with pytest.raises(InputError, match=r"'1,200\.50' in the row whose 'id' is 'b'"):
         text_numbers.weights(df, "bad", "id")
 

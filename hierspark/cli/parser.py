@@ -70,7 +70,10 @@ def _add_job_flags(command: argparse.ArgumentParser, job: type[SessionOptions]) 
     for name, spec in options.items():
         groups.get(name, own_group).add_argument(flag(name), **_argparse_settings(spec))
     common_group.add_argument(
-        "--config", metavar="FILE", help="A YAML file of flags; the command line wins."
+        "--config",
+        metavar="FILE",
+        default=argparse.SUPPRESS,
+        help="A YAML file of flags; the command line wins.",
     )
 
 

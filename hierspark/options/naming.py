@@ -1,4 +1,4 @@
-"""Naming options in messages as the caller does: ``--text-col``, ``text_col`` or ``textCol``.
+"""Naming options in messages as the caller does: `--text-col`, `text_col` or `textCol`.
 
 Every message is written once, with flags. A public function or MLlib method runs inside
 `python_names` or `mllib_names`, which rewrite the flags in its errors and warnings.
@@ -19,19 +19,19 @@ _FLAG = re.compile(r"(?<![\w/'\"-])--(?P<name>[a-z]+(?:-[a-z]+)*)(?: (?P<word>\w
 
 
 def camel_case(name: str) -> str:
-    """Return MLlib's spelling of an option: ``textCol`` for ``text_col``."""
+    """Return MLlib's spelling of an option: `textCol` for `text_col`."""
     first, *others = name.split("_")
     return first + "".join(map(str.title, others))
 
 
 @contextmanager
 def python_names(**renamed: str) -> Iterator[None]:
-    """Name options as keyword arguments in messages. Use as a decorator or in ``with``.
+    """Name options as keyword arguments in messages. Use as a decorator or in `with`.
 
     Parameters
     ----------
     **renamed
-        The argument that stands for an option, where it has another name: ``input="df"``.
+        The argument that stands for an option, where it has another name: `input="df"`.
     """
     with _naming(str, renamed):
         yield

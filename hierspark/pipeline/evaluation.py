@@ -126,15 +126,15 @@ class Evaluation(EvaluationTables):
 
         Examples
         --------
-        >>> from pathlib import Path
+        >>> import tempfile
         >>> import pandas as pd
         >>> import hierspark
         >>> taxonomy = hierspark.Taxonomy.from_edges([("tea", "food"), ("jam", "food")])
         >>> rows = [("tea", "tea"), ("jam", "jam"), ("jam", "tea")] * 50
         >>> df = spark.createDataFrame(rows, ["label", "prediction"])
-        >>> folder = Path.cwd() / "evaluation"
+        >>> folder = tempfile.mkdtemp() + "/evaluation"
         >>> hierspark.evaluate(df, taxonomy).write(folder)
-        >>> pd.read_parquet(folder / "metrics").columns.tolist()
+        >>> pd.read_parquet(f"{folder}/metrics").columns.tolist()
         ['classifier', 'metric', 'value', 'low', 'high', 'rows']
         """
         job = EvaluateJob(

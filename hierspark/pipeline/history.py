@@ -50,12 +50,12 @@ def read_history(source: str | os.PathLike[str], spark: SparkSession | None = No
 
     Examples
     --------
-    >>> from pathlib import Path
+    >>> import tempfile
     >>> import hierspark
     >>> taxonomy = hierspark.Taxonomy.from_edges([("tea", "food"), ("jam", "food")])
     >>> rows = [("tea", "tea"), ("jam", "jam"), ("jam", "jam"), ("jam", "tea")] * 50
     >>> df = spark.createDataFrame(rows, ["label", "prediction"])
-    >>> folder = Path.cwd() / "history"
+    >>> folder = tempfile.mkdtemp()
     >>> _ = hierspark.evaluate(df, taxonomy, marginals="self", history=folder, run_id="monday")
     >>> runs = hierspark.read_history(folder).set_index(["run_id", "classifier", "metric"])
     >>> float(runs.value["monday", "prediction", "accuracy"])

@@ -6,6 +6,7 @@ from support.servers import ROOT
 
 from hierspark import InputError
 from hierspark.cli.config import configure
+from hierspark.cli.parser import parse
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.pipeline.job_sources import OWN_OUTPUT, JobSources
 from hierspark.pipeline.plan import plan_steps
@@ -28,6 +29,11 @@ def test_a_jobs_name_is_a_section_or_an_option(configured):
     assert (job.depth, job.show) == (3, 4)
     with pytest.raises(InputError, match="Unknown option 'evaluate'"):
         configured("evaluate", "evaluate: all")
+
+
+def test_only_the_flags_that_are_given_are_parsed():
+    flags = parse(["train", "--no-header", "--no-overwrite", "--fill-missing"])[1]
+    assert flags == {"no_header": True, "overwrite": False, "fill_missing": True}
 
 
 def test_a_flag_of_a_run_overrides_only_the_steps_that_it_is_for(configured):

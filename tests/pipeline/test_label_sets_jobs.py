@@ -1,3 +1,5 @@
+"""The jobs on rows with several labels, and on a taxonomy that is a DAG."""
+
 import json
 
 import numpy as np
@@ -58,7 +60,7 @@ def test_delimited_strings_are_arrays_and_single_sets_are_labels(cli, shop, sets
         costs("strings", label_col="joined", label_separator=";").costs, arrays.costs
     )
     assert len(costs("distinct", layout="label").ids) == len(
-        {tuple(each) for each in arrays.labels}
+        {tuple(labels) for labels in arrays.labels}
     )
     single = {"taxonomy": shop.taxonomy, "label_col": "one"}
     assert_array_equal(

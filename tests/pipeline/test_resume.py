@@ -1,3 +1,5 @@
+"""A run reuses the steps of an earlier one whose inputs and options are unchanged."""
+
 import json
 import shutil
 

@@ -1,3 +1,5 @@
+"""The steps work together, in a run and as separate jobs."""
+
 import json
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""The `taxonomy` job describes, audits, compares and exports a taxonomy."""
+
 import subprocess
 import sys
 

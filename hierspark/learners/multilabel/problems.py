@@ -188,8 +188,6 @@ class Conditionals:
         signed = np.where(positive, costs, -costs) * batch.weights[:, None]
         return (signed * ~self.is_certain[chunk]).astype(np.float32)
 
-    families, families_of = property(lambda self: self.groups), groups_of  # former names
-
     @cached_property
     def _edge_weights(self) -> EdgeWeights:
         """The exact edge costs, from counts that leave the row itself out."""

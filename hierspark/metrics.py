@@ -709,7 +709,7 @@ def _read_reference(
     try:
         return Nodes.plain(_count_labels(labels, taxonomy, options).marginals)
     except InputError as error:
-        raise InputError(f"In `marginals`, {error}") from None
+        raise InputError(f"In `marginals`, {error}") from error
 
 
 def _count_labels(labels: pa.Array, taxonomy: Taxonomy, options: EvaluateOptions) -> LabelCounts:

@@ -153,9 +153,9 @@ def evaluate(
     """
     options = EvaluateOptions.of_arguments(locals())
     cluster, rows, taxonomy = prepare(df, taxonomy, options)
-    check_recording(cluster.spark, options)
+    earlier_runs = check_recording(cluster.spark, options)
     with closing(cluster):
-        result = evaluate_rows(cluster, rows, taxonomy, options)
+        result = evaluate_rows(cluster, rows, taxonomy, options, earlier_runs)
     for caution in result.cautions:
         warnings.warn(caution, HiersparkWarning, stacklevel=_CALLER)
     for record in recorders(result):

@@ -14,8 +14,8 @@ import pyarrow as pa
 from hierspark.evaluation.assess import Assessment
 from hierspark.evaluation.metrics import divide
 from hierspark.evaluation.sums import Confusions
-from hierspark.labels.raw_labels import read_predictions
 from hierspark.labels.label_sets import SHOWN_SEPARATOR
+from hierspark.labels.raw_labels import read_predictions
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import LabelMatcher
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR

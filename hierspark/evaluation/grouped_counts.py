@@ -23,9 +23,9 @@ from scipy import sparse
 
 from hierspark.evaluation.metrics import Outcomes
 from hierspark.evaluation.structured_distance import StructuredDistance
-from hierspark.labels.raw_labels import LabelCodes, read_predictions
 from hierspark.labels.interior import Relabelling
 from hierspark.labels.label_sets import LabelSets, factorise
+from hierspark.labels.raw_labels import LabelCodes, read_predictions
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.taxonomy.matching import LabelMatcher
 

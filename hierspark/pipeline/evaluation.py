@@ -189,11 +189,9 @@ def evaluate_rows(
     rows: DataFrame,
     taxonomy: Taxonomy,
     options: EvaluateOptions,
-    earlier_runs: pd.DataFrame | None = None,
+    earlier_runs: pd.DataFrame | None,
 ) -> Evaluation:
     """Evaluate the predictions in `rows`. `earlier_runs` is the result of `check_recording`."""
-    if options.history and earlier_runs is None:
-        earlier_runs = history.open_history(options.history, cluster.spark)
     assessment, outcomes = measure(cluster, rows, taxonomy, options)
     tables = conclude(cluster, assessment, outcomes)
 

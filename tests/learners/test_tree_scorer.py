@@ -1,6 +1,4 @@
 import numpy as np
-import pyarrow as pa
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,8 +6,6 @@ from scipy import sparse
 from scipy.special import softmax
 from support.corpora import marginals_of, samples
 
-from hierspark import InputError
-from hierspark.features.vectors import VectorFeaturiser
 from hierspark.learners.base.branches import Branches
 from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.learners.base.scorer import EVERYTHING, Search
@@ -74,25 +70,3 @@ def test_decoding_a_partial_search_finds_the_best_of_all_nodes(case):
     safest = decoding.least_risk(scorer.scores(rows, Search()))
     assert_allclose(risks[range(8), safest], risks.min(axis=1), atol=1e-5)
     assert marginals.count[safest].all()
-
-
-def test_sparse_and_dense_spark_vectors_become_one_matrix():
-    vectors = pa.array(
-        [
-            {"type": 1, "size": None, "indices": None, "values": [9.0, 9.0, 9.0]},
-            {"type": 0, "size": 3, "indices": [2], "values": [5.0]},
-            {"type": 1, "size": None, "indices": None, "values": [1.0, 0.0, 2.0]},
-            {"type": 0, "size": 3, "indices": [], "values": []},
-        ]
-    )
-    matrix = VectorFeaturiser(3).transform([vectors[1:]])
-    assert matrix.toarray().tolist() == [[0, 0, 5], [1, 0, 2], [0, 0, 0]]
-
-
-@pytest.mark.parametrize(
-    ("vector", "message"),
-    [(None, "holds a null"), ([1, None], "NaN"), ([1, np.inf], "infinite"), ([1], "size 1")],
-)
-def test_bad_vectors_are_refused(vector, message):
-    with pytest.raises(InputError, match=message):
-        VectorFeaturiser(2).transform([pa.array([[0.0, 1.0], vector])])

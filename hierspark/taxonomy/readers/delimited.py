@@ -1,9 +1,8 @@
-"""Parsing delimited text as people save it: in any common encoding, with titles and blank rows.
+"""Parsing delimited text as people save it: with titles and blank rows.
 
 Lines are numbered from 1. In every function, `source` is the file's name, for messages.
 """
 
-import codecs
 import csv
 import io
 import re
@@ -23,25 +22,6 @@ _HEAD_CHARACTERS = 2**20
 _MAX_BLANK_ROWS = 10_000
 
 Row = tuple[int, list[str]]  # the number of the line on which the row ends, and its fields
-
-
-def encoding_of(data: bytes, is_whole: bool = True) -> str:
-    """Detect the encoding: UTF-16 by its byte order mark, else UTF-8 if valid, else Windows-1252.
-
-    Pass `is_whole=False` if `data` is only the start of a file, and may end inside a character.
-    """
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(data, is_whole)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
-
-
-def decode(data: bytes) -> str:
-    """Decode a whole file in its detected encoding, dropping a DOS end-of-file mark."""
-    return data.decode(encoding_of(data), errors="replace").rstrip("\x1a")
 
 
 def header_key(field: str) -> str:
@@ -89,7 +69,9 @@ def first_rows(text: str, separator: str, count: int = MAX_TITLE_ROWS) -> list[R
 
 def rows_after(text: str, line: int, separator: str, source: str) -> Iterator[Row]:
     """Yield the non-blank rows below line number `line`, without parsing the lines up to it."""
-    return parse_rows(blanked(io.StringIO(text, newline=""), line), separator, source)
+    below = islice(io.StringIO(text, newline=""), line, None)
+    # Empty lines stand in for those above, so that the others keep their numbers.
+    return parse_rows(chain(repeat("", line), below), separator, source)
 
 
 def read_regular_columns(text: str, line: int, separator: str, width: int) -> list[pa.Array] | None:
@@ -121,8 +103,3 @@ def read_regular_columns(text: str, line: int, separator: str, width: int) -> li
     except pa.ArrowInvalid:
         return None
     return [column.combine_chunks() for column in table.columns]
-
-
-def blanked(lines: Iterable[str], count: int) -> Iterator[str]:
-    """Replace the first `count` lines with empty ones, so that the others keep their numbers."""
-    return chain(repeat("", count), islice(lines, count, None))

@@ -16,8 +16,8 @@ from hierspark.taxonomy.limits import MAX_BYTES, MAX_EDGES, require_within
 from hierspark.taxonomy.paths import SEPARATORS
 from hierspark.taxonomy.readers import lines
 from hierspark.taxonomy.readers.arff import read_arff_edges
-from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.documents import parse_json, parse_yaml
+from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.files import ZIP, reporting_damage, unpacked
 from hierspark.taxonomy.readers.nested import read_document
 from hierspark.taxonomy.readers.obo import is_obo, read_obo

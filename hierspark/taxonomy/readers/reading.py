@@ -20,8 +20,8 @@ from hierspark.errors import HiersparkWarning, InputError, for_user
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.graph import Taxonomy
 from hierspark.taxonomy.limits import MAX_DEPTH, MAX_EDGES, MAX_NODES, require_within
-from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.detection import PARQUET, read_content, read_parquet
+from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.files import local_path, read_file, unpacked
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.table_formats import read_local_table

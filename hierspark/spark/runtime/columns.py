@@ -146,4 +146,4 @@ def require_spark_frame(value: object) -> None:
         )
 
 
-spelled, first_line = as_text, describe  # the former names
+first_line = describe  # the former name

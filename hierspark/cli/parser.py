@@ -37,9 +37,13 @@ def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
         summary = job.__doc__
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         _add_job_flags(command, job)
-    flags = vars(parser.parse_args(arguments))
+    parsed, unknown = parser.parse_known_args(arguments)
+    command = commands.choices[parsed.job]  # its errors point to the job's own --help
+    if unknown:
+        command.error(f"unrecognized arguments: {' '.join(unknown)}")
+    flags = vars(parsed)
     if (file := flags.pop("file", None)) and flags.setdefault("taxonomy", file) != file:
-        parser.error("give FILE or --taxonomy, not both")
+        command.error("give FILE or --taxonomy, not both")
     return flags.pop("job"), flags
 
 

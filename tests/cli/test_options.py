@@ -36,6 +36,12 @@ def test_only_the_flags_that_are_given_are_parsed():
     assert flags == {"no_header": True, "overwrite": False, "fill_missing": True}
 
 
+@pytest.mark.parametrize("command", ["train --text title", "taxonomy a.csv --taxonomy b.csv"])
+def test_a_usage_error_points_to_the_jobs_help(command):
+    with pytest.raises(InputError, match=f"See: hierspark {command.split()[0]} --help$"):
+        parse(command.split())
+
+
 def test_a_flag_of_a_run_overrides_only_the_steps_that_it_is_for(configured):
     text = "cost-matrix: {estimator: scan, seed: 1}\nevaluate: {estimator: plug-in}"
     steps = plan_steps(configured("run", text, **RUN, estimator="exact", seed=2), "out")

@@ -22,6 +22,7 @@ from hierspark.errors import InputError
 from hierspark.io.csv_layout import Layout
 
 _MAX_OPEN_ROW_BYTES = 2**24  # a quote that stays open for longer is taken for a stray one
+_MAX_ENCLOSED_PART_BYTES = 2**20  # Spark's parts are larger, so a field must be too, to hold one
 # What may stand between a field's quotes. "either" is what both quotings read alike.
 _QUOTED_TEXT = {
     "double": r'(?:[^"]|"")*',
@@ -106,6 +107,12 @@ def survey(chunks: Iterable[bytes], layout: Layout, is_first: bool) -> Survey:
             cutter.cut(chunk)
         if b'"' in chunk and Sign.RAGGED not in result.signs:
             result.signs |= _signs(chunk, layout)
+    # A part without quotes might lie wholly inside a field. Keeping that possibility open would
+    # send all of its text to the driver.
+    for (_, starts_in_quotes), cutter in result.cutters.items():
+        is_enclosed = starts_in_quotes and not cutter.n_lines
+        if is_enclosed and len(cutter.open_row) > _MAX_ENCLOSED_PART_BYTES:
+            cutter.open_row, cutter.has_stray_quote = b"", True
     return result
 
 

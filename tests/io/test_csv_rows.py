@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import pickle
 import re
 from itertools import pairwise
 
@@ -175,6 +176,12 @@ def test_a_broken_row_keeps_its_place_when_it_is_marked_for_rejection(cuts):
     rows = read(b'id,label\n1,"a\nb"\n2\n3,c\n4,d,e\n5,f\n', cuts, reject_cols=("label",))
     assert [row[0] for row in rows] == list("12345")
     assert rows[3][1] == "(broken row) f, line 6, has 3 cells under 2 headers: ['4', 'd', 'e']"
+
+
+def test_the_survey_of_a_part_does_not_hold_its_rows():
+    layout = find_layout("id,text\n", "f", CsvOptions())
+    part = TextPart("f", [b"1,no quotes\n" * 100_000].__iter__, offset=100)
+    assert len(pickle.dumps(survey_part(part, CsvOptions(), layout))) < 2_000
 
 
 def test_without_a_header_the_first_line_is_a_row(cuts):

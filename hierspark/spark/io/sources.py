@@ -13,7 +13,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import types as T
 
-from hierspark.errors import HiersparkWarning, InputError, format_values
+from hierspark.errors import HiersparkWarning, InputError, describe, format_values
 from hierspark.io.csv_layout import CsvOptions
 from hierspark.io.location import TABLE, Location
 from hierspark.io.text_parts import is_utf16
@@ -71,8 +71,7 @@ def read_sources(
         union = reduce(_union, finished + by_finish[None])
         _ = union.schema  # Connect analyses a plan only when asked
     except PySparkException as error:
-        cause = columns.first_line(error)
-        raise InputError(f"The inputs' columns do not fit together: {cause}") from error
+        raise InputError(f"The inputs' columns do not fit together: {describe(error)}") from error
     return union
 
 
@@ -85,8 +84,7 @@ def _open(spark: SparkSession, source: str, options: RowOptions) -> _Opened:
                 opened = _open_path(spark, source, options)
             _ = opened.df.schema  # Connect analyses a plan only when asked
     except (PySparkException, Py4JJavaError) as error:
-        cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
-        raise InputError(f"Cannot read {source}: {columns.first_line(cause)}\n{_REMEDY}") from error
+        raise InputError(f"Cannot read {source}: {describe(error)}\n{_REMEDY}") from error
     return opened
 
 
@@ -158,18 +156,20 @@ def _require_flags_used(spark: SparkSession, opened: list[_Opened], options: Inp
 
 def _require_header(df: DataFrame, source: str, options: InputOptions) -> None:
     """Refuse a CSV file that has none of the job's columns, as its first row may be data."""
-    names = (*options.textual_cols, *_label_cols(options))
-    option, needed = "level_cols" if options.level_cols else "label_col", _label_cols(options)
     if isinstance(options, PredictOptions):
-        option, needed = "text_col" if options.text_col else "features_col", options.feature_names
-    if needed and not any(columns.lookup(df, name) for name in (*names, *needed)):
+        needed = options.feature_names
+        option = "text_col" if options.text_col else "features_col"
+    else:
+        needed = _label_cols(options)
+        option = "level_cols" if options.level_cols else "label_col"
+    if needed and not any(columns.lookup(df, name) for name in (*options.textual_cols, *needed)):
         try:
             columns.require(df, needed[0], option)
         except InputError as error:
             raise InputError(
                 f"{error} If {source} has no header, pass --no-header, and give columns by their "
                 f"number, as in {flag(option)} 2."
-            ) from None
+            ) from error
 
 
 def _union(first: DataFrame, second: DataFrame) -> DataFrame:

@@ -144,6 +144,3 @@ def require_spark_frame(value: object) -> None:
             f"Expected a Spark DataFrame, not {type_name.removeprefix('builtins.')}. "
             "Convert it with spark.createDataFrame()."
         )
-
-
-first_line = describe  # the former name

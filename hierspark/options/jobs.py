@@ -3,6 +3,7 @@
 A job's docstring is its summary in `--help`, and its `name` is the word that starts it.
 """
 
+import re
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, ClassVar, Literal
@@ -15,6 +16,7 @@ from hierspark.options.steps import CostOptions, MarginalsOptions, RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.options.training import TrainOptions
 
+_NOT_TEXT = re.compile(r"^table:|\.(parquet|xls[xm])/?$", re.IGNORECASE)
 _INPUT = "Rows: a Parquet, CSV, JSON Lines, LIBSVM or ARFF file, folder or glob, or table:NAME."
 
 
@@ -61,11 +63,6 @@ class InputOptions(RowOptions, TaxonomyOptions):
     )
     input: tuple[str, ...] = option((), _INPUT, "SOURCE", required=True)
     no_header: bool = option(False, "The CSV files have no header: name their columns 1, 2, ...")
-    encoding: str | None = option(
-        None,
-        "The encoding of the text files of rows (default: UTF-8, UTF-16 or Windows-1252).",
-        "NAME",
-    )
     quoting: Literal["double", "backslash", "none"] | None = option(
         None,
         "How the CSV files write a quote inside a field: doubled, as Excel and pandas do; after a "
@@ -74,8 +71,10 @@ class InputOptions(RowOptions, TaxonomyOptions):
 
     @property
     def text_flags(self) -> set[str]:
-        """The names of the options about text files that are given."""
-        return {name for name in ("no_header", "encoding", "quoting") if getattr(self, name)}
+        """The names of the given options that only text files of rows can make use of."""
+        given = {name for name in ("no_header", "encoding", "quoting") if getattr(self, name)}
+        has_other_text = any(not _NOT_TEXT.search(file) for file in self.small_files)
+        return given - {"encoding"} if has_other_text else given
 
     @property
     def tables(self) -> list[tuple[str, ...]]:
@@ -94,14 +93,6 @@ class InputOptions(RowOptions, TaxonomyOptions):
         super().check()
         if self.text_flags and not self.input:
             raise InputError(f"{flag(min(self.text_flags))} is about --input. Give that too.")
-        if self.encoding is not None:
-            try:
-                "a".encode(self.encoding)
-            except (LookupError, ValueError) as error:
-                raise InputError(
-                    f"--encoding {self.encoding!r} is unknown. Give a name such as utf-8, "
-                    "windows-1250 or shift_jis."
-                ) from error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +123,7 @@ class Job(OutputOptions, InputOptions):
     def check(self) -> None:
         super().check()
         for name, value in self.values(TaxonomyOptions).items():
-            if value and self.taxonomy is None and name != "path_separator":
+            if value and self.taxonomy is None and name not in ("path_separator", "encoding"):
                 raise InputError(f"{flag(name)} is about the file of --taxonomy. Give that too.")
 
 

@@ -38,7 +38,6 @@ _NOT_IN_KEY = {
     "input",
     "label_map",
     "no_header",
-    "encoding",
     "quoting",
 }
 

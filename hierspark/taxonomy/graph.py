@@ -27,6 +27,7 @@ from hierspark.options.base import specs
 from hierspark.options.naming import python_names
 from hierspark.options.taxonomy import Format, TaxonomyOptions
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
+from hierspark.taxonomy.node_texts import NodeTexts
 from hierspark.taxonomy.ordering import order_edges
 from hierspark.taxonomy.paths import PATH_SEPARATOR
 from hierspark.taxonomy.spelling import spell
@@ -82,6 +83,11 @@ class Taxonomy:
         Whether the source had several top nodes, so that a root, `"ALL"`, was added above them.
     aliases : dict of str to str
         Other ids that labels may use, such as an OBO `alt_id`, each with the id that it stands for.
+    obsolete : dict of str to str
+        Former ids with no single successor, each with a note such as `"obsolete; consider X:2"`.
+    descriptions, synonyms : mapping of str to tuple of str
+        The definitions and the other names that the source gives, by id. Nodes without any are
+        absent. They stay on the driver: a taxonomy that is pickled or stored has none.
 
     Examples
     --------
@@ -116,6 +122,9 @@ class Taxonomy:
     depth: np.ndarray
     root_added: bool
     aliases: Mapping[str, str] = field(default_factory=dict)
+    obsolete: Mapping[str, str] = field(default_factory=dict)
+    descriptions: Mapping[str, tuple[str, ...]] = field(default_factory=NodeTexts)
+    synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=NodeTexts)
 
     def __post_init__(self) -> None:
         edges = self.edges
@@ -137,8 +146,10 @@ class Taxonomy:
         level_cols: str | Sequence[str | int] = (),
         null: str | int | None = None,
         sheet: str | None = None,
+        language: str | None = None,
         path_separator: str | None = None,
         part_of: bool = False,
+        encoding: str | None = None,
     ) -> Taxonomy:
         r"""Read a taxonomy from a file or a table, detecting its format from the contents.
 
@@ -171,10 +182,15 @@ class Taxonomy:
             The value that means "none" in the parent or level columns, such as `"0"` or `"NULL"`.
         sheet : str, optional
             The sheet to read, if several sheets of a workbook hold a taxonomy.
+        language : str, optional
+            The language of the names, such as `"de"` or `"pt-BR"`, if the source has several. By
+            default it is English, or else the language that the source uses most.
         path_separator : str, optional
             The text between the names of a path. By default it is detected.
         part_of : bool, default False
             In an OBO file, whether to follow `part_of` links as well as `is_a`.
+        encoding : str, optional
+            The encoding of a text file that is not UTF-8, UTF-16 or Windows-1252.
 
         Returns
         -------
@@ -295,9 +311,15 @@ class Taxonomy:
         return f"<Taxonomy: {shape} of {len(self):,} nodes, depth {self.depth.max()}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Cached properties are not pickled: an executor recomputes those that it uses.
-        state = self.ids, self.names, self.edges, self.depth, self.root_added, self.aliases
-        return Taxonomy, state
+        # Cached properties are not pickled: an executor recomputes those that it uses. Nor are
+        # descriptions and synonyms, which may be many times the size of the rest.
+        graph = self.ids, self.names, self.edges, self.depth, self.root_added
+        return Taxonomy, (*graph, self.aliases, self.obsolete)
+
+    def __deepcopy__(self, memo: object = None) -> Taxonomy:
+        return self  # it is immutable, and a copy through `__reduce__` would lose the texts
+
+    __copy__ = __deepcopy__
 
     @cached_property
     def fingerprint(self) -> str:

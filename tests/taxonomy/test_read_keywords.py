@@ -51,3 +51,19 @@ def test_every_format_is_documented(name):
     assert f'"{name}"' in Taxonomy.read.__doc__
     rows = [line for line in readers.__doc__.splitlines() if line.startswith("|")]
     assert any(name in row.split("|")[1].replace(",", " ").split() for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "flag", "expected"),
+    [
+        ("cp1250", "cp1250", "cp1250"),
+        ("utf-8", "cp1250", None),
+        ("utf-8", "utf-16-le", None),
+        ("utf-16", "cp1250", None),
+        ("utf-16-le", "utf-16-le", "utf-16-le"),
+        ("iso2022_jp_2", "iso2022_jp_2", "iso2022_jp_2"),
+    ],
+)
+def test_the_encoding_does_not_apply_to_a_file_that_is_plainly_unicode(saved_as, flag, expected):
+    data = "id,parent\nčaj,nápoje\n".encode(saved_as)
+    assert TaxonomyOptions(encoding=flag).encoding_of(data) == expected

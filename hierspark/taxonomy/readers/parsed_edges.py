@@ -28,8 +28,12 @@ class ParsedEdges:
         A description of the format for the user, which can follow the words "read as".
     name_tables : list of pyarrow.Table
         Tables of `node,name`. Later tables override earlier ones.
+    description_tables, synonym_tables : list of pyarrow.Table
+        Tables of `node,text`.
     aliases : dict of str to str
         Other ids of nodes, each with the id that it stands for.
+    obsolete : dict of str to str
+        Former ids that have no single successor, each with the words that explain this to a user.
     errors : list of str
         Problems for which the source is refused. They are collected, to be reported together.
     cautions : list of str
@@ -43,6 +47,9 @@ class ParsedEdges:
     aliases: dict[str, str] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
+    description_tables: list[pa.Table] = field(default_factory=list)
+    synonym_tables: list[pa.Table] = field(default_factory=list)
+    obsolete: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
     def from_pairs(edges: Iterable[tuple[str, str | None]], read_as: str) -> ParsedEdges:
@@ -63,6 +70,16 @@ class ParsedEdges:
         """Name some nodes. Empty names are ignored, and a later name replaces an earlier one."""
         pairs = pa.table({"node": _to_arrow(nodes), "name": _to_arrow(names)})
         self.name_tables.append(pairs.filter(pc.not_equal(pairs["name"], "")))
+        return self
+
+    def add_descriptions(self, nodes: Texts, texts: Texts) -> ParsedEdges:
+        """Give some nodes a definition or a note. A node may repeat; empty texts are ignored."""
+        self.description_tables.append(_text_table(nodes, texts))
+        return self
+
+    def add_synonyms(self, nodes: Texts, texts: Texts) -> ParsedEdges:
+        """Give some nodes another name. A node may repeat; empty texts are ignored."""
+        self.synonym_tables.append(_text_table(nodes, texts))
         return self
 
     def resolve_names(self, ids: np.ndarray) -> np.ndarray:
@@ -93,6 +110,11 @@ class ParsedEdges:
                     "id."
                 )
         return resolved.to_numpy(zero_copy_only=False)
+
+
+def _text_table(nodes: Texts, texts: Texts) -> pa.Table:
+    trimmed = pc.utf8_trim_whitespace(_to_arrow(texts))
+    return pa.table({"node": _to_arrow(nodes), "text": trimmed}).filter(pc.not_equal(trimmed, ""))
 
 
 def _to_arrow(texts: Texts) -> pa.Array:

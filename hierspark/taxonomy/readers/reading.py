@@ -20,6 +20,7 @@ from hierspark.errors import HiersparkWarning, InputError, for_user
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.graph import Taxonomy
 from hierspark.taxonomy.limits import MAX_DEPTH, MAX_EDGES, MAX_NODES, require_within
+from hierspark.taxonomy.node_texts import NodeTexts
 from hierspark.taxonomy.readers.detection import PARQUET, read_content, read_parquet
 from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.files import local_path, read_file, unpacked
@@ -76,7 +77,7 @@ def read(source: Any, options: TaxonomyOptions) -> Reading:
     except UnicodeEncodeError as error:
         raise InputError(f"{name} escapes half of a Unicode character. Export it again.") from error
     if options.names is not None:
-        parsed.add_names(*_read_names(options.names))
+        parsed.add_names(*_read_names(options.names, options))
     return checked(parsed, name)
 
 
@@ -103,19 +104,30 @@ def checked(parsed: ParsedEdges, source: str) -> Reading:
     if errors or taxonomy is None:
         raise InputError(_format_problems(source, parsed.read_as, errors, cautions))
     require_within(int(taxonomy.depth.max()), MAX_DEPTH, "levels")
-    taxonomy = replace(taxonomy, names=names, aliases=parsed.aliases)
+    taxonomy = replace(
+        taxonomy,
+        names=names,
+        aliases=parsed.aliases,
+        obsolete=parsed.obsolete,
+        descriptions=NodeTexts(parsed.description_tables, taxonomy.ids),
+        synonyms=NodeTexts(parsed.synonym_tables, taxonomy.ids),
+    )
     return Reading(taxonomy, parsed.read_as, cautions)
 
 
-def fetch_table(source: str) -> str | pa.Table:
+def fetch_table(source: str, options: TaxonomyOptions | None = None) -> str | pa.Table:
     """Fetch a table that accompanies a taxonomy, such as a label map, from any kind of source.
 
-    Parquet and catalog tables are returned as Arrow, and other files as their text.
+    Parquet and catalog tables are returned as Arrow, and other files as their text. Of the
+    `options`, only the encoding is used.
     """
     content = _fetch(source, TaxonomyOptions())
     if isinstance(content, bytes) and content.startswith(PARQUET):
         return read_parquet(content, source)
-    return decode(unpacked(content, source), source) if isinstance(content, bytes) else content
+    if not isinstance(content, bytes):
+        return content
+    data = unpacked(content, source)
+    return decode(data, source, options.encoding_of(data) if options else None)
 
 
 def needs_spark(source: str) -> bool:
@@ -189,9 +201,9 @@ def _read_folder(source: str) -> bytes | pa.Table:
     )
 
 
-def _read_names(source: str) -> tuple[pa.Array, pa.Array]:
+def _read_names(source: str, options: TaxonomyOptions) -> tuple[pa.Array, pa.Array]:
     """Read the ids and the names of a `node,name` table."""
-    content = fetch_table(source)
+    content = fetch_table(source, options)
 
     def is_header(cells: Any) -> bool:
         return bool(headers.ids(cells) and set(headers.names(cells)) - {headers.ids(cells)[0]})

@@ -5,7 +5,7 @@ from bs4.dammit import UnicodeDammit
 from hierspark.errors import InputError
 
 _DETECTED = ("utf-8", "windows-1252")  # tried in this order, after a byte order mark
-_REMEDY = "Correct it, or name the file's encoding with --encoding, such as windows-1252."
+_REMEDY = "Correct it, or save the file as UTF-8. For rows, --encoding can name another encoding."
 
 
 def decode(data: bytes, source: str, encoding: str | None = None, first_line: int = 1) -> str:

@@ -18,6 +18,7 @@ from pyspark.sql import functions as F
 from hierspark.errors import HiersparkError, HiersparkWarning, InputError
 from hierspark.io.location import Location
 from hierspark.report.progress import size, stage
+from hierspark.spark.runtime.arrow import task_errors
 from hierspark.spark.runtime.broadcast import Broadcast, Pickled, load_pickle
 from hierspark.spark.runtime.columns import escape_glob
 from hierspark.spark.runtime.failures import is_lost_checkpoint
@@ -181,7 +182,8 @@ class Cluster:
             )
             return df
         folder = self._new_scratch()
-        df.write.parquet(folder.uri)
+        with task_errors():
+            df.write.parquet(folder.uri)
         return self.spark.read.schema(df.schema).parquet(escape_glob(folder.uri))
 
     def _new_scratch(self) -> Location:

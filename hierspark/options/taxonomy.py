@@ -9,7 +9,7 @@ from hierspark.options.base import Options, option
 
 Format = Literal[
     "edges", "parent-child", "child-parent", "children", "paths", "levels", "codes",
-    "json", "yaml", "obo", "arff",
+    "json", "yaml", "obo", "skos", "owl", "arff",
 ]  # fmt: skip
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -40,7 +40,7 @@ class TaxonomyOptions(Options):
     path_separator: str | None = option(
         None, "The text between the names of a path (default: detected).", "TEXT"
     )
-    part_of: bool = option(False, "In an OBO file, follow part_of as well as is_a.")
+    part_of: bool = option(False, "In an OBO or OWL file, follow part_of as well as is_a.")
     encoding: str | None = option(
         None,
         "The encoding of the text files (default: UTF-8, UTF-16 or Windows-1252). A taxonomy in "

@@ -83,8 +83,8 @@ class Taxonomy:
         Whether the source had several top nodes, so that a root, `"ALL"`, was added above them.
     aliases : dict of str to str
         Other ids that labels may use, such as an OBO `alt_id`, each with the id that it stands for.
-    obsolete : dict of str to str
-        Former ids with no single successor, each with a note such as `"obsolete; consider X:2"`.
+    unusable_ids : dict of str to str
+        Ids that stand for no single node, each with the reason, such as `"obsolete; consider X:2"`.
     descriptions, synonyms : mapping of str to tuple of str
         The definitions and the other names that the source gives, by id. Nodes without any are
         absent. They stay on the driver: a taxonomy that is pickled or stored has none.
@@ -122,7 +122,7 @@ class Taxonomy:
     depth: np.ndarray
     root_added: bool
     aliases: Mapping[str, str] = field(default_factory=dict)
-    obsolete: Mapping[str, str] = field(default_factory=dict)
+    unusable_ids: Mapping[str, str] = field(default_factory=dict)
     descriptions: Mapping[str, tuple[str, ...]] = field(default_factory=NodeTexts)
     synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=NodeTexts)
 
@@ -168,6 +168,7 @@ class Taxonomy:
         format : str, optional
             The format, if detection fails: `"edges"`, `"parent-child"`, `"child-parent"`,
             `"children"`, `"paths"`, `"levels"`, `"codes"`, `"json"`, `"yaml"`, `"obo"` or `"arff"`.
+            In RDF that has both concepts and classes, `"skos"` or `"owl"` chooses between them.
         id_col : str or int, optional
             The column of ids or codes.
         parent_col : str or int, optional
@@ -188,7 +189,7 @@ class Taxonomy:
         path_separator : str, optional
             The text between the names of a path. By default it is detected.
         part_of : bool, default False
-            In an OBO file, whether to follow `part_of` links as well as `is_a`.
+            In an OBO or OWL file, whether to follow `part_of` links as well as `is_a`.
         encoding : str, optional
             The encoding of a text file that is not UTF-8, UTF-16 or Windows-1252.
 
@@ -314,7 +315,7 @@ class Taxonomy:
         # Cached properties are not pickled: an executor recomputes those that it uses. Nor are
         # descriptions and synonyms, which may be many times the size of the rest.
         graph = self.ids, self.names, self.edges, self.depth, self.root_added
-        return Taxonomy, (*graph, self.aliases, self.obsolete)
+        return Taxonomy, (*graph, self.aliases, self.unusable_ids)
 
     def __deepcopy__(self, memo: object = None) -> Taxonomy:
         return self  # it is immutable, and a copy through `__reduce__` would lose the texts

@@ -22,6 +22,7 @@ from hierspark.taxonomy.readers.files import ZIP, reporting_damage, unpacked
 from hierspark.taxonomy.readers.nested import read_document
 from hierspark.taxonomy.readers.obo import is_obo, read_obo
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
+from hierspark.taxonomy.readers.rdf import rdf_syntax, read_rdf
 from hierspark.taxonomy.readers.tables import layout
 from hierspark.taxonomy.readers.tables.column_detection import candidate_splits
 from hierspark.taxonomy.readers.tables.grid import Grid, grids_under
@@ -127,10 +128,12 @@ def _try_text_readers(
     requested = options.taxonomy_format
     head = [line for _, line in lines.content_lines(text, 200)]
     first_line = next((line for line in head if not line.startswith("%")), "").lower()
+    if requested in ("skos", "owl") or (not requested and rdf_syntax(text, source)):
+        yield read_rdf(text, source, options)
     if requested == "obo" or (not requested and is_obo(text)):
         yield read_obo(text, source, options.part_of)
     if options.part_of:
-        raise InputError(f"{source} is not an OBO file, so drop --part-of.")
+        raise InputError(f"{source} is not an OBO or OWL file, so drop --part-of.")
     if requested == "arff" or first_line.startswith(("@relation", "@attribute")):
         yield ParsedEdges.from_pairs(
             read_arff_edges(text, source), "the hierarchy of a Clus ARFF file"

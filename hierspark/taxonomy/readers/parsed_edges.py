@@ -32,8 +32,8 @@ class ParsedEdges:
         Tables of `node,text`.
     aliases : dict of str to str
         Other ids of nodes, each with the id that it stands for.
-    obsolete : dict of str to str
-        Former ids that have no single successor, each with the words that explain this to a user.
+    unusable_ids : dict of str to str
+        Ids that stand for no single node, each with a reason that can follow "the label is".
     errors : list of str
         Problems for which the source is refused. They are collected, to be reported together.
     cautions : list of str
@@ -49,7 +49,7 @@ class ParsedEdges:
     cautions: list[str] = field(default_factory=list)
     description_tables: list[pa.Table] = field(default_factory=list)
     synonym_tables: list[pa.Table] = field(default_factory=list)
-    obsolete: dict[str, str] = field(default_factory=dict)
+    unusable_ids: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
     def from_pairs(edges: Iterable[tuple[str, str | None]], read_as: str) -> ParsedEdges:

@@ -108,7 +108,7 @@ def checked(parsed: ParsedEdges, source: str) -> Reading:
         taxonomy,
         names=names,
         aliases=parsed.aliases,
-        obsolete=parsed.obsolete,
+        unusable_ids=parsed.unusable_ids,
         descriptions=NodeTexts(parsed.description_tables, taxonomy.ids),
         synonyms=NodeTexts(parsed.synonym_tables, taxonomy.ids),
     )

@@ -35,6 +35,7 @@ from hierspark.evaluation.average_precision import average_precision
 from hierspark.evaluation.distances import read_distances, require_distances
 from hierspark.evaluation.estimates import metrics_table
 from hierspark.evaluation.reliability import describe_invalid_predictions
+from hierspark.evaluation.row_weights import weight_unit
 from hierspark.io.location import ArrowLocation
 from hierspark.labels.counts import LabelCounts, sum_label_counts
 from hierspark.options.evaluation import EvaluateOptions
@@ -671,7 +672,7 @@ def _to_score_lists(y_score: Any) -> pa.Array:
 def _check_rows(
     labels: pa.Array, outputs: pa.Array, outputs_name: str, sample_weight: ArrayLike | None
 ) -> np.ndarray:
-    """Check that the arguments have the same rows, and return the weight of each."""
+    """Check that the arguments have the same rows, and return their weights in a safe unit."""
     weight = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight, float)
     if len(labels) != len(outputs) or weight.shape != (len(labels),):
         raise InputError(
@@ -681,7 +682,9 @@ def _check_rows(
         raise InputError("`y_true` has no rows.")
     if not (np.isfinite(weight) & (weight >= 0)).all():
         raise InputError("`sample_weight` holds a negative, infinite or missing value. Correct it.")
-    return weight
+    if not weight.any():
+        raise InputError("Every row has the weight 0. Check `sample_weight`.")
+    return weight / weight_unit(weight[weight > 0].min(), weight.max())
 
 
 def _count_groups(

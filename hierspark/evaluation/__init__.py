@@ -12,7 +12,7 @@ An evaluation goes through these modules in order:
 
 | step | modules |
 |---|---|
-| read the rows, grouped by label and predictions | `grouped_counts`, `slices` |
+| read the rows, grouped by label and predictions | `row_weights`, `grouped_counts`, `slices` |
 | score each distinct pair of label and prediction | `metrics`, `structured_distance`, `distances` |
 | sum the scores, and then their variances | `assess`, which runs `baselines`, `sums`, `variances` |
 | build the tables | `estimates`, `explanations`, `reliability`, `gates`, held in `results` |

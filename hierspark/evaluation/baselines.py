@@ -38,9 +38,11 @@ def baseline_predictions(
         + weights.away * (marginals.rows - marginals.parents_count)
         - weights.held * marginals.count
     )
-    nodes = np.union1d([0], np.flatnonzero((loss_change < 0) & (allowed > 0)))
+    tolerance = 1e-12 * marginals.rows  # so that rounding in the sums of weights breaks no tie
+    nodes = np.union1d([0], np.flatnonzero((loss_change < -tolerance) & (allowed > 0)))
     candidates = taxonomy.closure(nodes)
     if not is_single_path:
         candidates = sparse.vstack([candidates, candidates.max(axis=0)], "csr")
-    best = candidates[int(np.argmin(candidates @ loss_change))]
+    changes = candidates @ loss_change
+    best = candidates[int(np.argmax(changes <= changes.min() + tolerance))]
     return [LabelSets.of(taxonomy, np.zeros(1, int)), LabelSets.of(taxonomy, best)]

@@ -4,6 +4,7 @@
 a *challenger*, has a significantly higher risk.
 """
 
+import math
 from collections.abc import Sequence
 
 import pandas as pd
@@ -54,7 +55,9 @@ def gates_table(
     for gate in options.gates:
         for name in names if gate.classifier is None else [gate.classifier]:
             value = values.get((name, gate.metric), float("nan"))
-            rows.append((gate.text, name, gate.metric, value, gate.threshold, gate.admits(value)))
+            # A value at the threshold passes, to whichever side the sums of weights were rounded.
+            passed = gate.admits(value) or math.isclose(value, gate.threshold, rel_tol=1e-12)
+            rows.append((gate.text, name, gate.metric, value, gate.threshold, passed))
     if options.champion is not None:
         text = f"not significantly worse than {options.champion}"
         for row in comparisons[comparisons.metric == "calibrated_risk"].itertuples():

@@ -222,3 +222,19 @@ def test_rare_labels_and_invalid_predictions_are_cautioned():
 def test_bad_options(options, message):
     with pytest.raises(InputError, match=message):
         check_names(EvaluateOptions.of(options), NAMES, ["accuracy", "calibrated_risk"])
+
+
+@pytest.mark.parametrize("factor", [0.1, 0.3, 0.7, 1.1, 1 / 3])
+def test_rounding_in_the_weights_decides_no_gate_and_no_tie_between_baselines(factor):
+    leaves = MUSIC.ids[MUSIC.is_leaf]
+    labels = np.repeat(leaves, 10)
+    half_right = np.where(np.arange(len(labels)) % 2, labels, MUSIC.ids[0])
+    rows = ROWS[: len(labels)].assign(label=labels, prediction_0=half_right)
+
+    def table(weight):
+        assessment = assessed(rows.assign(weight=weight, squared_weight=weight**2))
+        return estimates.metrics_table(assessment)
+
+    assert_frame_equal(table(factor), table(1.0), atol=1e-7)
+    options = EvaluateOptions.of({"gate": ["good:accuracy>=0.5", "good:accuracy<=0.5"]})
+    assert gates_table(options, NAMES, table(factor), None).passed.all()

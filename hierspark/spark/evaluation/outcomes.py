@@ -14,6 +14,7 @@ from pyspark.sql import types as T
 
 from hierspark.errors import InputError
 from hierspark.evaluation.grouped_counts import CONFIDENCE_BINS
+from hierspark.evaluation.row_weights import weight_unit
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark.io.sources import read_sources
 from hierspark.spark.labels.counting import label_of
@@ -33,7 +34,8 @@ class OutcomeRows:
     ----------
     df : DataFrame
         `label`, `prediction_J` and `slice_J` as text. Where the input has them, also `id`,
-        `weight`, and `confidence_J` as a bin number, which is −1 for a value outside 0 to 1.
+        `weight` in a unit of its own, and `confidence_J` as a bin number, which is −1 for a value
+        outside 0 to 1.
     unmatched_ids : dict of str to dict of str to int
         Each classifier's `ID_METRICS`. Empty unless some classifier is joined.
     scores : dict of str to DataFrame
@@ -82,6 +84,8 @@ def select_outcomes(
         if name not in options.joined:
             selected += _classifier_columns(df, name, j, options)
     df = df.select(selected)
+    if options.weight_col:
+        df = _rescale_weights(df)
 
     unmatched_ids = {}
     if options.joined:
@@ -114,6 +118,18 @@ def count_groups(df: DataFrame) -> DataFrame:
     return groups.agg(
         rows, F.sum(weight).alias("weight"), F.sum(weight * weight).alias("squared_weight")
     )
+
+
+def _rescale_weights(df: DataFrame) -> DataFrame:
+    """Divide `weight` by its `weight_unit`. Bad weights stay as they are, to be refused later."""
+    weight = F.col("weight")
+    is_positive = (weight > 0) & (weight < float("inf"))  # Spark puts NaN above infinity
+    extremes = arrow.collect(df.where(is_positive).agg(F.min(weight), F.max(weight)))
+    smallest, largest = extremes.to_pylist()[0].values()
+    if largest is None:
+        return df
+    rescaled = F.when(is_positive, weight / weight_unit(smallest, largest)).otherwise(weight)
+    return df.withColumn("weight", rescaled)
 
 
 def _classifier_columns(

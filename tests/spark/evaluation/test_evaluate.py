@@ -196,3 +196,17 @@ def test_bad_rows(cli, df, flags, taxonomy, tmp_path):
     perfect = hierspark.evaluate(df.limit(1), taxonomy, prediction_col="label")
     assert perfect.confusions.empty
     perfect.write(tmp_path / "perfect")
+
+
+@pytest.mark.portable
+def test_a_common_factor_of_the_weights_changes_no_table(spark, rows, taxonomy):
+    def evaluated(factor):
+        df = spark.createDataFrame(rows[:200].assign(w=rows.w * factor))
+        options = {"confidence_col": "sure", "slice_col": "region", "weight_col": "w"}
+        classifiers = {"prediction_col": ["prediction", "old"], "champion": "old"}
+        return hierspark.evaluate(df, taxonomy, gate="accuracy>=0.8", **options, **classifiers)
+
+    expected = evaluated(1).tables()
+    for factor in (1e-300, 1e300):
+        for name, table in evaluated(factor).tables().items():
+            assert_frame_equal(table.to_pandas(), expected[name].to_pandas(), obj=name)

@@ -22,6 +22,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from hierspark.compute.reachability import reachable
 from hierspark.errors import HiersparkWarning, InputError, format_values
 from hierspark.options.base import specs
 from hierspark.options.naming import python_names
@@ -553,7 +554,7 @@ class Taxonomy:
         ['music', 'jazz']
         """
         start = self._one_hot([self._to_index(node)])
-        return self._in_form_of(node, _reachable(start, self.child_edges).indices)
+        return self._in_form_of(node, reachable(start, self.child_edges, -self.depth).indices)
 
     def path(self, node: int | str) -> str:
         """Return the names from the top of the taxonomy down to a node.
@@ -647,7 +648,7 @@ class Taxonomy:
                 "closure() takes a flat list of nodes. For sets of nodes, use close()."
             )
         if not self.is_tree:
-            return _reachable(self._one_hot(current), self.edges)
+            return reachable(self._one_hot(current), self.edges, self.depth)
         # Fill each row from its end, moving all the nodes up by one level in each round.
         offsets = np.concatenate([[0], np.cumsum(self.depth[current] + 1)])
         members = np.zeros(offsets[-1], np.int32)
@@ -681,7 +682,8 @@ class Taxonomy:
         >>> [taxonomy.ids[row.indices].tolist() for row in closed]
         [['ALL', 'music', 'jazz', 'sport', 'ski'], ['ALL', 'music', 'rock']]
         """
-        return _reachable(sets if sparse.issparse(sets) else self._multi_hot(sets), self.edges)
+        members = sets if sparse.issparse(sets) else self._multi_hot(sets)
+        return reachable(members, self.edges, self.depth)
 
     def require_tree(self, what: str) -> None:
         """Raise `InputError` if the taxonomy is a DAG, naming a node with several parents.
@@ -796,16 +798,6 @@ def _has_strings(nodes: Any) -> bool:
     """Return whether a node, or any node of an array, is a string."""
     array = np.asarray(nodes)
     return array.dtype.kind not in "iuf" and any(isinstance(node, str) for node in array.flat)
-
-
-def _reachable(sets: sparse.csr_matrix, edges: sparse.csr_matrix) -> sparse.csr_matrix:
-    """Add to each row of `sets` all the nodes that can be reached from it along `edges`."""
-    frontier = sets
-    while frontier.nnz:
-        frontier = (frontier @ edges) > sets
-        sets = sets + frontier
-    sets.sort_indices()
-    return sets
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

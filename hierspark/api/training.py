@@ -83,7 +83,7 @@ def train(
     on_invalid : {"error", "skip"}, default="error"
         Whether a null or unknown true label raises an error, or its row is left out with a warning.
     weight_col : str, optional
-        A column of row weights.
+        A column of row weights. Only their ratios count.
     learner : {"one-vs-rest", "cost-svm", "binarized", "split"}, default="one-vs-rest"
         The learner. The last two are those of Wu, Zhang and Honavar for label sets.
     base : str or estimator, optional

@@ -48,7 +48,7 @@ class HierarchicalClassifier(ClassifierParams, Persistent, ml.Estimator):
     onInvalid : {"error", "skip"}, default "error"
         Whether a null or unknown true label is an error, or its row is skipped.
     weightCol : str, optional
-        The column of row weights.
+        The column of row weights. Only their ratios count.
     textCol : str or list of str, optional
         The columns of raw text; each gets its own vocabulary.
     featuresCol : str or list of str, optional

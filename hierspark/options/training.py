@@ -38,7 +38,9 @@ class TrainOptions(FeatureOptions):
     costs_col: str | None = option(
         None, "Train on your own costs: an array for each row, in index order.", "NAME"
     )
-    weight_col: str | None = option(None, "A column of row weights.", "NAME")
+    weight_col: str | None = option(
+        None, "A column of row weights. Only their ratios count.", "NAME"
+    )
     c: float | None = option(
         None, "The weight of the loss against the regulariser (default: tuned).", "X", minimum=1e-9
     )

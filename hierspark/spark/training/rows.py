@@ -23,14 +23,14 @@ from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.loss.exact_costs import path_entries
 from hierspark.model.classifier import Featuriser
-from hierspark.options.steps import BAD_WEIGHT
 from hierspark.options.training import TrainOptions
 from hierspark.spark.features.fitting import feature_columns, fit_features
 from hierspark.spark.labels.counting import holds_sets, label_of, usable_rows
-from hierspark.spark.runtime import arrow, columns, text_numbers
+from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.arrow import Columns
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.pickled_records import Keyed, collect_records, to_records, unpickled
+from hierspark.spark.training.row_weights import relative_weights
 from hierspark.spark.training.stored_costs import join_costs
 from hierspark.taxonomy import Taxonomy
 
@@ -179,9 +179,9 @@ def prepare_rows(
     features = [column.alias(f"feature_{i}") for i, column in enumerate(inputs)]
     selected = [label_of(df, options).alias("label"), *features]
     if options.weight_col:
-        selected.append(
-            text_numbers.weights(df, options.weight_col, options.id_col).alias("weight")
-        )
+        with cluster.stage("Checking the weights"):
+            weights = relative_weights(df, options.weight_col, options.id_col)
+        selected.append(weights.alias("weight"))
     if options.costs_col:
         selected.append(_user_costs_column(df, options.costs_col).alias("user_costs"))
     if options.costs_from:
@@ -245,7 +245,7 @@ class _BatchReader:
     has_sets: bool
 
     def read(self, arrays: Columns) -> TrainingBatch:
-        """Featurise one Arrow batch, and check its weights and costs."""
+        """Featurise one Arrow batch, and check its costs."""
         by_name = dict(zip(self.names, arrays, strict=True))
         inputs = [by_name[name] for name in self.names if name.startswith("feature")]
         features = self.featuriser.transform(inputs)
@@ -253,8 +253,6 @@ class _BatchReader:
         weights = costs = None
         if "weight" in by_name:
             weights = by_name["weight"].to_numpy(zero_copy_only=False)
-            if not (np.isfinite(weights) & (weights >= 0)).all():
-                raise InputError(BAD_WEIGHT)
         if "costs" in by_name:
             costs = arrow.sparse_rows(by_name["costs"], by_name["indices"], len(self.taxonomy))
         if "user_costs" in by_name:

@@ -20,6 +20,7 @@ from scipy import sparse, special
 
 from hierspark.errors import HiersparkWarning, InputError
 from hierspark.learners.base.problems import Margins
+from hierspark.learners.base.sklearn_weights import weight_parameters
 
 NEEDS_TRUST = (
     "The model holds pickled scikit-learn classifiers, and loading a pickle can run any code. "
@@ -180,16 +181,15 @@ class SklearnBase:
     def _fit_clone(
         self, rows: sparse.csr_matrix, labels: np.ndarray, costs: np.ndarray, seed: int
     ) -> FittedEstimator:
-        """Fit a clone of the estimator, with `seed` unless it has a random state of its own."""
+        """Fit a clone of the estimator, with `seed` for each random state that is not set."""
         from sklearn.base import clone
         from sklearn.exceptions import ConvergenceWarning
-        from sklearn.utils.validation import has_fit_parameter
 
         estimator = clone(self.estimator)
-        if estimator.get_params().get("random_state", 0) is None:
-            estimator.set_params(random_state=seed)
-        takes_weights = has_fit_parameter(estimator, "sample_weight")
-        weights = {"sample_weight": costs / costs.mean()} if takes_weights else {}
+        for name, value in estimator.get_params().items():
+            if name.rpartition("__")[2] == "random_state" and value is None:
+                estimator.set_params(**{name: seed})
+        weights = dict.fromkeys(weight_parameters(estimator)[0], costs / costs.mean())
         used = np.unique(rows.indices)
         n_entries = rows.shape[0] * len(used)
         is_dense = len(used) <= _MAX_DENSE_FEATURES and n_entries <= _MAX_DENSE_ENTRIES

@@ -10,6 +10,7 @@ from hierspark.errors import HiersparkWarning
 from hierspark.labels.counts import LabelCounts
 from hierspark.labels.marginals import require_single_path
 from hierspark.learners.base.sklearn_classifiers import make_estimator
+from hierspark.learners.base.sklearn_weights import check_sample_weights
 from hierspark.model.classifier import Model
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.options.training import TrainOptions
@@ -77,7 +78,7 @@ def train(
     """
     spec = _LEARNERS[options.learner]
     if not options.has_built_in_base:
-        make_estimator(options.base, options.base_param)  # refuse a bad base before any work
+        check_sample_weights(make_estimator(options.base, options.base_param), options)
     label_counts = count_labels(cluster, frame, taxonomy, options)
     marginals = label_counts.marginals
     if spec.needs_single_path:

@@ -2,7 +2,8 @@
 
 A label is tried as an id or alias, then as a path (`Music > Jazz`) or a name. If that fails, the
 same are tried *loosely*: ignoring letter case, outer spaces, Unicode form, and a number's leading
-zeros and trailing `.0`. A label that could mean several nodes matches none.
+zeros and trailing `.0`. Last come a label in brackets (`<pear>`) and a decimal code that has lost
+its zeros (`6.1` for `06.10`). A label that could mean several nodes matches none.
 """
 
 from __future__ import annotations
@@ -19,13 +20,14 @@ import numpy as np
 
 from hierspark.errors import format_values
 from hierspark.taxonomy.paths import ESCAPED_SEPARATOR, PATH_SEPARATOR, SEPARATORS
-from hierspark.taxonomy.spelling import MALFORMED, fold
+from hierspark.taxonomy.spelling import MALFORMED, fold, plain_decimal
 
 if TYPE_CHECKING:
     from hierspark.taxonomy.graph import Taxonomy
 
 NO_NODE = -1  # the index of a label that matches no node
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:\.0+)?")
+_ENCLOSED = re.compile(r"<([^<>]+)>|\[([^\[\]]+)\]|\{([^{}]+)\}")
 _MAX_NAMES_SEARCHED = 200_000
 _MAX_SEPARATORS_IN_NAME = 8
 _STANDARD_SEPARATOR = re.compile(re.escape(PATH_SEPARATOR))
@@ -92,7 +94,17 @@ class LabelMatcher:
             return [self.taxonomy.index(node_id)], False
         if nodes := self._exact.by_path_or_name(label):
             return nodes, False
-        return self._loose.by_id.get(_loosen(label)) or self._loose.by_path_or_name(label), True
+        if nodes := self._loose.by_id.get(_loosen(label)) or self._loose.by_path_or_name(label):
+            return nodes, True
+        if enclosed := _ENCLOSED.fullmatch(label.strip()):
+            return self._candidates(enclosed[enclosed.lastindex or 0])
+        return self._by_decimal.get(label, []), True
+
+    @cached_property
+    def _by_decimal(self) -> dict[str, list[int]]:
+        """The nodes whose ids are decimals, by what is left of them without their outer zeros."""
+        decimals = enumerate(map(plain_decimal, self.taxonomy.ids))
+        return _group_by_key((node, decimal) for node, decimal in decimals if decimal)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The text form of labels and ids, which hierspark always compares as strings."""
 
+import re
 import unicodedata
 from numbers import Real
 
@@ -9,6 +10,7 @@ MEMBER_SEPARATOR = "\x1f"
 NULL_WORDS = ("null", "none", "nil", "na", "n/a", "#n/a", "nan", "<na>", "\\n", "-")
 # Starts the placeholder label of an input row that does not fit its header.
 MALFORMED = "(broken row) "
+_DECIMAL = re.compile(r"0*([0-9]+)\.([0-9]+)")
 
 
 def spell(value: object) -> str | None:
@@ -23,6 +25,12 @@ def spell(value: object) -> str | None:
         if float(value).is_integer():
             return str(int(value))  # type: ignore[call-overload]
     return str(value)
+
+
+def plain_decimal(text: str) -> str | None:
+    """Spell a code such as "06.10" as the number that it becomes, "6.1". Other text gives None."""
+    digits = _DECIMAL.fullmatch(text)
+    return f"{digits[1]}.{digits[2].rstrip('0')}".rstrip(".") if digits else None
 
 
 def fold(text: str) -> str:

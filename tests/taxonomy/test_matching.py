@@ -40,3 +40,13 @@ def test_other_labels_have_a_reason(label, reason):
     matcher = LabelMatcher(TAXONOMY)
     assert matcher.match([label]).nodes[0] == NO_NODE
     assert matcher.reason(label).startswith(reason)
+
+
+def test_brackets_and_lost_zeros_are_forgiven_where_one_node_fits():
+    ids = ["pear", "<b>", "b", "06.1", "06.10", "10.30", "10.4"]
+    matcher = LabelMatcher(Taxonomy.from_edges([(node, "all") for node in ids]))
+    expected = {"<pear>": "pear", "[pear]": "pear", "<b>": "<b>", "10.3": "10.30"}
+    expected |= {"6.1": None, "10.40": None}
+    nodes = matcher.match(list(expected)).nodes
+    assert [matcher.taxonomy.ids[n] if n >= 0 else None for n in nodes] == list(expected.values())
+    assert matcher.reason("6.1").startswith("ambiguous between")

@@ -7,7 +7,8 @@ columns and returns a float32 CSR matrix, and its `describe` names features for 
   the vocabulary, and `text_kernel` holds their compiled loops.
 - `table` has the featuriser of numbers, categories and vectors side by side.
 - `vectors` has the featuriser of one column of vectors, and reads and writes Spark's vectors.
-- `arrays` converts lists, NumPy arrays and pandas objects to the Arrow columns that these take.
+- `arrays` converts lists, NumPy arrays and pandas objects to the Arrow columns that these take,
+  and `records` finds the columns that lie inside nested records.
 
 `hierspark.spark.features` fits a featuriser on a DataFrame, and `hierspark.model.store` stores it.
 """

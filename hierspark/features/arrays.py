@@ -14,6 +14,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from hierspark.errors import InputError, format_values
+from hierspark.features.records import field_value, has_field
 from hierspark.features.table import TableColumn
 from hierspark.features.vectors import matrix_to_vectors
 from hierspark.taxonomy.spelling import spell
@@ -33,8 +34,8 @@ def is_named_row(value: Any, names: Sequence[str]) -> bool:
     """
     if isinstance(value, pd.Series):
         is_column = value.name in names or not value.index.is_unique
-        return not is_column and all(name in value.index for name in names)
-    return isinstance(value, Mapping) or set(names) <= set(_field_names(value))
+        return not is_column and all(has_field(value.index, name) for name in names)
+    return isinstance(value, Mapping) or all(has_field(_field_names(value), n) for n in names)
 
 
 def is_dict_of_columns(value: Any, is_vector: Mapping[str, bool]) -> bool:
@@ -56,6 +57,7 @@ def is_dict_of_columns(value: Any, is_vector: Mapping[str, bool]) -> bool:
 def columns_to_frame(columns: Mapping[str, Any], names: Sequence[str]) -> pd.DataFrame:
     """Build a DataFrame with the columns `names` from a dictionary of columns."""
     _require_names([columns], names)
+    names = [key for key in columns if any(has_field([key], name) for name in names)]
     # pandas takes a matrix as one column only if it is a list of its rows.
     selected = {
         name: list(columns[name]) if getattr(columns[name], "ndim", 1) == 2 else columns[name]
@@ -78,7 +80,10 @@ def select_columns(named_rows: Sequence[Any], names: Sequence[str]) -> pd.DataFr
     ]
     _require_names(records, names)
     return pd.DataFrame(
-        {name: pd.Series([record.get(name) for record in records], dtype=object) for name in names}
+        {
+            name: pd.Series([field_value(row, name) for row in records], dtype=object)
+            for name in names
+        }
     )
 
 
@@ -151,7 +156,8 @@ def vector_column(rows: Any) -> pa.Array:
 
 def _require_names(records: Sequence[Any], names: Sequence[str]) -> None:
     """Refuse dictionaries, or the like, if one of `names` is in none of them."""
-    if absent := [name for name in names if not any(name in record for record in records)]:
+    absent = [name for name in names if not any(has_field(row.keys(), name) for row in records)]
+    if absent:
         raise InputError(
             f"The rows lack the column(s) {format_values(absent)}. The model reads "
             f"{format_values(names, 20)}."

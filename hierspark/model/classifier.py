@@ -15,6 +15,7 @@ from scipy import sparse
 
 from hierspark.errors import InputError
 from hierspark.features import arrays
+from hierspark.features.records import with_fields
 from hierspark.features.table import TableFeaturiser
 from hierspark.features.text import TextFeaturiser
 from hierspark.features.vectors import VectorFeaturiser
@@ -309,6 +310,8 @@ class Model:
         is_list = isinstance(rows, list) and len(rows) > 0
         if is_list and all(arrays.is_named_row(row, self.columns) for row in rows):
             rows = arrays.select_columns(rows, self.columns)
+        if isinstance(rows, pd.DataFrame):
+            rows = with_fields(rows, self.columns, self.reads_text)
         if isinstance(self.featuriser, TableFeaturiser) and not self._reads_one_vector:
             return arrays.table_columns(rows, self.featuriser.columns)
         if self.reads_text:

@@ -156,9 +156,9 @@ def _select_input(
     """Select the ``id``, the raw ``label`` and the columns to copy to the output."""
     id_field = columns.scalar(df, options.id_col, "id_col")
     return df.select(
-        columns.quoted(id_field.name).alias("id"),
+        columns.column_of(id_field).alias("id"),
         counting.label_of(df, options).alias("label"),
-        *(columns.quoted(field.name).alias(f"kept_{i}") for i, field in enumerate(kept_fields)),
+        *(columns.column_of(field).alias(f"kept_{i}") for i, field in enumerate(kept_fields)),
     )
 
 

@@ -155,7 +155,7 @@ def _confidence_bin(df: DataFrame, name: str) -> Column:
     """Bin a column of confidences. A set has that of its least confident member, and null is 0."""
     field = columns.require(df, name, "confidence_col")
     if isinstance(field.dataType, T.ArrayType):
-        confidence = F.array_min(columns.quoted(field.name)).cast("double")
+        confidence = F.array_min(columns.column_of(field)).cast("double")
     else:
         confidence = text_numbers.numbers(df, name, "confidence_col")
     confidence = F.coalesce(F.nanvl(confidence, F.lit(0.0)), F.lit(0.0))
@@ -172,7 +172,7 @@ def _can_hold_scores(dtype: T.DataType) -> bool:
 def _scores_array(df: DataFrame, name: str) -> Column:
     """Convert a column of node scores to arrays of floats or doubles."""
     field = columns.require(df, name, "scores_col")
-    column, dtype = columns.quoted(field.name), field.dataType
+    column, dtype = columns.column_of(field), field.dataType
     if not _can_hold_scores(dtype):
         raise InputError(
             f"--scores-col {name!r} holds {dtype.simpleString()}, but it needs an array or vector "

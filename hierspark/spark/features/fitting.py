@@ -54,19 +54,31 @@ def feature_columns(df: DataFrame, names: tuple[str, ...], is_text: bool) -> lis
     fields = [columns.require(df, name, option) for name in names]
     for field in fields:
         data_type = field.dataType
-        if is_text and not isinstance(data_type, T.AtomicType | T.NullType):
+        if is_text and not (isinstance(data_type, T.AtomicType | T.NullType) or _are_texts(field)):
             raise InputError(
                 f"--text-col {field.name!r} holds {data_type.simpleString()}, not text. "
-                "For vectors or arrays of numbers, use --features-col."
+                f"For vectors or arrays of numbers, use --features-col.{columns.field_hint(field)}"
             )
         if not (is_text or holds_vectors(field) or isinstance(data_type, _SCALAR_TYPES)):
             raise InputError(
                 f"--features-col {field.name!r} holds {data_type.simpleString()}, not numbers, "
                 "booleans, strings, Spark vectors or arrays of numbers. Convert it first."
+                f"{columns.field_hint(field)}"
             )
     if is_text:
-        return [columns.quoted(field.name).cast("string") for field in fields]
+        return list(map(_text, fields))
     return [feature_values(df, field) for field in fields]
+
+
+def _are_texts(field: T.StructField) -> bool:
+    return isinstance(getattr(field.dataType, "elementType", None), T.StringType)
+
+
+def _text(field: T.StructField) -> Column:
+    """Cast a column to text. An array of texts becomes one, with a line for each."""
+    values = columns.column_of(field)
+    text = F.array_join(values, "\n") if _are_texts(field) else values.cast("string")
+    return text.alias(field.name)
 
 
 def fit_features(

@@ -61,7 +61,7 @@ def collect_table(df: DataFrame, options: TaxonomyOptions) -> pa.Table:
         fields = [
             columns.require(df, name, "taxonomy_level_cols") for name in options.taxonomy_columns
         ]
-        df = df.select([columns.quoted(field.name) for field in fields]).distinct()
+        df = df.select([columns.column_of(field) for field in fields]).distinct()
     kept_types = (T.AtomicType, T.ArrayType, T.NullType)
     names = [field.name for field in df.schema if isinstance(field.dataType, kept_types)]
     return arrow.collect(df.select([columns.quoted(name) for name in names]).limit(MAX_EDGES + 1))

@@ -186,7 +186,7 @@ def _union(first: DataFrame, second: DataFrame) -> DataFrame:
         )
 
     def column(df: DataFrame, own: T.StructField, other: T.StructField) -> Column:
-        values = columns.quoted(own.name)
+        values = columns.column_of(own)
         if other.dataType == T.StringType() and isinstance(own.dataType, T.NumericType):
             values = columns.as_text(df, own.name, "input")
         return values.alias(own.name, metadata=other.metadata | own.metadata)

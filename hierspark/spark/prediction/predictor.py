@@ -92,7 +92,7 @@ class Predictor:
         nodes = read_reference(df.sparkSession, taxonomy, LossOptions(marginals=options.marginals))
         marginals = nodes.given if nodes else None
         batch_predictor = predictor_from_scores(taxonomy, marginals, options, classes)
-        return Predictor(df, [columns.quoted(field.name)], batch_predictor)
+        return Predictor(df, [columns.column_of(field)], batch_predictor)
 
     def table(self, cluster: Cluster, options: RowOptions) -> TaskTable:
         """Return the `predictions/` table, lazily.
@@ -114,7 +114,7 @@ class Predictor:
             if label := self._optional_column(options.label_col, "label"):
                 leading["label"] = label
             trailing = columns.kept(df, options.keep_col, [*leading, *outputs])
-        copied = [columns.quoted(field.name) for field in (*leading.values(), *trailing)]
+        copied = [columns.column_of(field) for field in (*leading.values(), *trailing)]
         renamed = [T.StructField(name, field.dataType) for name, field in leading.items()]
         return self._predict(cluster, arrow.select(df, [*copied, *self.inputs]), renamed, trailing)
 

@@ -2,11 +2,14 @@
 
 Many functions take a column's `name` and an `option`, such as ``"label_col"``. That is the option
 through which the user gave the name, and an error tells them to change it.
+
+A name such as ``subjects.uri`` may also lead to a field inside a column of records. So select what
+`lookup` or `require` found with `column_of`, and not by its name.
 """
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
@@ -30,9 +33,81 @@ def escape_glob(path: str) -> str:
     return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
 
 
+class _NestedField(T.StructField):
+    """The values under `key` in a column of structs or maps, or of arrays of those.
+
+    Through any number of arrays, they form one flat array.
+    """
+
+    def __init__(self, parent: T.StructField, key: str, data_type: T.DataType) -> None:
+        self.parent, self.key = parent, key
+        self.n_arrays = _innermost(parent.dataType)[1]
+        self.is_list = isinstance(data_type, T.ArrayType)
+        is_wrapped = self.n_arrays and not self.is_list
+        super().__init__(
+            f"{parent.name}.{key}", T.ArrayType(data_type) if is_wrapped else data_type
+        )
+
+    def column(self) -> Column:
+        records = column_of(self.parent)
+        if not self.n_arrays:
+            return records[self.key]
+        for _ in range(self.n_arrays - 1):
+            records = _flatten(records)
+        values = F.transform(records, lambda record: record[self.key])
+        return _flatten(values) if self.is_list else values
+
+
+def _flatten(arrays: Column) -> Column:
+    return F.flatten(F.filter(arrays, lambda array: array.isNotNull()))
+
+
+def _innermost(data_type: T.DataType) -> tuple[T.DataType, int]:
+    """Return the type inside any nested arrays, and the number of those arrays."""
+    n_arrays = 0
+    while isinstance(data_type, T.ArrayType):
+        data_type, n_arrays = data_type.elementType, n_arrays + 1
+    return data_type, n_arrays
+
+
+def column_of(field: T.StructField) -> Column:
+    """Refer to a column of the schema, or to a field that `lookup` found, under its name."""
+    if isinstance(field, _NestedField):
+        return field.column().alias(field.name)
+    return quoted(field.name)
+
+
 def lookup(df: DataFrame, name: str) -> T.StructField | None:
-    """Find the column `name`, or else one that differs only in case, spaces, ``_`` or ``-``."""
-    fields = df.schema.fields
+    """Find the column `name`, or else one that differs only in case, spaces, ``_`` or ``-``.
+
+    If there is none, dots in `name` lead into structs, maps and arrays of them.
+    """
+    return _find(df.schema.fields, name)
+
+
+def _find(
+    fields: Sequence[T.StructField], name: str, parent: T.StructField | None = None
+) -> T.StructField | None:
+    """Find `name` among `fields`, which are those of `parent` or else of the DataFrame."""
+    # A column's own name may have dots, so the longest start of `name` is tried first.
+    head = name
+    while head:
+        if field := _match(fields, head):
+            field = _NestedField(parent, field.name, field.dataType) if parent else field
+            if head == name:
+                return field
+            rest, (record, _) = name[len(head) + 1 :], _innermost(field.dataType)
+            if isinstance(record, T.StructType) and (inner := _find(record.fields, rest, field)):
+                return inner
+            if isinstance(record, T.MapType) and isinstance(record.keyType, T.StringType):
+                is_record = isinstance(_innermost(record.valueType)[0], T.StructType | T.MapType)
+                key = rest.partition(".")[0] if is_record else rest
+                return _find([T.StructField(key, record.valueType)], rest, field)
+        head = head.rpartition(".")[0]
+    return None
+
+
+def _match(fields: Sequence[T.StructField], name: str) -> T.StructField | None:
     for normalise in (str, fold, _unspaced):
         matches = [field for field in fields if normalise(field.name) == normalise(name)]
         if len(matches) > 1:
@@ -44,6 +119,16 @@ def lookup(df: DataFrame, name: str) -> T.StructField | None:
     return None
 
 
+def _leaf_names(fields: Iterable[T.StructField], prefix: str = "") -> Iterator[str]:
+    """Yield the name of each column, or for a column of structs, the names of its fields."""
+    for field in fields:
+        record, _ = _innermost(field.dataType)
+        if isinstance(record, T.StructType):
+            yield from _leaf_names(record.fields, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name
+
+
 def _unspaced(name: str) -> str:
     """Fold the case of a name, and remove what separates its words."""
     return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", "", fold(name))
@@ -53,11 +138,12 @@ def require(df: DataFrame, name: str, option: str) -> T.StructField:
     """Find a column as `lookup` does, and raise `InputError` if there is none."""
     if field := lookup(df, name):
         return field
-    nearest = difflib.get_close_matches(name, df.columns, n=1)
+    names = list(_leaf_names(df.schema))
+    nearest = difflib.get_close_matches(name, names, n=1)
     suggestion = f", perhaps {nearest[0]!r}" if nearest else ""
     levels = " For a column for each level, set --level-cols." if option == "label_col" else ""
     raise InputError(
-        f"The input has no column {name!r}; it has {format_values(df.columns, 20)}. "
+        f"The input has no column {name!r}; it has {format_values(names, 20)}. "
         f"Set {flag(option)} to one of them{suggestion}.{levels}"
     )
 
@@ -68,15 +154,21 @@ def scalar(df: DataFrame, name: str, option: str) -> T.StructField:
     if not isinstance(field.dataType, _SCALAR_TYPES):
         raise InputError(
             f"The column {name!r} holds {field.dataType.simpleString()}, but {flag(option)} needs "
-            "one string or number in each row."
+            f"one string or number in each row.{field_hint(field)}"
         )
     return field
+
+
+def field_hint(field: T.StructField) -> str:
+    """Return a sentence for an error that lists the fields of a column of structs, or else ""."""
+    names = list(_leaf_names([field]))
+    return "" if names == [field.name] else f" Name one of its fields: {format_values(names)}."
 
 
 def as_text(df: DataFrame, name: str, option: str) -> Column:
     """Convert a column of labels or ids to strings: 123.0 becomes "123", and NaN null."""
     field = scalar(df, name, option)
-    return _cast_to_text(quoted(field.name), field.dataType)
+    return _cast_to_text(column_of(field), field.dataType)
 
 
 def raw_labels(df: DataFrame, name: str, option: str, separator: str | None) -> Column:
@@ -88,7 +180,7 @@ def raw_labels(df: DataFrame, name: str, option: str, separator: str | None) -> 
     field = require(df, name, option)
     member_type = field.dataType.elementType if isinstance(field.dataType, T.ArrayType) else None
     if isinstance(member_type, _SCALAR_TYPES):
-        members = F.transform(quoted(field.name), lambda member: _cast_to_text(member, member_type))
+        members = F.transform(column_of(field), lambda member: _cast_to_text(member, member_type))
         return F.array_join(members, MEMBER_SEPARATOR, "")
     text = as_text(df, name, option)
     if separator is None:

@@ -29,14 +29,14 @@ def feature_values(df: DataFrame, field: T.StructField) -> Column:
     Elsewhere, text such as `1,2` may well be a category, and is left alone.
     """
     is_marked = field.metadata.get(SEMICOLONS)
-    return _with_decimal_points(df, field) if is_marked else columns.quoted(field.name)
+    return _with_decimal_points(df, field) if is_marked else columns.column_of(field)
 
 
 def numbers(df: DataFrame, name: str, option: str) -> Column:
     """Return the column that `option` names, as doubles. Text that is no number is infinite."""
     field = columns.scalar(df, name, option)
     if isinstance(field.dataType, T.NumericType | T.NullType):
-        return columns.quoted(field.name).cast("double")
+        return columns.column_of(field).cast("double")
     if not isinstance(field.dataType, T.StringType):
         raise InputError(
             f"{flag(option)} {name!r} holds {field.dataType.simpleString()}, not numbers."
@@ -51,13 +51,13 @@ def weights(df: DataFrame, weight_col: str, id_col: str) -> Column:
     field = columns.scalar(df, weight_col, "weight_col")
     if isinstance(field.dataType, T.StringType):
         # Without ids, a row is best found by its first cell.
-        key = (columns.lookup(df, id_col) or df.schema[0]).name
+        key = columns.lookup(df, id_col) or df.schema[0]
         bad_rows = df.where((values == float("inf")) | (values < 0)).limit(1)
-        shown = [columns.quoted(field.name), columns.quoted(key).cast("string")]
+        shown = [columns.column_of(field), columns.column_of(key).cast("string")]
         for row in arrow.collect(arrow.select(bad_rows, shown)).to_pylist():
             value, row_id = row.values()
             raise InputError(
-                f"--weight-col {field.name!r} holds {value!r} in the row whose {key!r} is "
+                f"--weight-col {field.name!r} holds {value!r} in the row whose {key.name!r} is "
                 f"{row_id!r}. Write a number that is not negative, such as 1200.5, or filter with "
                 "--where."
             )
@@ -66,7 +66,7 @@ def weights(df: DataFrame, weight_col: str, id_col: str) -> Column:
 
 def _with_decimal_points(df: DataFrame, field: T.StructField) -> Column:
     """Rewrite `1.234,5` as `1234.5`, if the column shows that its decimal sign is the comma."""
-    text = columns.quoted(field.name)
+    text = columns.column_of(field)
     has_comma, has_groups = text.rlike(_WITH_COMMA), text.rlike(_GROUPED_INTEGER)
     is_semicolon_file = F.lit(bool(field.metadata.get(SEMICOLONS)))
     kinds = {

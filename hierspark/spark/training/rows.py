@@ -215,7 +215,7 @@ def _user_costs_column(df: DataFrame, name: str) -> Column:
     field = columns.require(df, name, "costs_col")
     data_type = field.dataType
     if isinstance(data_type, T.ArrayType) and isinstance(data_type.elementType, T.NumericType):
-        return columns.quoted(field.name).cast("array<float>")
+        return columns.column_of(field).cast("array<float>")
     raise InputError(
         f"--costs-col {name!r} holds {data_type.simpleString()}, not arrays of numbers."
     )

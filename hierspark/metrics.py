@@ -38,6 +38,7 @@ from hierspark.evaluation.reliability import describe_invalid_predictions
 from hierspark.evaluation.row_weights import weight_unit
 from hierspark.io.location import ArrowLocation
 from hierspark.labels.counts import LabelCounts, sum_label_counts
+from hierspark.labels.mistaken_labels import ambiguous_numbers, refuse_ambiguous_numbers
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.naming import python_names
 from hierspark.storage.nodes import Nodes
@@ -58,6 +59,8 @@ __all__ = [
     "structured_distance",
     "tree_distance",
 ]
+
+_SET = (list, tuple, set, frozenset, np.ndarray)  # the types of a row with several labels
 
 
 def all_metrics(
@@ -612,7 +615,7 @@ def auprc(
     0.833
     """
     options = EvaluateOptions.of({"on_invalid": on_invalid})
-    labels, scores = _to_text(y_true), _to_score_lists(y_score)
+    labels, scores = _to_text(y_true, taxonomy, "y_true"), _to_score_lists(y_score)
     weight = _check_rows(labels, scores, "y_score", sample_weight)
     table = pa.table({"label": labels, "weight": weight, "scores": scores})
     codes = _count_labels(labels, taxonomy, options).codes
@@ -633,7 +636,9 @@ def _compute_metrics(
         raise InputError(
             "On arrays, `estimator` must be 'exact' or 'plug-in'. Others need hierspark.evaluate."
         )
-    groups = _count_groups(_to_text(y_true), _to_text(y_pred), sample_weight)
+    groups = _count_groups(
+        _to_text(y_true, taxonomy, "y_true"), _to_text(y_pred, taxonomy, "y_pred"), sample_weight
+    )
     with python_names(label_col="marginals"):
         options = EvaluateOptions.of(other_options)
         reference = None if marginals is None else _read_reference(marginals, taxonomy, options)
@@ -650,13 +655,18 @@ def _compute_metrics(
     return table
 
 
-def _to_text(labels: Iterable[Any]) -> pa.Array:
+def _to_text(labels: Iterable[Any], taxonomy: Taxonomy, name: str) -> pa.Array:
     """Convert labels to text, with the members of a collection joined by `MEMBER_SEPARATOR`."""
+    if ambiguous := ambiguous_numbers(taxonomy):
+        labels = list(labels)
+        members = (m for label in labels for m in (label if isinstance(label, _SET) else [label]))
+        numbers = (spell(member) for member in members if isinstance(member, float | np.floating))
+        refuse_ambiguous_numbers(numbers, ambiguous, f"`{name}`")
     return pa.array(map(_label_to_text, labels), pa.string())
 
 
 def _label_to_text(label: Any) -> str | None:
-    if isinstance(label, list | tuple | set | frozenset | np.ndarray):
+    if isinstance(label, _SET):
         return MEMBER_SEPARATOR.join(_label_to_text(member) or "" for member in label)
     return None if label is pd.NA else spell(label)
 
@@ -706,7 +716,7 @@ def _read_reference(
         nodes = Nodes.read(ArrowLocation.of(marginals))
         require_same(taxonomy, nodes.given.taxonomy, str(marginals))
         return nodes
-    labels = _to_text(marginals)
+    labels = _to_text(marginals, taxonomy, "marginals")
     if not len(labels):
         raise InputError("`marginals` has no rows.")
     try:

@@ -80,7 +80,7 @@ UNUSED = {
 READING = """master remote taxonomy input where id_col label_col label_separator level_cols
     label_map keep_col on_invalid seed scratch names taxonomy_format taxonomy_id_col
     taxonomy_parent_col taxonomy_name_col taxonomy_path_col taxonomy_level_cols taxonomy_sheet
-    taxonomy_null taxonomy_language path_separator part_of no_header encoding quoting"""
+    taxonomy_null taxonomy_language path_separator part_of no_header encoding quoting sheet"""
 COMMON = f"{READING} output overwrite output_tables writer"
 LOSS = "interior_labels smoothing marginals estimator permutations"
 TRAINING = """text_col features_col learner base base_param regulariser max_combination costs_from

@@ -31,6 +31,7 @@ from hierspark.evaluation.sums import ClassifierSums, Sums, compute_sums
 from hierspark.evaluation.variances import VarianceEstimator, Variances
 from hierspark.labels.counts import LabelCounts, sum_label_counts
 from hierspark.labels.marginals import Marginals
+from hierspark.labels.mistaken_labels import refuse_indicator_vectors
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.steps import BAD_WEIGHT
@@ -191,12 +192,14 @@ def assess(
 
 
 def _checked(table: pa.Table) -> pa.Table:
-    """Refuse bad weights and confidences, which the grouping marks as NaN and as bin −1."""
+    """Refuse 0/1 vectors, and bad weights and confidences, which are marked NaN and bin −1."""
     if not pc.all(pc.is_finite(table["weight"]), min_count=0).as_py():
         raise InputError(BAD_WEIGHT)
     for name in table.column_names:
         if name.startswith("confidence") and pc.any(pc.less(table[name], 0)).as_py():
             raise InputError("A --confidence-col holds a value outside 0 to 1. Give probabilities.")
+        if name.startswith("prediction"):
+            refuse_indicator_vectors(table[name], "The predictions")
     return table
 
 

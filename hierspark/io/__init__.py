@@ -10,7 +10,8 @@
 | `delta_log` | finding the current files of a Delta table |
 | `text_parts` | a text file, or a part of one, as decoded chunks of lines |
 | `csv_layout`, `csv_quoting`, `csv_rows` | finding a CSV file's header and quoting; parsing it |
-| `arff_rows`, `libsvm_rows` | parsing the other files of rows |
+| `workbook_rows`, `arff_rows`, `libsvm_rows` | parsing the other files of rows |
+| `read_options` | what a job tells those parsers |
 
 The parser of a new row format goes here, and `hierspark.spark.io.row_formats` lists it.
 

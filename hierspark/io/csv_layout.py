@@ -8,6 +8,7 @@ from itertools import chain
 from statistics import median_high, mode
 
 from hierspark.errors import InputError, format_values
+from hierspark.io.read_options import ReadOptions
 from hierspark.taxonomy.readers.delimited import (
     MAX_TITLE_ROWS,
     SEPARATORS,
@@ -16,31 +17,9 @@ from hierspark.taxonomy.readers.delimited import (
     header_key,
 )
 
-_SAMPLED_ROWS = 500
+SAMPLED_ROWS = 500
 _MAX_COLUMNS = 100_000
 _SEPARATOR_LINE = re.compile(rf'"?sep=([{SEPARATORS}])"?[\r\n]')  # as Excel reads and writes it
-
-
-@dataclass(frozen=True)
-class CsvOptions:
-    """What a job knows about its CSV files.
-
-    Attributes
-    ----------
-    known_cols : tuple of str
-        Names that the header may hold. They tell it from a title above it.
-    reject_cols : tuple of str
-        The label columns, in which a row with too many or too few fields is marked for rejection.
-        If the file has none of them, such a row is an error.
-    no_header : bool
-    quoting : {"double", "backslash", "none"}, optional
-        By default it is detected.
-    """
-
-    known_cols: tuple[str, ...] = ()
-    reject_cols: tuple[str, ...] = ()
-    no_header: bool = False
-    quoting: str | None = None
 
 
 @dataclass(frozen=True)
@@ -77,15 +56,15 @@ class Layout:
         return list(map(keys.index, wanted_keys))
 
 
-def find_layout(head: str, source: str, options: CsvOptions) -> Layout:
+def find_layout(head: str, source: str, options: ReadOptions) -> Layout:
     """Choose the separator that shows the most known names, or else the most regular rows."""
     declared = _SEPARATOR_LINE.match(head)
     usual = "\t" if ".tsv" in source.lower() else ","  # comes first, and so wins a tie
     names = set() if options.no_header else set(map(header_key, options.known_cols))
     candidates = []
     for separator in dict.fromkeys(declared[1] if declared else usual + SEPARATORS):
-        if rows := first_rows(head, separator, _SAMPLED_ROWS)[bool(declared) :]:
-            start, n_known = (0, 0) if options.no_header else _find_header(rows, names)
+        if rows := first_rows(head, separator, SAMPLED_ROWS)[bool(declared) :]:
+            start, n_known = (0, 0) if options.no_header else find_header(rows, names)
             widths = [len(fields) for _, fields in rows[start:]]
             width = mode(widths) if options.no_header else widths[0]
             regularity = widths.count(width) / len(widths) if width > 1 else 0
@@ -99,11 +78,11 @@ def find_layout(head: str, source: str, options: CsvOptions) -> Layout:
         return Layout(separator, tuple(map(str, range(1, width + 1))), 1 if declared else 0)
     header_line = re.split(r"\r\n?|\n", head, maxsplit=line)[line - 1]
     is_quoted = f'{separator}"' in separator + header_line
-    return Layout(separator, _distinct_names(header), line, is_quoted)
+    return Layout(separator, distinct_names(header), line, is_quoted)
 
 
 def split_header(
-    chunks: Iterator[bytes], source: str, options: CsvOptions
+    chunks: Iterator[bytes], source: str, options: ReadOptions
 ) -> tuple[Layout, Iterator[bytes]]:
     """Return the layout of the file that `chunks` start, and the chunks below its header."""
     first = next(chunks, b"")
@@ -113,7 +92,7 @@ def split_header(
     return layout, chain([first], chunks)
 
 
-def _find_header(rows: list[Row], names: set[str]) -> tuple[int, int]:
+def find_header(rows: list[Row], names: set[str]) -> tuple[int, int]:
     """Return the index of the header among `rows`, and how many of `names` it has.
 
     It is the row with the most of them, or else the first that is fuller than a title would be.
@@ -126,7 +105,8 @@ def _find_header(rows: list[Row], names: set[str]) -> tuple[int, int]:
     return index, n_known[index]
 
 
-def _distinct_names(header: list[str]) -> tuple[str, ...]:
+def distinct_names(header: list[str]) -> tuple[str, ...]:
+    """Number the blank and the repeated names of a header, as Spark numbers them."""
     counts = Counter(name.lower() for name in header)
     return tuple(
         f"_c{i}" if not name else f"{name}{i}" if counts[name.lower()] > 1 else name

@@ -15,8 +15,9 @@ import pyarrow.csv
 
 from hierspark.errors import InputError
 from hierspark.io import csv_quoting
-from hierspark.io.csv_layout import CsvOptions, Layout, split_header
+from hierspark.io.csv_layout import Layout, split_header
 from hierspark.io.csv_quoting import RowCutter, Survey
+from hierspark.io.read_options import ReadOptions
 from hierspark.io.text_parts import TextPart
 from hierspark.taxonomy.readers.delimited import FENCE, header_key
 from hierspark.taxonomy.spelling import MALFORMED
@@ -35,7 +36,7 @@ class PartPlan:
 
 
 def survey_part(
-    part: TextPart, options: CsvOptions, layout: Layout | None = None
+    part: TextPart, options: ReadOptions, layout: Layout | None = None
 ) -> tuple[Layout, Survey]:
     """Survey the quotes of a part. One that does not start its file needs the file's `layout`."""
     chunks = part.chunks()
@@ -45,7 +46,7 @@ def survey_part(
 
 
 def plan_parts(
-    surveyed: Sequence[tuple[Layout, Survey]], source: str, options: CsvOptions
+    surveyed: Sequence[tuple[Layout, Survey]], source: str, options: ReadOptions
 ) -> list[PartPlan]:
     """Plan each part of a file, given the results of `survey_part` in the file's order."""
     layout, surveys = surveyed[0][0], [survey for _, survey in surveyed]
@@ -54,7 +55,7 @@ def plan_parts(
 
 
 def read_part(
-    part: TextPart, columns: Sequence[str], options: CsvOptions, plan: PartPlan | None = None
+    part: TextPart, columns: Sequence[str], options: ReadOptions, plan: PartPlan | None = None
 ) -> Iterator[list[pa.Array]]:
     """Yield batches of `columns` as text, with null for an empty field and without blank rows.
 
@@ -70,7 +71,8 @@ def read_part(
     for chunk in chunks:
         line = first_line + cutter.n_lines
         if text := cutter.cut(chunk):
-            table = _read_rows(text, plan, part.source, line, options.reject_cols)
+            reject_cols = options.label_cols if options.can_reject else ()
+            table = _read_rows(text, plan, part.source, line, reject_cols)
             for batch in _without_blank_rows(table).select(positions).to_batches(_BATCH_ROWS):
                 yield batch.columns
 

@@ -25,6 +25,7 @@ import pyarrow.compute as pc
 from hierspark.compute.reduction import Reduce
 from hierspark.errors import HiersparkWarning, InputError, format_values
 from hierspark.labels.marginals import Marginals
+from hierspark.labels.mistaken_labels import refuse_indicator_vectors, set_hint
 from hierspark.labels.raw_labels import LabelCodes, dictionary_encode, match_in_bulk, split_members
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
@@ -137,6 +138,7 @@ class NodeCounts:
 def count_raw_labels(table: pa.Table) -> RawLabelCounts:
     """Count the rows of each raw label in a grouped table, splitting sets into their members."""
     counts = RawLabelCounts.of(table["label"], table["rows"].to_numpy())
+    refuse_indicator_vectors(counts.labels, "The labels")
     members, label_of_member = split_members(counts.labels)
     return RawLabelCounts.of(members, counts.rows[label_of_member])
 
@@ -235,4 +237,4 @@ def _describe_unknown(matched: MatchedLabels, rejected_rows: int) -> str:
         lines.append(f"  {shown} in {rows:,} row(s): {matcher.reason(label)}{hint}")
     if len(unknown.labels) > len(labels):
         lines.append(f"  and {len(unknown.labels) - len(labels):,} more labels")
-    return "\n".join(lines)
+    return "\n".join(lines) + set_hint(matcher, labels)

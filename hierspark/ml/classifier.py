@@ -24,6 +24,7 @@ from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.options.training import TrainOptions
 from hierspark.spark.io.access import shared_scratch
 from hierspark.spark.io.locations import locate
+from hierspark.spark.labels.numeric_labels import require_unambiguous
 from hierspark.spark.prediction.predictor import Predictor
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.columns import require_spark_frame
@@ -149,6 +150,7 @@ class HierarchicalClassifier(ClassifierParams, Persistent, ml.Estimator):
             values["features_col"] = "features"
         taxonomy, options = self._require_taxonomy(), TrainOptions.of(values)
         with closing(_cluster(dataset, options.scratch, check_scratch=True)) as cluster:
+            require_unambiguous(dataset, options.label_col, taxonomy)
             trained, label_counts = train(cluster, dataset, taxonomy, options)
         model = HierarchicalClassifierModel()._resetUid(self.uid)
         model._model = replace(trained, training=TrainingRecord.of(options, label_counts.rows))

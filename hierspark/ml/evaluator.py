@@ -22,6 +22,7 @@ from hierspark.ml.persistence import Persistent
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.naming import mllib_names
 from hierspark.spark.evaluation.measure import measure
+from hierspark.spark.labels.numeric_labels import require_unambiguous
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.columns import require_spark_frame
 from hierspark.taxonomy import Taxonomy
@@ -280,6 +281,7 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
         if name == "structured_distance":
             require_distances(taxonomy, options)
         with closing(Cluster(dataset.sparkSession)) as cluster:
+            require_unambiguous(dataset, options.label_col, taxonomy)
             assessment, _ = measure(cluster, dataset, taxonomy, options)
         table = metrics_table(assessment)
         values = table[table.classifier == self.getPredictionCol()].set_index("metric").value

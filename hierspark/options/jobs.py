@@ -17,7 +17,10 @@ from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.options.training import TrainOptions
 
 _NOT_TEXT = re.compile(r"^table:|\.(parquet|xls[xm])/?$", re.IGNORECASE)
-_INPUT = "Rows: a Parquet, CSV, JSON Lines, LIBSVM or ARFF file, folder or glob, or table:NAME."
+_INPUT = (
+    "Rows: a Parquet, CSV, .xlsx, JSON Lines, fastText, LIBSVM or ARFF file, folder or glob, or "
+    "table:NAME."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,17 +65,23 @@ class InputOptions(RowOptions, TaxonomyOptions):
         "FILE",
     )
     input: tuple[str, ...] = option((), _INPUT, "SOURCE", required=True)
-    no_header: bool = option(False, "The CSV files have no header: name their columns 1, 2, ...")
+    no_header: bool = option(
+        False, "The CSV files or workbooks have no header: name their columns 1, 2, ..."
+    )
     quoting: Literal["double", "backslash", "none"] | None = option(
         None,
         "How the CSV files write a quote inside a field: doubled, as Excel and pandas do; after a "
         "backslash, as Spark does; or as ordinary text, as in plain TSV (default: detected).",
     )
+    sheet: tuple[str, ...] = option(
+        (), "A sheet of rows in each workbook (default: the one with the job's columns).", "NAME"
+    )
 
     @property
     def text_flags(self) -> set[str]:
-        """The names of the given options that only text files of rows can make use of."""
-        given = {name for name in ("no_header", "encoding", "quoting") if getattr(self, name)}
+        """The names of the given options that only some files of rows can make use of."""
+        names = ("no_header", "encoding", "quoting", "sheet")
+        given = {name for name in names if getattr(self, name)}
         has_other_text = any(not _NOT_TEXT.search(file) for file in self.small_files)
         return given - {"encoding"} if has_other_text else given
 
@@ -122,8 +131,9 @@ class Job(OutputOptions, InputOptions):
 
     def check(self) -> None:
         super().check()
+        about_rows = ["path_separator", "encoding", *(["taxonomy_null"] if self.level_cols else [])]
         for name, value in self.values(TaxonomyOptions).items():
-            if value and self.taxonomy is None and name not in ("path_separator", "encoding"):
+            if value and self.taxonomy is None and name not in about_rows:
                 raise InputError(f"{flag(name)} is about the file of --taxonomy. Give that too.")
 
 

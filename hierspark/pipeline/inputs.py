@@ -7,12 +7,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.model.store import read_marginals
 from hierspark.options.jobs import PredictJob
+from hierspark.options.prediction import PredictOptions
 from hierspark.options.steps import RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.spark.io.locations import locate
 from hierspark.spark.io.sources import read_sources
 from hierspark.spark.labels.implied_taxonomy import implied_taxonomy
 from hierspark.spark.labels.marginals import read_nodes
+from hierspark.spark.labels.numeric_labels import require_unambiguous
 from hierspark.spark.labels.relabelling import (
     require_mapped_columns,
     with_level_labels,
@@ -63,6 +65,9 @@ def with_taxonomy(
     if taxonomy is None:
         separator = options.path_separator if isinstance(options, TaxonomyOptions) else None
         taxonomy = implied_taxonomy(tables, options, separator)
+    if not isinstance(options, PredictOptions):  # which only copies the labels
+        for table in tables:
+            require_unambiguous(table, options.label_col, taxonomy)
     return Inputs(tables, taxonomy)
 
 

@@ -14,7 +14,7 @@ Step = TypeVar("Step", bound=jobs.Job)
 # The options that a step's section in the config file may not set.
 _SET_BY_RUN = (
     *("taxonomy", "input", "output", "overwrite", "master", "remote", "model"),
-    *("level_cols", "label_map", "no_header", "quoting", *specs(TaxonomyOptions)),
+    *("level_cols", "label_map", "no_header", "quoting", "sheet", *specs(TaxonomyOptions)),
 )
 _PREDICTION_COLUMNS = {"id", "label", "prediction", "path", "confidence"}  # `predict` writes these
 

@@ -39,6 +39,7 @@ _NOT_IN_KEY = {
     "label_map",
     "no_header",
     "quoting",
+    "sheet",
 }
 
 

@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 
 from hierspark import InputError
 from hierspark.io import text_parts
-from hierspark.io.csv_layout import CsvOptions, find_layout
+from hierspark.io.csv_layout import find_layout
 from hierspark.io.csv_rows import plan_parts, read_part, survey_part
+from hierspark.io.read_options import ReadOptions
 from hierspark.io.text_parts import TextPart, head_of
 from hierspark.taxonomy.readers.encoding import decode
 
@@ -24,7 +25,7 @@ KNOWN = ("id", "label", "text")
 
 def read(data, cuts=None, encoding=None, **flags):
     """Return the rows of a file, read whole or in parts that start at the line indices `cuts`."""
-    options = CsvOptions(KNOWN, **flags)
+    options = ReadOptions(KNOWN, **flags)
     layout = find_layout(decode(head_of(data, "f", encoding), "f", encoding), "f", options)
     parts, plans = [TextPart.whole(data, "f", encoding)], [None]
     if cuts is not None:
@@ -173,21 +174,21 @@ def test_a_broken_row_is_refused_with_its_line(line, message, cuts):
 
 
 def test_a_broken_row_keeps_its_place_when_it_is_marked_for_rejection(cuts):
-    rows = read(b'id,label\n1,"a\nb"\n2\n3,c\n4,d,e\n5,f\n', cuts, reject_cols=("label",))
+    rows = read(b'id,label\n1,"a\nb"\n2\n3,c\n4,d,e\n5,f\n', cuts, can_reject=True)
     assert [row[0] for row in rows] == list("12345")
     assert rows[3][1] == "(broken row) f, line 6, has 3 cells under 2 headers: ['4', 'd', 'e']"
 
 
 def test_the_survey_of_a_part_does_not_hold_its_rows():
-    layout = find_layout("id,text\n", "f", CsvOptions())
+    layout = find_layout("id,text\n", "f", ReadOptions())
     part = TextPart("f", [b"1,no quotes\n" * 100_000].__iter__, offset=100)
-    assert len(pickle.dumps(survey_part(part, CsvOptions(), layout))) < 2_000
+    assert len(pickle.dumps(survey_part(part, ReadOptions(), layout))) < 2_000
 
 
 def test_without_a_header_the_first_line_is_a_row(cuts):
     data = b"sweet, green\tpear\nloaf\t\n"
     assert read(data, cuts, no_header=True) == [["sweet, green", "pear"], ["loaf", ""]]
-    assert find_layout(data.decode(), "f", CsvOptions(no_header=True)).columns == ("1", "2")
+    assert find_layout(data.decode(), "f", ReadOptions(no_header=True)).columns == ("1", "2")
 
 
 def test_one_column_with_separators_in_it_is_not_split():

@@ -10,8 +10,8 @@ import pytest
 from support.servers import environment
 
 import hierspark
-from hierspark.io.csv_layout import CsvOptions
 from hierspark.io.csv_rows import read_part
+from hierspark.io.read_options import ReadOptions
 from hierspark.io.text_parts import TextPart
 from hierspark.ml import HierarchicalClassifier
 from hierspark.spark.runtime import reduction, worker
@@ -21,7 +21,7 @@ def test_long_cells_are_read_and_the_csv_limit_is_kept():
     limit = csv.field_size_limit()
     text = "x" * (limit + 1)
     part = TextPart.whole(f"id,text\n1,a\n2,{text}\n".encode(), "a.csv")
-    batches = read_part(part, ["id", "text"], CsvOptions())
+    batches = read_part(part, ["id", "text"], ReadOptions())
     assert next(batches)[1].to_pylist() == ["a", text]
     assert csv.field_size_limit() == limit
 

@@ -19,6 +19,7 @@ from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark.io.sources import read_sources
 from hierspark.spark.labels.counting import label_of
 from hierspark.spark.labels.ids import require_unique_ids
+from hierspark.spark.labels.numeric_labels import require_unambiguous
 from hierspark.spark.labels.relabelling import mapped, require_mapped_columns
 from hierspark.spark.runtime import arrow, columns, text_numbers
 from hierspark.taxonomy import Taxonomy
@@ -69,6 +70,7 @@ def select_outcomes(
     for name in names:
         if name not in options.joined and name != options.label_col:
             df = mapped(df, name, name, options, taxonomy)
+            require_unambiguous(df, name, taxonomy)
 
     selected = [label_of(df, options).alias("label")]
     for j, name in enumerate(options.slice_col):
@@ -202,6 +204,7 @@ def _read_joined(
         id_col = options.id_col if columns.lookup(df, options.id_col) else "id"
         prediction_col = name if columns.lookup(df, name) else "prediction"
         df = mapped(df, prediction_col, name, options, taxonomy)
+        require_unambiguous(df, prediction_col, taxonomy)
         ids = columns.as_text(df, id_col, "id_col").alias("id")
         df = df.select(ids, *_classifier_columns(df, prediction_col, j, options, is_joined=True))
         require_unique_ids(df, F.col("id"), id_col)

@@ -6,8 +6,9 @@ from itertools import groupby
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from hierspark.io.csv_layout import CsvOptions, Layout, find_layout
+from hierspark.io.csv_layout import Layout, find_layout
 from hierspark.io.csv_rows import PartPlan, plan_parts, read_part, survey_part
+from hierspark.io.read_options import ReadOptions
 from hierspark.io.text_parts import TextPart
 from hierspark.spark.io.text_files import PartKey, TextFiles
 from hierspark.spark.runtime.arrow import Columns
@@ -15,7 +16,7 @@ from hierspark.spark.runtime.columns import quoted
 from hierspark.spark.runtime.text_numbers import SEMICOLONS
 
 
-def read_csv(files: TextFiles, options: CsvOptions) -> DataFrame:
+def read_csv(files: TextFiles, options: ReadOptions) -> DataFrame:
     """Read files that have the same columns, though each may have its own order and separator."""
     layout = find_layout(files.text, files.name, options)
     plans, first_lines = _plan_large_files(files, layout, options)
@@ -30,7 +31,7 @@ def read_csv(files: TextFiles, options: CsvOptions) -> DataFrame:
 
 
 def _plan_large_files(
-    files: TextFiles, usual_layout: Layout, options: CsvOptions
+    files: TextFiles, usual_layout: Layout, options: ReadOptions
 ) -> tuple[dict[PartKey, PartPlan], dict[PartKey, int]]:
     """Return the plan and the first line of each part of the files that are cut."""
     # Only a file's first part sees its header. The others assume the layout of the largest file.

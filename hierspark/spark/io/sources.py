@@ -1,21 +1,20 @@
 """Reading `--input`, which may be files, folders, globs and catalog tables of any format."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import chain
 from typing import NamedTuple
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import types as T
+from pyspark.sql import DataFrame, SparkSession
 
-from hierspark.errors import HiersparkWarning, InputError, describe, format_values
-from hierspark.io.csv_layout import CsvOptions
+from hierspark.errors import InputError, describe
 from hierspark.io.location import TABLE, Location
+from hierspark.io.read_options import ReadOptions
 from hierspark.io.text_parts import is_utf16
 from hierspark.options.base import flag
 from hierspark.options.evaluation import EvaluateOptions
@@ -25,21 +24,29 @@ from hierspark.options.steps import RowOptions
 from hierspark.options.taxonomy import listed
 from hierspark.spark.io.delta import read_delta
 from hierspark.spark.io.locations import locate
-from hierspark.spark.io.row_formats import CSV, TEXT_FORMATS, TextFormat
+from hierspark.spark.io.row_formats import CSV, TEXT_FORMATS, WORKBOOK, RowFormat
 from hierspark.spark.io.stored_tables import find_stored_table, require_listed
 from hierspark.spark.io.table_roots import is_delta_root
 from hierspark.spark.io.text_files import TextFiles
+from hierspark.spark.io.union import union
 from hierspark.spark.runtime import columns
 from hierspark.spark.runtime.arrow import task_errors
 
-_REMEDY = "Give Parquet, CSV, JSON Lines, LIBSVM or ARFF files, or table:NAME."
+_REMEDY = "Give Parquet, CSV, .xlsx, JSON Lines, fastText, LIBSVM or ARFF files, or table:NAME."
+_FILES_OF_FLAG = {
+    "encoding": "CSV, JSON Lines, fastText, LIBSVM and ARFF files",
+    "no_header": "CSV and TSV files and workbooks",
+    "quoting": "CSV and TSV files",
+    "sheet": "workbooks",
+}
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"  # the first bytes of .xls, and of an encrypted .xlsx
 
 
 class _Opened(NamedTuple):
-    """What was read from one source, and its format if that is text."""
+    """What was read from one source, and its format unless Spark has read it by itself."""
 
     df: DataFrame
-    text_format: TextFormat | None = None
+    row_format: RowFormat | None = None
 
 
 def read_sources(
@@ -59,20 +66,20 @@ def read_sources(
     opened = [_open(spark, source, options) for source in sources]
     if isinstance(options, InputOptions) and tuple(sources) == options.input:
         _require_flags_used(spark, opened, options)
-        for source, (df, text_format) in zip(sources, opened, strict=True):
-            if text_format is CSV and not options.no_header:
+        for source, (df, row_format) in zip(sources, opened, strict=True):
+            if row_format in (CSV, WORKBOOK) and not options.no_header:
                 _require_header(df, source, options)
 
     by_finish: dict[Callable[[DataFrame], DataFrame] | None, list[DataFrame]] = defaultdict(list)
-    for df, text_format in opened:
-        by_finish[text_format.finish if text_format else None].append(df)
-    finished = [finish(reduce(_union, dfs)) for finish, dfs in by_finish.items() if finish]
+    for df, row_format in opened:
+        by_finish[row_format.finish if row_format else None].append(df)
+    finished = [finish(reduce(union, dfs)) for finish, dfs in by_finish.items() if finish]
     try:
-        union = reduce(_union, finished + by_finish[None])
-        _ = union.schema  # Connect analyses a plan only when asked
+        rows = reduce(union, finished + by_finish[None])
+        _ = rows.schema  # Connect analyses a plan only when asked
     except PySparkException as error:
         raise InputError(f"The inputs' columns do not fit together: {describe(error)}") from error
-    return union
+    return rows
 
 
 def _open(spark: SparkSession, source: str, options: RowOptions) -> _Opened:
@@ -101,9 +108,8 @@ def _open_path(spark: SparkSession, source: str, options: RowOptions) -> _Opened
         encoding = options.encoding if isinstance(options, InputOptions) else None
         files = TextFiles.open(spark, path, encoding)
         if not (files.head.startswith(b"PAR1") and b"\0" in files.head):
-            _require_text(files)
-            text_format = next(entry for entry in TEXT_FORMATS if entry.recognises(files))
-            return _Opened(text_format.read(files, _csv_options(source, options)), text_format)
+            row_format = WORKBOOK if WORKBOOK.recognises(files) else _text_format(files)
+            return _Opened(row_format.read(files, _read_options(source, options)), row_format)
     df = spark.read.parquet(path)
     if is_glob:
         require_listed(spark, df)
@@ -117,45 +123,54 @@ def _first_file(location: Location) -> Location:
     return location
 
 
-def _require_text(files: TextFiles) -> None:
-    """Refuse files with a NUL character, except below the header of one that is named as CSV."""
+def _text_format(files: TextFiles) -> RowFormat:
+    """Recognise text. It has no NUL character, except below the header of a file named as CSV."""
+    if files.head.startswith(_OLD_WORKBOOK):
+        raise InputError(
+            f"{files.name} is in an old Office format such as .xls, or has a password. Save it as "
+            ".xlsx or CSV, without one."
+        )
     is_wide = is_utf16(files.head, files.encoding)
     head = files.text.encode() if is_wide else files.head
     if re.search(r"(?i)\.[ct]sv(\.\w+)?$", files.name):
         head = head.partition(b"\n")[0]
     if b"\0" in head:
         raise InputError(f"{files.name} is neither text nor Parquet. {_REMEDY}")
+    return next(entry for entry in TEXT_FORMATS if entry.recognises(files))
 
 
 def _label_cols(options: RowOptions) -> tuple[str, ...]:
     return tuple(listed(options.level_cols)) or (options.label_col,)
 
 
-def _csv_options(source: str, options: RowOptions) -> CsvOptions:
-    known_cols = (*options.textual_cols, *_label_cols(options))
+def _read_options(source: str, options: RowOptions) -> ReadOptions:
+    label_cols = _label_cols(options)
     can_reject = options.on_invalid == "skip" and not isinstance(options, PredictOptions)
-    reject_cols = _label_cols(options) if can_reject else ()
+    known = ReadOptions(
+        (*options.textual_cols, *label_cols), options.id_col, label_cols, can_reject
+    )
     if not isinstance(options, InputOptions):
-        return CsvOptions(known_cols, reject_cols)
+        return known
     # A table of --predictions always has a header, since its columns have fixed names.
     no_header = options.no_header and source in chain(*options.tables)
-    return CsvOptions(known_cols, reject_cols, no_header, options.quoting)
+    return replace(known, no_header=no_header, quoting=options.quoting, sheets=options.sheet)
 
 
 def _require_flags_used(spark: SparkSession, opened: list[_Opened], options: InputOptions) -> None:
-    """Refuse a flag about text files that neither the `opened` inputs nor the job's others take."""
+    """Refuse a flag about files that neither the `opened` inputs nor the job's others take."""
     test_sources = list(chain(*options.tables[1:]))
     joined = list(options.joined.values()) if isinstance(options, EvaluateOptions) else []
     for name in sorted(options.text_flags):
         others = test_sources if name == "no_header" else test_sources + joined
         inputs = chain(opened, (_open(spark, source, options) for source in others))
-        if not any(text_format and name in text_format.flags for _, text_format in inputs):
-            kinds = "CSV, JSON Lines, LIBSVM and ARFF" if name == "encoding" else "CSV and TSV"
-            raise InputError(f"{flag(name)} is for {kinds} files, and no input is one. Drop it.")
+        if not any(row_format and name in row_format.flags for _, row_format in inputs):
+            raise InputError(
+                f"{flag(name)} is for {_FILES_OF_FLAG[name]}, and no input is one. Drop it."
+            )
 
 
 def _require_header(df: DataFrame, source: str, options: InputOptions) -> None:
-    """Refuse a CSV file that has none of the job's columns, as its first row may be data."""
+    """Refuse a table that has none of the job's columns, as its first row may be data."""
     if isinstance(options, PredictOptions):
         needed = options.feature_names
         option = "text_col" if options.text_col else "features_col"
@@ -170,26 +185,3 @@ def _require_header(df: DataFrame, source: str, options: InputOptions) -> None:
                 f"{error} If {source} has no header, pass --no-header, and give columns by their "
                 f"number, as in {flag(option)} 2."
             ) from error
-
-
-def _union(first: DataFrame, second: DataFrame) -> DataFrame:
-    """Stack the columns that both have. Where one holds text, the other's numbers become text."""
-    pairs = [
-        (field, other) for field in first.schema if (other := columns.lookup(second, field.name))
-    ]
-    paired = {field.name for pair in pairs for field in pair}
-    if unpaired := sorted({*first.columns, *second.columns} - paired):
-        warnings.warn(
-            f"Not every --input has the columns {format_values(unpaired)}, so they are left out.",
-            HiersparkWarning,
-            stacklevel=2,
-        )
-
-    def column(df: DataFrame, own: T.StructField, other: T.StructField) -> Column:
-        values = columns.column_of(own)
-        if other.dataType == T.StringType() and isinstance(own.dataType, T.NumericType):
-            values = columns.as_text(df, own.name, "input")
-        return values.alias(own.name, metadata=other.metadata | own.metadata)
-
-    top = first.select([column(first, own, other) for own, other in pairs])
-    return top.union(second.select([column(second, own, other) for other, own in pairs]))

@@ -6,15 +6,16 @@ from functools import reduce
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from hierspark.errors import InputError
+from hierspark.errors import InputError, format_values
 from hierspark.options.steps import RowOptions
+from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.spark.labels.counting import label_of
 from hierspark.spark.runtime import arrow
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.limits import MAX_NODES, require_within
 from hierspark.taxonomy.paths import PathTree, separator_in, split_paths
 from hierspark.taxonomy.readers.reading import checked
-from hierspark.taxonomy.spelling import MALFORMED, MEMBER_SEPARATOR
+from hierspark.taxonomy.spelling import MALFORMED, MEMBER_SEPARATOR, NULL_WORDS
 
 
 def implied_taxonomy(
@@ -48,7 +49,16 @@ def implied_taxonomy(
             "(--path-separator says what divides them), or lie in --level-cols."
         )
     tree = PathTree()
+    null_words: set[str] = set()
     for names in split_paths(labels, separator, is_spaced=bool(options.level_cols)):
         tree.add(names)
-    read_as = f"the paths in the labels, split at {separator!r}"
-    return checked(tree.draft(read_as), "The input").told()
+        null_words.update(name for name in names if name.lower() in NULL_WORDS)
+    parsed = tree.draft(f"the paths in the labels, split at {separator!r}")
+    if null_words:
+        has_flag = options.level_cols and isinstance(options, TaxonomyOptions)
+        remedy = f"set --taxonomy-null={min(null_words)!r}" if has_flag else "leave them out"
+        parsed.cautions.append(
+            f"Levels that hold {format_values(sorted(null_words))} became nodes of that name. If "
+            f"they mean that the level is unknown, {remedy}."
+        )
+    return checked(parsed, "The input").told()

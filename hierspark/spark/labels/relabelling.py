@@ -16,7 +16,7 @@ from pyspark.sql import types as T
 
 from hierspark.errors import InputError
 from hierspark.options.steps import RowOptions
-from hierspark.options.taxonomy import listed
+from hierspark.options.taxonomy import TaxonomyOptions, listed
 from hierspark.spark.runtime import arrow, columns
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.label_map import read_label_map
@@ -30,12 +30,14 @@ _OLD, _NEW = "hierspark_old", "hierspark_new"
 def with_level_labels(df: DataFrame, options: RowOptions) -> DataFrame:
     """Join the level columns, if there are any, into a path in the label column.
 
-    Blank levels are skipped. If the top level is blank, the label is null.
+    Blank levels, and those that hold `--taxonomy-null`, are skipped. Without the top level, the
+    label is null.
     """
     if not options.level_cols:
         return df
+    null = options.taxonomy_null if isinstance(options, TaxonomyOptions) else None
     levels = [
-        _path_segment(columns.as_text(df, name, "level_cols"))
+        _path_segment(columns.as_text(df, name, "level_cols"), null or "")
         for name in listed(options.level_cols)
     ]
     path = F.when(levels[0].isNotNull(), F.concat_ws(PATH_SEPARATOR, *levels))
@@ -130,8 +132,8 @@ def _map_members(label: Column, new_ids: dict[str, str | None]) -> Column:
     return F.array_distinct(F.array_compact(members))
 
 
-def _path_segment(level: Column) -> Column:
-    """Trim one level's name and escape any path separator in it. A blank name becomes null."""
+def _path_segment(level: Column, null: str) -> Column:
+    """Trim one level's name and escape any path separator. A blank or `null` becomes null."""
     trimmed = F.regexp_replace(level, r"(?U)^\s+|\s+$", "")
     escaped = F.replace(trimmed, F.lit(PATH_SEPARATOR), F.lit(ESCAPED_SEPARATOR))
-    return F.when(trimmed != "", escaped)
+    return F.when(~trimmed.isin("", null), escaped)

@@ -21,6 +21,10 @@ from hierspark.options.base import flag
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR, fold
 
 _SCALAR_TYPES = (T.AtomicType, T.NullType)
+_QUOTED = r"""(?:"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')"""
+# A list of quoted labels, as Python, NumPy, JSON or R prints it.
+_PRINTED_LIST = rf"^\s*(?:c\(|[\[({{])\s*(?:{_QUOTED}[\s,]*+)++[\])}}]\s*$"
+_IN_BRACKETS = r"^\s*[\[{]\s*([^\[\]{}]*?)\s*[\]}]\s*$"
 
 
 def quoted(name: str) -> Column:
@@ -174,8 +178,9 @@ def as_text(df: DataFrame, name: str, option: str) -> Column:
 def raw_labels(df: DataFrame, name: str, option: str, separator: str | None) -> Column:
     """Convert a column of labels or label sets to one string for each row.
 
-    A set is an array, or a string of members divided by `separator`. Either way, its members are
-    joined by `MEMBER_SEPARATOR`.
+    A set is an array, or with a `separator`, a string: of members divided by it, perhaps in
+    brackets, or a printed list such as ``['a', 'b']``. Its members are joined by
+    `MEMBER_SEPARATOR`.
     """
     field = require(df, name, option)
     member_type = field.dataType.elementType if isinstance(field.dataType, T.ArrayType) else None
@@ -188,8 +193,15 @@ def raw_labels(df: DataFrame, name: str, option: str, separator: str | None) -> 
     # Spaces around a separator, and separators at either end, are not part of any label.
     literal = "".join(rf"\x{{{ord(character):x}}}" for character in separator)
     between = rf"(?:\s*{literal}\s*)+"
-    stripped = F.regexp_replace(text, f"^{between}|{between}$", "")
-    return F.regexp_replace(stripped, between, MEMBER_SEPARATOR)
+    # Around a single label, brackets may be part of its id.
+    inside = F.when(text.contains(separator), F.regexp_replace(text, _IN_BRACKETS, "$1"))
+    stripped = F.regexp_replace(F.coalesce(inside, text), f"^{between}|{between}$", "")
+    items = F.array_join(F.regexp_extract_all(text, F.lit(_QUOTED), 0), ",")
+    listed = F.from_json(F.concat(F.lit("["), items, F.lit("]")), "array<string>")
+    return F.coalesce(
+        F.when(text.rlike(_PRINTED_LIST), F.array_join(listed, MEMBER_SEPARATOR)),
+        F.regexp_replace(stripped, between, MEMBER_SEPARATOR),
+    )
 
 
 def _cast_to_text(column: Column, data_type: T.DataType) -> Column:

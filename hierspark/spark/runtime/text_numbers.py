@@ -14,6 +14,8 @@ from hierspark.spark.runtime import arrow, columns
 
 # In a column's metadata: it comes from a file with semicolons, where 1,250 is a decimal.
 SEMICOLONS = "hierspark_semicolons"
+# In the metadata of a column of text: some of its values were stored as numbers with decimals.
+FROM_NUMBERS = "hierspark_from_numbers"
 
 _WITH_POINT = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 _GROUPING = ". \u00a0\u202f"  # what may stand between thousands where decimals follow a comma
@@ -21,6 +23,12 @@ _THOUSANDS = rf"[1-9]\d{{0,2}}([{_GROUPING}]\d{{3}})+"
 _WITH_COMMA = rf"^\s*[-+]?(\d*|{_THOUSANDS}),\d+([eE][-+]?\d+)?\s*$"
 _GROUPED_INTEGER = rf"^\s*[-+]?{_THOUSANDS}\s*$"
 _THOUSANDS_BY_COMMA = r"^\s*[-+]?[1-9]\d{0,2},\d{3}\s*$"
+
+
+def holds_decimals(field: T.StructField) -> bool:
+    """Return whether a column's values are, or were, numbers that can have lost trailing zeros."""
+    member_type = getattr(field.dataType, "elementType", field.dataType)
+    return isinstance(member_type, T.FractionalType) or FROM_NUMBERS in field.metadata
 
 
 def feature_values(df: DataFrame, field: T.StructField) -> Column:

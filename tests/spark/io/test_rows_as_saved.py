@@ -11,8 +11,8 @@ from pyspark.sql import functions as F
 
 import hierspark
 from hierspark import InputError
-from hierspark.io.csv_layout import CsvOptions
 from hierspark.io.csv_rows import read_part
+from hierspark.io.read_options import ReadOptions
 from hierspark.io.text_parts import TextPart
 from hierspark.options.jobs import InputOptions
 from hierspark.spark.io import text_files
@@ -57,7 +57,7 @@ WAYS = {
 
 @pytest.mark.parametrize("way", WAYS)
 def test_every_field_arrives_as_typed(way):
-    batches = read_part(TextPart.whole(WAYS[way], way), HEADER, CsvOptions(("id", "label")))
+    batches = read_part(TextPart.whole(WAYS[way], way), HEADER, ReadOptions(("id", "label")))
     rows = [[field.as_py() or "" for field in row] for row in zip(*next(batches), strict=True)]
     assert rows == (GERMAN if way == "excel.csv" else ROWS)
 

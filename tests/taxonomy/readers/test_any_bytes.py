@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from test_formats import OBO, workbook
 
 from hierspark import InputError, Taxonomy
-from hierspark.io.csv_layout import CsvOptions, find_layout
+from hierspark.io.csv_layout import find_layout
 from hierspark.io.csv_rows import read_part, survey_part
 from hierspark.io.libsvm_rows import is_libsvm, read_libsvm
+from hierspark.io.read_options import ReadOptions
 from hierspark.io.text_parts import TextPart
 from hierspark.options.taxonomy import Format
 from hierspark.taxonomy.export import to_csv
@@ -101,13 +102,13 @@ def test_an_id_may_hold_the_mark_that_joins_lists():
 def test_rows_that_only_look_like_something_else():
     assert not is_libsvm("text\nmeet at 10:30\nleave at 11:45\n")
     with pytest.raises(InputError, match="line ends"):
-        find_layout("a," * 200_000, "f", CsvOptions())
+        find_layout("a," * 200_000, "f", ReadOptions())
 
 
 @given(damaged(b'title\nid;text;label\n1;"a\nb";x\n2;1,5;y\n'))
 def test_damaged_rows(data):
     with suppress(InputError):
-        part, options = TextPart.whole(data, "f"), CsvOptions(("id", "label"), ("label",))
+        part, options = TextPart.whole(data, "f"), ReadOptions(("id", "label"), ("label",))
         names = survey_part(part, options)[0].columns
         assert all(len(batch) == len(names) for batch in read_part(part, names, options))
 

@@ -4,7 +4,7 @@ A featuriser has a `size`, which is its number of features. Its `transform` take
 columns and returns a float32 CSR matrix, and its `describe` names features for a reader.
 
 - `text` has the TF-IDF featuriser. `text_terms` splits text into terms, `frequent_terms` chooses
-  the vocabulary, and `text_kernel` holds their compiled loops.
+  the vocabulary, `text_limits` bounds their memory, and `text_kernel` holds their compiled loops.
 - `table` has the featuriser of numbers, categories and vectors side by side.
 - `vectors` has the featuriser of one column of vectors, and reads and writes Spark's vectors.
 - `arrays` converts lists, NumPy arrays and pandas objects to the Arrow columns that these take,

@@ -23,7 +23,15 @@ from scipy import sparse
 
 from hierspark.errors import InputError
 from hierspark.features.frequent_terms import most_frequent
-from hierspark.features.text_terms import Analyzer, Terms, extract_terms, hash_vocabulary
+from hierspark.features.text_limits import MAX_TERM_BYTES
+from hierspark.features.text_terms import (
+    Analyzer,
+    Terms,
+    extract_terms,
+    hash_vocabulary,
+    split_rows,
+    stream_terms,
+)
 
 __all__ = ["COUNTS_SCHEMA", "VOCABULARY_SCHEMA", "Analyzer", "TextFeaturiser", "count_terms"]
 
@@ -34,6 +42,9 @@ VOCABULARY_SCHEMA = pa.schema({**_TERM_KEY, "idf": pa.float32()})
 # The size at which a task emits its counts and starts again. Spare capacity, and the copy that is
 # made while growing, take its peak memory to about three times this.
 FLUSH_BYTES = 48 << 20
+# A text's terms are counted until the distinct ones take this much, at about 1.2 million of them.
+MAX_BYTES_OF_ONE_TEXT = 48 << 20
+_BYTES_PER_TERM = 36  # besides its text: an offset, a key, two counts and two slots
 _TERMS_HASHED_AT_ONCE = 2**16  # hashing copies the terms, so this keeps a worker's memory small
 
 
@@ -55,12 +66,17 @@ def count_terms(batches: Iterable[Sequence[pa.Array]], analyzer: Analyzer) -> It
     """
     counter = _TermCounter()
     for columns in batches:
-        for chunk in extract_terms(columns, analyzer):
-            for terms in chunk:
-                counter.add(terms)
-            if counter.nbytes > FLUSH_BYTES:
-                yield counter.to_table()
-                counter = _TermCounter()
+        for fields, is_long in split_rows(columns):
+            # Fields share no terms, so a flush between them counts no row twice.
+            for field, strings in enumerate(fields):
+                if is_long:
+                    counter.add_pieces(stream_terms(field, strings, analyzer))
+                else:
+                    for terms in extract_terms(field, strings, analyzer):
+                        counter.add(terms)
+                if counter.nbytes > FLUSH_BYTES:
+                    yield counter.to_table()
+                    counter = _TermCounter()
     if counter.nbytes:
         yield counter.to_table()
 
@@ -126,7 +142,10 @@ class TextFeaturiser:
                 f"The vocabulary needs {self._n_fields} text columns, but got {len(columns)}."
             )
         scratch = np.zeros(self.size, np.int32)
-        blocks = [self._weigh(chunk, scratch) for chunk in extract_terms(columns, self.analyzer)]
+        blocks = [
+            (self._weigh_long_row if is_long else self._weigh_chunk)(fields, scratch)
+            for fields, is_long in split_rows(columns)
+        ]
         if not blocks:
             return sparse.csr_matrix((0, self.size), dtype=np.float32)
         data, indices, lengths = map(np.concatenate, zip(*blocks, strict=True))
@@ -159,20 +178,56 @@ class TextFeaturiser:
         keys = np.concatenate([hash_vocabulary(terms) for terms in slices])
         return keys, _build_slots(keys, len(keys))
 
-    def _weigh(self, chunk: list[Terms], scratch: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _weigh_chunk(self, fields: list[pa.Array], scratch: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the CSR data, indices and row lengths of a chunk. `scratch` holds `size` zeros."""
+        groups = [
+            terms
+            for field, strings in enumerate(fields)
+            for terms in extract_terms(field, strings, self.analyzer)
+        ]
+        features = np.concatenate([self._look_up(terms) for terms in groups])
+        offsets = np.stack([terms.offsets for terms in groups])
+        offsets[1:] += np.cumsum(offsets[:-1, -1:], axis=0)  # now into the concatenated `features`
+        return self._weigh(features, np.empty(0, np.int32), offsets, scratch)
+
+    def _weigh_long_row(
+        self, fields: list[pa.Array], scratch: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Return what `_weigh_chunk` would for one row, but hold only a piece's terms at once."""
         from hierspark.features import text_kernel
 
-        hashes = np.concatenate([terms.hashes() for terms in chunk])
-        features = np.empty(len(hashes), np.int32)
-        text_kernel.look_up(*self._hash_table, hashes, features)
+        groups: list[np.ndarray] = []  # the distinct features of each field and kind
+        for field, text in enumerate(fields):
+            by_kind = {kind: [np.empty(0, np.int32)] for kind in ("word", "char")}
+            for terms in stream_terms(field, text, self.analyzer):
+                by_kind[terms.kind].append(text_kernel.tally(self._look_up(terms), scratch))
+            groups += map(np.concatenate, by_kind.values())
+        features = np.concatenate(groups)
+        repeats = scratch[features]
+        scratch[features] = 0
+        bounds = np.cumsum([0, *map(len, groups)], dtype=np.int64)
+        return self._weigh(features, repeats, np.column_stack([bounds[:-1], bounds[1:]]), scratch)
 
-        offsets = np.stack([terms.offsets for terms in chunk])
-        offsets[1:] += np.cumsum(offsets[:-1, -1:], axis=0)  # now into the concatenated `features`
-        data, indices = np.empty(len(hashes), np.float32), np.empty(len(hashes), np.int32)
+    def _look_up(self, terms: Terms) -> np.ndarray:
+        """Return the feature index of each term, or −1 if it is unknown."""
+        from hierspark.features import text_kernel
+
+        features = np.empty(len(terms.spans), np.int32)
+        text_kernel.look_up(*self._hash_table, terms.hashes(), features)
+        return features
+
+    def _weigh(
+        self, features: np.ndarray, repeats: np.ndarray, offsets: np.ndarray, scratch: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Run `text_kernel.weigh`, and return the CSR data, indices and row lengths."""
+        from hierspark.features import text_kernel
+
+        data, indices = np.empty(len(features), np.float32), np.empty(len(features), np.int32)
         indptr = np.zeros(offsets.shape[1], np.int64)
-        text_kernel.weigh(features, offsets, self._idf, self.counts, scratch, data, indices, indptr)
-        return data[: indptr[-1]], indices[: indptr[-1]], np.diff(indptr)
+        matrix = data, indices, indptr
+        text_kernel.weigh(features, repeats, offsets, self._idf, self.counts, scratch, *matrix)
+        # Views would keep the room that repeated and unknown terms did not need.
+        return data[: indptr[-1]].copy(), indices[: indptr[-1]].copy(), np.diff(indptr)
 
 
 class _TermCounter:
@@ -194,23 +249,46 @@ class _TermCounter:
         self._new_terms: list[tuple[int, str, pa.Array]] = []  # field, kind and text, in that order
 
     def add(self, terms: Terms) -> None:
-        """Count the rows of `terms`, and keep the text of the terms that are new."""
+        """Count the rows of `terms`."""
+        self._count(terms)
+        self._next_row += len(terms.offsets)
+
+    def add_pieces(self, pieces: Iterable[Terms]) -> None:
+        """Count the pieces of one text as one row, up to `MAX_BYTES_OF_ONE_TEXT`.
+
+        Where it stops depends on that text alone, and not on what was counted before.
+        """
+        nbytes = 0
+        for piece in pieces:
+            terms, is_first = self._count(piece)
+            nbytes += int((np.diff(terms.spans[is_first]) + _BYTES_PER_TERM).sum())
+            if nbytes > MAX_BYTES_OF_ONE_TEXT:
+                break
+        self._next_row += 1
+
+    def _count(self, terms: Terms) -> tuple[Terms, np.ndarray]:
+        """Count the terms that are not too long, and keep the text of those that are new.
+
+        Return those terms, and whether each occurs for the first time in its row.
+        """
         from hierspark.features import text_kernel
 
+        if terms.kind == "word":
+            terms = terms.filter(terms.spans[:, 1] - terms.spans[:, 0] <= MAX_TERM_BYTES)
         hashes = terms.hashes()
         self._reserve(self._size + len(hashes))
-        is_new = np.zeros(len(hashes), bool)
+        is_new, is_first = np.zeros((2, len(hashes)), bool)
         hash_table = self._keys, self._slots, self._size
         text_kernel.count_rows(
-            *hash_table, hashes, terms.offsets, self._next_row, self._row_counts, is_new
+            *hash_table, hashes, terms.offsets, self._next_row, self._row_counts, is_new, is_first
         )
-        self._next_row += len(terms.offsets)
         if is_new.any():
             strings = terms.strings(np.flatnonzero(is_new))
             self._new_terms.append((terms.field, terms.kind, strings))
             self._size += len(strings)
             # A key, two counts and two slots for each term, and the Arrow array's own overhead.
             self.nbytes += strings.nbytes + 32 * len(strings) + 1024
+        return terms, is_first
 
     def to_table(self) -> pa.Table:
         """Return the counts, following `COUNTS_SCHEMA`. There must be at least one term."""

@@ -187,6 +187,7 @@ def count_rows(
     first_row: int,
     row_counts: np.ndarray,
     is_new: np.ndarray,
+    is_first: np.ndarray,
 ) -> None:
     """Count the rows that contain each term, adding new terms to the hash table.
 
@@ -197,11 +198,14 @@ def count_rows(
     hashes, offsets : ndarray
         The terms of some rows, and their row offsets.
     first_row : int
-        The number of the first of these rows. It is positive, and above that of any earlier row.
+        The number of the first of these rows. It is positive, and above that of any earlier row,
+        unless this is a further piece of that row.
     row_counts : ndarray of shape (len(keys), 2)
         For each term, the number of rows that contain it and the last of those. It is updated.
     is_new : ndarray of shape (len(hashes),)
         Set to True at the first occurrence of each new term.
+    is_first : ndarray of shape (len(hashes),)
+        Filled with whether each occurrence is the first of its term in its row.
     """
     for row in range(len(offsets) - 1):
         for i in range(offsets[row], offsets[row + 1]):
@@ -211,13 +215,27 @@ def count_rows(
                 slots[slot], keys[size], is_new[i] = size, hashes[i], True
                 size += 1
             term = slots[slot]
-            row_counts[term, 0] += row_counts[term, 1] != first_row + row
+            is_first[i] = first = row_counts[term, 1] != first_row + row
+            row_counts[term, 0] += first
             row_counts[term, 1] = first_row + row
+
+
+@kernel
+def tally(terms: np.ndarray, tf: np.ndarray) -> np.ndarray:
+    """Add the occurrences of known `terms` to `tf`. Return those that were at 0, in order."""
+    new_terms, size = np.empty_like(terms), 0
+    for term in terms:
+        if term >= 0:
+            new_terms[size] = term
+            size += tf[term] == 0
+            tf[term] += 1
+    return new_terms[:size].copy()
 
 
 @kernel
 def weigh(
     terms: np.ndarray,
+    repeats: np.ndarray,
     offsets: np.ndarray,
     idf: np.ndarray,
     counts: bool,
@@ -232,6 +250,8 @@ def weigh(
     ----------
     terms : ndarray
         The feature index of each occurrence of a term, or −1 for an unknown term.
+    repeats : ndarray
+        The number of occurrences that each of `terms` stands for. Empty if each stands for one.
     offsets : ndarray of shape (n_groups, n_rows + 1)
         The row offsets into `terms` of each group, which is one text column and kind of n-gram.
     idf : ndarray of shape (n_features,)
@@ -253,7 +273,7 @@ def weigh(
                 if term >= 0:
                     indices[size] = term
                     size += tf[term] == 0  # keep the index only at its first occurrence
-                    tf[term] += 1
+                    tf[term] += repeats[i] if len(repeats) else 1
             if counts:
                 for i in range(start, size):
                     data[i], tf[indices[i]] = tf[indices[i]], 0

@@ -7,7 +7,7 @@ words or of characters. `text_kernel` is imported where it is used, because impo
 import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hierspark.errors import InputError
+from hierspark.features.text_limits import MAX_TEXT_BYTES, TEXT_TOO_LONG, cut_between_words
 
 KINDS = ("char", "word")
 
@@ -90,6 +91,13 @@ class Terms:
         """Compute the hash of each term."""
         return _hash_spans(self.field, KINDS.index(self.kind), self.text, self.spans)
 
+    def filter(self, mask: np.ndarray) -> "Terms":
+        """Keep the terms for which `mask` is true."""
+        if mask.all():
+            return self
+        offsets = np.append(0, np.cumsum(mask))[self.offsets]
+        return replace(self, spans=self.spans[mask], offsets=offsets)
+
     def strings(self, positions: np.ndarray) -> pa.Array:
         """Return the text of the terms at these `positions`."""
         starts, stops = self.spans[positions].T
@@ -99,23 +107,65 @@ class Terms:
         return pa.LargeStringArray.from_buffers(len(starts), *buffers).cast(pa.string())
 
 
-def extract_terms(columns: Sequence[pa.Array], analyzer: Analyzer) -> Iterator[list[Terms]]:
-    """Split text columns into chunks of rows, and yield each chunk's terms by field and kind."""
+def split_rows(columns: Sequence[pa.Array]) -> Iterator[tuple[list[pa.Array], bool]]:
+    """Check text columns, and cut them into chunks of rows.
+
+    Yields
+    ------
+    fields : list of pyarrow.Array
+        The chunk of each column.
+    is_long : bool
+        Whether the chunk is one row that is too long for `extract_terms`, and needs `stream_terms`.
+    """
     fields = [_as_text(column) for column in columns]
     if len({len(field) for field in fields}) != 1:
         raise InputError(
             "Expected one or more text columns of one length, "
             f"but the lengths are {[len(field) for field in fields]}."
         )
-    # The extra byte also bounds the number of empty rows in a chunk.
-    ends = np.cumsum(sum(pc.binary_length(field).to_numpy() + 1 for field in fields))
-    starts = np.flatnonzero(np.diff(ends // CHUNK_BYTES, prepend=-1))
-    for start, stop in pairwise([*starts, len(ends)]):
-        yield [
-            terms
-            for position, field in enumerate(fields)
-            for terms in _ngrams(position, _normalise(field[start:stop]), analyzer)
-        ]
+    sizes = np.array([pc.binary_length(field).to_numpy() for field in fields])
+    if sizes.max(initial=0) > MAX_TEXT_BYTES:
+        raise InputError(f"A row {TEXT_TOO_LONG} Shorten the text, or leave the row out.")
+    row_sizes = (sizes + 1).sum(axis=0)  # the extra byte bounds the number of empty rows in a chunk
+    is_long = row_sizes > CHUNK_BYTES
+    is_start = np.diff(np.cumsum(row_sizes) // CHUNK_BYTES, prepend=-1) > 0
+    is_start[1:] |= is_long[:-1]
+    for start, stop in pairwise([*np.flatnonzero(is_start), len(row_sizes)]):
+        yield [field[start:stop] for field in fields], is_long[start]
+
+
+def extract_terms(field: int, strings: pa.Array, analyzer: Analyzer) -> Iterator[Terms]:
+    """Yield the word n-grams and then the character n-grams of one field of a chunk."""
+    words, spaces, offsets = _split_words(strings)
+    if analyzer.word_ngrams:
+        yield _word_ngrams(field, words, spaces, offsets, *analyzer.word_ngrams)
+    if analyzer.char_ngrams:
+        yield _char_ngrams(field, words, offsets, *analyzer.char_ngrams)
+
+
+def stream_terms(field: int, text: pa.Array, analyzer: Analyzer) -> Iterator[Terms]:
+    """Yield the terms of an array of one long string, a piece at a time.
+
+    The terms of each kind come in the same order as from `extract_terms`.
+    """
+    from hierspark.features.text_kernel import SPACE
+
+    carried = np.array([SPACE], np.uint8)  # the last words, whose n-grams may go on
+    pieces = list(cut_between_words(text[0].as_buffer(), CHUNK_BYTES))  # views, not copies
+    for piece in pieces:
+        words, _, offsets = _split_words(piece)
+        if analyzer.word_ngrams:
+            joined = np.concatenate([carried, words[1:]])
+            spaces = np.flatnonzero(joined == SPACE)
+            n_words = len(spaces) - 1
+            n_carried = 0 if piece is pieces[-1] else min(analyzer.word_ngrams[1] - 1, n_words)
+            end = spaces[n_words - n_carried]
+            all_words = np.array([0, n_words], np.int64)
+            terms = _word_ngrams(field, joined, spaces, all_words, *analyzer.word_ngrams)
+            yield terms.filter(terms.spans[:, 0] < end)
+            carried = joined[end:]
+        if analyzer.char_ngrams:
+            yield _char_ngrams(field, words, offsets, *analyzer.char_ngrams)
 
 
 def hash_vocabulary(vocabulary: pa.Table) -> np.ndarray:
@@ -138,32 +188,41 @@ def _hash_spans(
     return hashes
 
 
-def _ngrams(field: int, strings: pa.Array, analyzer: Analyzer) -> Iterator[Terms]:
-    """Yield the word n-grams and then the character n-grams of normalised `strings`."""
+def _split_words(strings: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Normalise `strings`, and return the words, spaces and offsets of `split_words`."""
     from hierspark.features import text_kernel
 
-    text, byte_offsets = _buffers(strings)
+    text, byte_offsets = _buffers(_normalise(strings))
     # An unspaced character has 3 bytes or more, and is written 3 times with 2 spaces.
     words = np.empty(4 * len(text) + 1, np.uint8)
     spaces = np.empty(len(text) + 1, np.int64)
     classes = _character_classes(_code_point_limit(text))
     offsets = text_kernel.split_words(text, byte_offsets, classes, words, spaces)
     spaces = spaces[: offsets[-1] + 1]
-    words = words[: spaces[-1] + 1]
+    return words[: spaces[-1] + 1], spaces, offsets
 
-    if analyzer.word_ngrams:
-        min_n, max_n = analyzer.word_ngrams
-        spans = np.empty((len(spaces) * (max_n - min_n + 1), 2), np.int64)
-        span_offsets = text_kernel.word_spans(spaces, offsets, min_n, max_n, spans)
-        yield Terms(field, "word", words, spans[: span_offsets[-1]], span_offsets)
-    if analyzer.char_ngrams:
-        min_n, max_n = analyzer.char_ngrams
-        is_first_byte = words & 0xC0 != 0x80  # UTF-8 continues a character with 10xxxxxx
-        char_starts = np.append(np.flatnonzero(is_first_byte), len(words))
-        spaces = np.flatnonzero(words[char_starts[:-1]] == text_kernel.SPACE)
-        spans = np.empty(((len(char_starts) + len(spaces)) * (max_n - min_n + 1), 2), np.int64)
-        span_offsets = text_kernel.char_spans(char_starts, spaces, offsets, min_n, max_n, spans)
-        yield Terms(field, "char", words, spans[: span_offsets[-1]], span_offsets)
+
+def _word_ngrams(
+    field: int, words: np.ndarray, spaces: np.ndarray, offsets: np.ndarray, min_n: int, max_n: int
+) -> Terms:
+    from hierspark.features import text_kernel
+
+    spans = np.empty((len(spaces) * (max_n - min_n + 1), 2), np.int64)
+    span_offsets = text_kernel.word_spans(spaces, offsets, min_n, max_n, spans)
+    return Terms(field, "word", words, spans[: span_offsets[-1]], span_offsets)
+
+
+def _char_ngrams(
+    field: int, words: np.ndarray, offsets: np.ndarray, min_n: int, max_n: int
+) -> Terms:
+    from hierspark.features import text_kernel
+
+    is_first_byte = words & 0xC0 != 0x80  # UTF-8 continues a character with 10xxxxxx
+    char_starts = np.append(np.flatnonzero(is_first_byte), len(words))
+    spaces = np.flatnonzero(words[char_starts[:-1]] == text_kernel.SPACE)
+    spans = np.empty(((len(char_starts) + len(spaces)) * (max_n - min_n + 1), 2), np.int64)
+    span_offsets = text_kernel.char_spans(char_starts, spaces, offsets, min_n, max_n, spans)
+    return Terms(field, "char", words, spans[: span_offsets[-1]], span_offsets)
 
 
 def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:

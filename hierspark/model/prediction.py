@@ -16,6 +16,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from hierspark.errors import InputError
+from hierspark.features.text_limits import bounded_slices
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import EVERYTHING, Search
 from hierspark.model.correctness import CorrectnessCurve
@@ -122,11 +123,11 @@ class BatchPredictor:
 
     def to_pandas(self, inputs: Sequence[pa.Array]) -> pd.DataFrame:
         """Predict any number of rows, batch by batch, into one DataFrame."""
-        size, schema = self.batch_rows, self.schema
-        batches = []
-        for start in range(0, len(inputs[0]), size):
-            columns = self.predict([column[start : start + size] for column in inputs])
-            batches.append(pa.record_batch(columns, schema=schema))
+        schema = self.schema
+        batches = [
+            pa.record_batch(self.predict(columns), schema=schema)
+            for columns in bounded_slices(inputs, self.batch_rows)
+        ]
         return pa.Table.from_batches(batches, schema).to_pandas()
 
     def choose(self, features: sparse.csr_matrix) -> PredictedNodes:

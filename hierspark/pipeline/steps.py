@@ -16,6 +16,7 @@ from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import CHANGED_INPUT, Output
 from hierspark.report.training import summarise_training
 from hierspark.spark.costs.matrix import cost_table
+from hierspark.spark.features import text_size
 from hierspark.spark.io.locations import locate
 from hierspark.spark.labels.counting import count_labels, count_rows, label_of, rejected_rows
 from hierspark.spark.prediction.predictor import Predictor
@@ -78,6 +79,8 @@ def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Outp
     if not n_rows:
         raise InputError("The input has no rows. Check --input and --where.")
     with out.cluster.stage("Predicting"):
+        if job.model and text_size.batches_ignore_size(out.cluster):
+            text_size.shrink_batches(out.cluster, text_size.text_bytes(table.source) / n_rows)
         out.write_all("predictions", table, n_rows)
 
     decoder = predictor.batch_predictor.decoder

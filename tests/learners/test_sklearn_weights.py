@@ -56,7 +56,7 @@ def check(estimator, **options):
         CalibratedClassifierCV(Weighted(), cv=2),
         CalibratedClassifierCV(pipeline(Weighted()), cv=2),
         ensemble.AdaBoostClassifier(Weighted(), n_estimators=1),
-        ensemble.BaggingClassifier(pipeline(KNeighborsClassifier()), n_estimators=3),
+        ensemble.BaggingClassifier(LogisticRegression(), n_estimators=3),
         ensemble.VotingClassifier([("a", Weighted()), ("b", Weighted())], voting="soft"),
         ensemble.StackingClassifier([("a", Weighted())], Weighted(), cv=2),
     ],

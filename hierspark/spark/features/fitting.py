@@ -16,6 +16,7 @@ from hierspark.features.text import Analyzer, TextFeaturiser, count_terms
 from hierspark.features.vectors import VectorFeaturiser, median_size
 from hierspark.model.classifier import Featuriser
 from hierspark.options.training import TrainOptions
+from hierspark.spark.features import text_size
 from hierspark.spark.features.table import first_vectors, fit_table, holds_vectors
 from hierspark.spark.io.arff import ATTRIBUTES
 from hierspark.spark.runtime import arrow, columns
@@ -28,8 +29,9 @@ from hierspark.spark.runtime.text_numbers import feature_values
 _MAX_SAMPLE_ROWS = 20_000
 _MAX_SAMPLE_ENTRIES = 4_000_000
 
-# Terms are summed in buckets. More rows have more terms, and so get more buckets.
+# Terms are summed in buckets. More text has more terms, and so gets more buckets.
 _ROWS_PER_BUCKET = 10_000
+_BYTES_PER_BUCKET = 2_000_000
 _MAX_BUCKETS = 8192
 _DEFAULT_MAX_TERMS = 2**20
 
@@ -78,7 +80,7 @@ def _text(field: T.StructField) -> Column:
     """Cast a column to text. An array of texts becomes one, with a line for each."""
     values = columns.column_of(field)
     text = F.array_join(values, "\n") if _are_texts(field) else values.cast("string")
-    return text.alias(field.name)
+    return text_size.within_limit(text, field.name).alias(field.name)
 
 
 def fit_features(
@@ -137,7 +139,11 @@ def _fit_text(
         options.ngrams("word_ngrams", (1, 2)), options.ngrams("char_ngrams", (3, 5))
     )
     max_terms = options.max_features or _DEFAULT_MAX_TERMS
-    n_buckets = min(max(4 * cluster.cores, n_rows // _ROWS_PER_BUCKET), _MAX_BUCKETS)
+    n_bytes = text_size.text_bytes(texts)
+    if text_size.batches_ignore_size(cluster):
+        text_size.shrink_batches(cluster, n_bytes / n_rows)
+    full_buckets = max(n_rows / _ROWS_PER_BUCKET, n_bytes / _BYTES_PER_BUCKET)
+    n_buckets = min(max(4 * cluster.cores, int(full_buckets)), _MAX_BUCKETS)
     n_kept = terms_per_bucket(max_terms, n_buckets)
 
     def count_partition(batches: Iterator[Columns]) -> Keyed:
@@ -148,7 +154,7 @@ def _fit_text(
         for _, bucket in groupby(records, key=itemgetter(0)):
             yield 0, most_frequent((counts for _, counts in bucket), n_kept)
 
-    counted = to_records(texts, count_partition, is_large=n_rows > _ROWS_PER_BUCKET)
+    counted = to_records(texts, count_partition, is_large=full_buckets > 1)
     by_bucket = counted.repartition(cluster.cores, "key").sortWithinPartitions("key")
     candidates = collect_records(map_records(by_bucket, sum_buckets))
     if not candidates:

@@ -20,6 +20,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from scipy import sparse
 
 from hierspark.errors import HiersparkError, InputError
+from hierspark.features.text_limits import bounded_slices
 from hierspark.spark.runtime.failures import explain
 from hierspark.spark.runtime.worker import settle_imports
 
@@ -113,10 +114,12 @@ def to_frame(spark: SparkSession, table: pa.Table) -> DataFrame:
 
 
 def slices(batches: Iterable[Columns], max_rows: int) -> Iterator[Columns]:
-    """Cut batches to at most `max_rows` rows, as Spark's batch size cannot be set everywhere."""
+    """Cut batches to at most `max_rows` rows, and fewer if they hold much text.
+
+    Spark's own batch size cannot be set everywhere.
+    """
     for columns in batches:
-        for start in range(0, len(columns[0]), max_rows):
-            yield [column.slice(start, max_rows) for column in columns]
+        yield from bounded_slices(columns, max_rows)
 
 
 def dense_lists(matrix: np.ndarray) -> pa.Array:

@@ -86,6 +86,13 @@ class Cluster:
         with naming as count_tasks, stage(description, count_tasks):
             yield
 
+    def configure(self, key: str, value: str) -> None:
+        """Change a setting of the session until `close` is called."""
+        previous = self.spark.conf.get(key)
+        assert previous is not None
+        self.spark.conf.set(key, value)
+        self._cleanup.callback(self.spark.conf.set, key, previous)
+
     def broadcast(self, value: T) -> Broadcast[T]:
         """Make `value` available to tasks.
 

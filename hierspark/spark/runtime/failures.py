@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from py4j.protocol import Py4JError
 
 from hierspark.errors import HiersparkError, InputError
+from hierspark.features.text_limits import TEXT_TOO_LONG
 
 _MAX_CAUSES = 30  # Java lets causes form a cycle
 _MAX_QUOTED_CHARACTERS = 400
@@ -109,8 +110,10 @@ def explain(error: Exception, is_reading: bool = False) -> HiersparkError | None
 
 
 def _bad_rows(chain: list[Cause]) -> InputError | None:
-    """Explain a malformed CSV file, or a ``--where`` that fails on some row."""
+    """Explain a malformed CSV file, too long a text, or a ``--where`` that fails on some row."""
     for cause in chain:
+        if too_long := re.search(rf"--text-col .* {TEXT_TOO_LONG} .*\d\.", cause.message):
+            return InputError(too_long[0])
         if cause.says("CSV header does not conform|Number of column in CSV header"):
             remedy = "The CSV files have different headers. Pass each as its own --input."
         elif cause.is_a("MALFORMED_RECORD_IN_PARSING") or cause.says("Malformed records are"):

@@ -129,6 +129,7 @@ def _write_param(value: Any, folder: Location) -> Any:
             "stored": "taxonomy",
             "root_added": bool(value.root_added),
             "aliases": dict(value.aliases),
+            **({"unusable_ids": dict(value.unusable_ids)} if value.unusable_ids else {}),
         }
     if hasattr(value, "sparkSession"):
         folder.write_table(arrow.collect(value))
@@ -157,4 +158,9 @@ def _read_param(value: Any, output: StoredOutput, name: str, spark: SparkSession
     children, parents = table["child"].combine_chunks(), table["parent"].combine_chunks()
     names = dict(zip(children.to_pylist(), table["name"].to_pylist(), strict=True))
     taxonomy = Taxonomy.from_arrow(children, parents, names)
-    return replace(taxonomy, root_added=value["root_added"], aliases=value.get("aliases", {}))
+    return replace(
+        taxonomy,
+        root_added=value["root_added"],
+        aliases=value.get("aliases", {}),
+        unusable_ids=value.get("unusable_ids", {}),
+    )

@@ -16,6 +16,13 @@ The table has a row for each node. Its columns are part of the stored format:
 | `added` | whether hierspark added the node: a common root, or a leaf for an interior label |
 
 The three counts are of real rows, while `p`, `information` and `edge_weight` include smoothing.
+
+Labels often name the nodes of a taxonomy in RDF by short forms, so only its table has two more:
+
+| column | value |
+|---|---|
+| `aliases` | the node's notations and local name, and those and the IRIs of what it replaced |
+| `unusable_ids` | in the root's row, each `id` that stands for no single node, with the `reason` |
 """
 
 from dataclasses import dataclass, replace
@@ -31,9 +38,11 @@ from hierspark.io.stored_output import StoredOutput
 from hierspark.labels.interior import Relabelling
 from hierspark.labels.marginals import Marginals
 from hierspark.taxonomy import Taxonomy
+from hierspark.taxonomy.iris import has_short_iris
 
 NODES = "nodes"  # the table's folder in an output
 _COUNT_COLUMNS = ("direct_count", "count", "parents_count")
+_UNUSABLE_IDS = pa.list_(pa.struct([("id", pa.string()), ("reason", pa.string())]))
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,7 @@ class Nodes:
                 "edge_weight": smoothed.edge_weight,
                 "pseudo_count": taxonomy.is_leaf * float(self.smoothing),
                 "added": added,
+                **_alias_columns(self.given.taxonomy, taxonomy.ids),
             }
         )
 
@@ -130,6 +140,20 @@ class Nodes:
         return Nodes.from_table(StoredOutput.open(output, needs=NODES).read_table(NODES))
 
 
+def _alias_columns(taxonomy: Taxonomy, ids: np.ndarray) -> dict[str, pa.Array]:
+    """Return the columns `aliases` and `unusable_ids` for the rows of `ids`, if they are IRIs."""
+    if not has_short_iris(taxonomy.aliases):
+        return {}
+    aliases: dict[str, list[str]] = {node: [] for node in ids}
+    for alias, node in taxonomy.aliases.items():
+        aliases[node].append(alias)
+    unusable_ids = [list(taxonomy.unusable_ids.items()), *[[]] * (len(ids) - 1)]
+    return {
+        "aliases": pa.array(aliases.values(), pa.list_(pa.string())),
+        "unusable_ids": pa.array(unusable_ids, _UNUSABLE_IDS),
+    }
+
+
 def _to_taxonomy(table: pa.Table) -> Taxonomy:
     """Rebuild the taxonomy from rows of the table, the first of which is the root."""
     ids = table["node"].combine_chunks()
@@ -140,4 +164,12 @@ def _to_taxonomy(table: pa.Table) -> Taxonomy:
         pa.concat_arrays([pa.nulls(1, ids.type), parents.flatten()]),
         dict(zip(ids.to_pylist(), table["name"].to_pylist(), strict=True)),
     )
+    if {"aliases", "unusable_ids"} <= set(table.column_names):
+        aliases = table["aliases"].combine_chunks()
+        owners = ids.take(pc.list_parent_indices(aliases))
+        taxonomy = replace(
+            taxonomy,
+            aliases=dict(zip(aliases.flatten().to_pylist(), owners.to_pylist(), strict=True)),
+            unusable_ids={row["id"]: row["reason"] for row in table["unusable_ids"][0].as_py()},
+        )
     return replace(taxonomy, root_added=bool(table["added"][0].as_py()))

@@ -83,7 +83,8 @@ class Taxonomy:
     root_added : bool
         Whether the source had several top nodes, so that a root, `"ALL"`, was added above them.
     aliases : dict of str to str
-        Other ids that labels may use, such as an OBO `alt_id`, each with the id that it stands for.
+        Other ids that labels may use, each with the id that it stands for: an OBO `alt_id`, a
+        replaced id, or in RDF a notation or a local name.
     unusable_ids : dict of str to str
         Ids that stand for no single node, each with the reason, such as `"obsolete; consider X:2"`.
     descriptions, synonyms : mapping of str to tuple of str
@@ -724,6 +725,8 @@ class Taxonomy:
             reason = self._matcher.reason(label)
             if reason.startswith("ambiguous"):
                 raise InputError(f"{label!r} is {reason}. Pass the node's id or its whole path.")
+            if reason.startswith("obsolete"):
+                raise InputError(f"{label!r} is {reason}. Pass the id of a current node.")
             nearest = self._matcher.nearest(label)
             hint = (
                 f"Did you mean {format_values(nearest)}?" if nearest else "Its ids are in `.ids`."

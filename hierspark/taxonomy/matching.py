@@ -11,16 +11,18 @@ from __future__ import annotations
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from itertools import chain, islice
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hierspark.errors import format_values
+from hierspark.taxonomy.iris import has_short_iris, local_name
 from hierspark.taxonomy.paths import ESCAPED_SEPARATOR, PATH_SEPARATOR, SEPARATORS
-from hierspark.taxonomy.spelling import MALFORMED, fold, plain_decimal
+from hierspark.taxonomy.spelling import MALFORMED, NULL_WORDS, fold, plain_decimal
 
 if TYPE_CHECKING:
     from hierspark.taxonomy.graph import Taxonomy
@@ -63,7 +65,7 @@ class LabelMatcher:
         nodes = np.full(len(labels), NO_NODE, np.int32)
         corrected = np.zeros(len(labels), bool)
         for position, label in enumerate(labels):
-            candidates, is_loose = self._candidates(label)
+            candidates, is_loose, _ = self._candidates(label)
             if len(candidates) == 1:
                 nodes[position], corrected[position] = candidates[0], is_loose
         return Matches(nodes, corrected)
@@ -74,37 +76,64 @@ class LabelMatcher:
             return "null or empty"
         if label.startswith(MALFORMED):
             return f"in a broken row: {label.removeprefix(MALFORMED)}"
-        if candidates := self._candidates(label)[0]:
-            return f"ambiguous between {format_values(map(self.taxonomy.path, candidates))}"
-        return "not in the taxonomy"
+        candidates = self._candidates(label)
+        if candidates.nodes:
+            return f"ambiguous between {format_values(map(self.taxonomy.path, candidates.nodes))}"
+        return candidates.unusable_reason or "not in the taxonomy"
 
     def nearest(self, label: str) -> list[str]:
-        """Suggest up to two ids or names that resemble a label."""
-        known = {
-            *self.taxonomy.ids[:_MAX_NAMES_SEARCHED],
-            *self.taxonomy.names[:_MAX_NAMES_SEARCHED],
-        }
+        """Suggest up to two ids or names that resemble a label, unless the taxonomy knows it."""
+        if self._candidates(label).unusable_reason:
+            return []
+        taxonomy = self.taxonomy
+        ids: Iterable[str] = taxonomy.ids
+        if has_short_iris(taxonomy.aliases):  # the whole IRIs of a vocabulary are all alike
+            label, ids = local_name(label.strip("<> ")), taxonomy.aliases
+            if label in taxonomy.aliases:
+                return [taxonomy.aliases[label]]  # which the label names under another prefix
+        known = {*islice(ids, _MAX_NAMES_SEARCHED), *taxonomy.names[:_MAX_NAMES_SEARCHED]}
         return difflib.get_close_matches(label[:200], known, n=2)
 
-    def _candidates(self, label: str | None) -> tuple[list[int], bool]:
-        """Return the nodes that a label may mean, and whether they match only loosely."""
+    def _candidates(self, label: str | None) -> _Candidates:
+        """Return the nodes that a label may mean, by the first interpretation that knows it."""
         if label is None or not label.strip():
-            return [], False
-        if (node_id := self.taxonomy.aliases.get(label, label)) in self.taxonomy:
-            return [self.taxonomy.index(node_id)], False
-        if nodes := self._exact.by_path_or_name(label):
-            return nodes, False
-        if nodes := self._loose.by_id.get(_loosen(label)) or self._loose.by_path_or_name(label):
-            return nodes, True
-        if enclosed := _ENCLOSED.fullmatch(label.strip()):
-            return self._candidates(enclosed[enclosed.lastindex or 0])
-        return self._by_decimal.get(label, []), True
+            return _Candidates([])
+        if nodes := self._by_id(label) or self._exact.by_path_or_name(label):
+            return _Candidates(nodes)
+        if reason := self.taxonomy.unusable_ids.get(label):
+            return _Candidates([], unusable_reason=reason)
+        enclosed = _ENCLOSED.fullmatch(label.strip())
+        inside = enclosed[enclosed.lastindex or 0] if enclosed else ""
+        if ":" in inside and (nodes := self._by_id(inside)):  # <IRI> needs no loose tables
+            return _Candidates(nodes)
+        loose, key = self._loose, _loosen(label)
+        if key not in loose.by_id and (reason := loose.unusable_reasons.get(key)):
+            return _Candidates([], unusable_reason=reason)
+        if nodes := loose.by_id.get(key) or loose.by_alias.get(key) or loose.by_path_or_name(label):
+            return _Candidates(nodes, is_loose=True)
+        if inside and key not in NULL_WORDS:  # pandas writes a missing value as <NA>
+            return self._candidates(inside)
+        return _Candidates(self._by_decimal.get(label, []), is_loose=True)
+
+    def _by_id(self, label: str) -> list[int]:
+        """Return the node that has exactly this id or alias, if there is one."""
+        node_id = self.taxonomy.aliases.get(label, label)
+        return [self.taxonomy.index(node_id)] if node_id in self.taxonomy else []
 
     @cached_property
     def _by_decimal(self) -> dict[str, list[int]]:
-        """The nodes whose ids are decimals, by what is left of them without their outer zeros."""
-        decimals = enumerate(map(plain_decimal, self.taxonomy.ids))
-        return _group_by_key((node, decimal) for node, decimal in decimals if decimal)
+        """The nodes with a decimal id or alias, by what is left of it without its outer zeros."""
+        codes = chain(enumerate(self.taxonomy.ids), _aliases_by_index(self.taxonomy))
+        decimals = {(node, decimal) for node, code in codes if (decimal := plain_decimal(code))}
+        return _group_by_key(sorted(decimals))
+
+
+class _Candidates(NamedTuple):
+    """The nodes that a label may mean or, for one of `Taxonomy.unusable_ids`, why there is none."""
+
+    nodes: list[int]
+    is_loose: bool = False
+    unusable_reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -141,6 +170,15 @@ class _Lookup:
         return _group_by_key(enumerate(map(self.key, self.taxonomy.ids)))
 
     @cached_property
+    def by_alias(self) -> dict[str, list[int]]:
+        keys = {(node, self.key(alias)) for node, alias in _aliases_by_index(self.taxonomy)}
+        return _group_by_key(sorted(keys))
+
+    @cached_property
+    def unusable_reasons(self) -> dict[str, str]:
+        return {self.key(label): reason for label, reason in self.taxonomy.unusable_ids.items()}
+
+    @cached_property
     def _by_name(self) -> dict[str, list[int]]:
         return _group_by_key(enumerate(map(self.key, self.taxonomy.names)))
 
@@ -175,6 +213,11 @@ class _Lookup:
                         [node] if is_outer_separator else steps.get((node, self.key(text)), ())
                     )
         return sorted(reached[-1] - {start})
+
+
+def _aliases_by_index(taxonomy: Taxonomy) -> Iterator[tuple[int, str]]:
+    """Yield each alias after the index of its node."""
+    return ((taxonomy.index(node), alias) for alias, node in taxonomy.aliases.items())
 
 
 def _loosen(label: str) -> str:

@@ -50,3 +50,7 @@ def test_brackets_and_lost_zeros_are_forgiven_where_one_node_fits():
     nodes = matcher.match(list(expected)).nodes
     assert [matcher.taxonomy.ids[n] if n >= 0 else None for n in nodes] == list(expected.values())
     assert matcher.reason("6.1").startswith("ambiguous between")
+
+
+def test_the_missing_value_of_pandas_is_no_label_in_brackets():
+    assert LabelMatcher(Taxonomy.from_edges([("NA", "world")])).match(["<NA>"]).nodes[0] == NO_NODE

@@ -16,6 +16,7 @@ checks the edges that the reader returns.
 | (detected only)                   | an indented outline                  | `lines`            |
 | json, yaml                        | nested names, or records             | `nested`           |
 | obo                               | an OBO ontology                      | `obo`              |
+| skos, owl                         | concepts or classes in RDF           | `rdf`              |
 | arff                              | the hierarchy of a Clus ARFF file    | `arff`             |
 
 The other modules parse syntax for these: `delimited` splits text into fields, `documents` parses

@@ -8,11 +8,19 @@ import re
 from typing import Any
 
 from hierspark.errors import InputError, format_values
+from hierspark.taxonomy.readers.obsolete import resolve_obsolete
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 
 _START = re.compile(r"\s*([\w-]+:|\[Term\]|!)")
 _ESCAPE = re.compile(r"\\(\W)")
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)')
+# A link with this qualifier holds only in some context, such as in one species.
+_CONDITIONAL_LINK = re.compile(r"(is_a|relationship):[^!{]*\{[^}]*\bgci_(relation|filler)\s*=")
+_PART_OF = ("part_of", "BFO:0000050", "OBO_REL:part_of")
+_SYNONYM_TAGS = ("synonym", "exact_synonym", "narrow_synonym", "broad_synonym", "related_synonym")
 _HEADER_OR_TERM = re.compile(r"^(format-version:|\[Term\] *$)", re.MULTILINE)
+
+_Terms = dict[str, dict[str, Any]]  # the tags of each term, by id
 
 
 def is_obo(text: str) -> bool:
@@ -24,9 +32,9 @@ def is_obo(text: str) -> bool:
 def read_obo(text: str, source: str, part_of: bool) -> ParsedEdges:
     """Read the terms that are not obsolete, linked by `is_a`, and by `part_of` if that is set.
 
-    An `alt_id` becomes an alias, and so does an obsolete term with exactly one successor.
+    An `alt_id` becomes an alias, and so does an obsolete term that leads to exactly one successor.
     """
-    terms: dict[str, dict[str, Any]] = {}
+    terms: _Terms = {}
     for stanza in _parse_terms(text, source):  # stanzas with the same id are merged
         term = terms.setdefault(stanza["id"].strip(), {})
         for tag, value in stanza.items():
@@ -36,7 +44,7 @@ def read_obo(text: str, source: str, part_of: bool) -> ParsedEdges:
     missing_parents = set()
     for node, term in current.items():
         links = (link.split() for link in term.get("relationship", ()))
-        wholes = [link[1] for link in links if part_of and len(link) > 1 and link[0] == "part_of"]
+        wholes = [link[1] for link in links if part_of and len(link) > 1 and link[0] in _PART_OF]
         for parent in map(str.strip, (*term.get("is_a", ()), *wholes)):
             if parent in current:
                 edges.append((node, parent))
@@ -46,23 +54,57 @@ def read_obo(text: str, source: str, part_of: bool) -> ParsedEdges:
     parsed = ParsedEdges.from_pairs(edges, f"OBO, by {links_used}")
     if n_obsolete := len(terms) - len(current):
         parsed.read_as += f"; {n_obsolete:,} obsolete term(s) are left out"
-    for node, term in terms.items():
-        successors = [node] if node in current else term.get("replaced_by", ())
-        if len(successors) == 1 and successors[0] in current:
-            aliases = {node, *term.get("alt_id", ())} - current.keys()
-            parsed.aliases |= dict.fromkeys(aliases, successors[0])
     if missing_parents:
         parsed.cautions.append(
             f"{len(missing_parents):,} parent(s) are not current terms of the file, so links "
             f"to them were left out: {format_values(sorted(missing_parents))}. "
             "Use the full ontology to keep them."
         )
+    _add_former_ids(parsed, terms, current)
     names = (_ESCAPE.sub(r"\1", term.get("name", "")) for term in current.values())
+    parsed.add_synonyms(*_quoted_texts(current, _SYNONYM_TAGS))
+    parsed.add_descriptions(*_quoted_texts(current, ("def",)))
     return parsed.add_names(current, names)
 
 
+def _add_former_ids(parsed: ParsedEdges, terms: _Terms, current: _Terms) -> None:
+    """Make each obsolete id and `alt_id` an alias, or else give the reason why it is none."""
+    replaced_by: dict[str, list[str]] = {}
+    consider = {}
+    for node, term in terms.items():
+        if node not in current:
+            replaced_by[node] = [*map(str.strip, term.get("replaced_by", ()))]
+            consider[node] = [*map(str.strip, term.get("consider", []) + term.get("use_term", []))]
+    for node, term in terms.items():
+        for alt_id in map(str.strip, term.get("alt_id", ())):
+            if alt_id not in current and (node in current or not replaced_by.get(alt_id)):
+                replaced_by[alt_id] = [node]
+    consider = {node: suggested for node, suggested in consider.items() if suggested}
+    parsed.aliases, parsed.unusable_ids = resolve_obsolete(
+        replaced_by, current, replaced_by, consider
+    )
+
+
+def _quoted_texts(terms: _Terms, tags: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Return the ids of terms, and beside each the text in quotes that one of `tags` gives it."""
+    nodes, texts = [], []
+    for node, term in terms.items():
+        for values in filter(None, map(term.get, tags)):
+            for value in [values] if isinstance(values, str) else values:
+                quoted = _QUOTED.match(value)
+                text = re.sub(r"\\(.)", _unescape, quoted[1] if quoted else value)
+                nodes.append(node)
+                texts.append(text)
+    return nodes, texts
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    """Return the character after a backslash, or a space for a line break, a tab or a space."""
+    return " " if escape[1] in "ntW" else escape[1]
+
+
 def _parse_terms(text: str, source: str) -> list[dict[str, Any]]:
-    """Parse each `[Term]` stanza into a dict of its tags."""
+    """Parse each `[Term]` stanza into a dict of its tags, without its conditional links."""
     from obonet.read import get_sections
 
     # obonet wants a header, and blank lines before stanzas and nowhere else.
@@ -70,7 +112,7 @@ def _parse_terms(text: str, source: str) -> list[dict[str, Any]]:
     for line in filter(None, map(str.strip, io.StringIO(text, newline=None))):
         if line.startswith("["):
             lines.append("")
-        if not line.startswith("!"):  # a comment
+        if not line.startswith("!") and not _CONDITIONAL_LINK.match(line):  # "!" starts a comment
             lines.append(line)
     try:
         terms = get_sections(iter(lines))[1]

@@ -8,18 +8,7 @@ _MAX_SUGGESTIONS = 5
 
 def follow(starts: Iterable[str], links: Links, targets: Container[str]) -> set[str]:
     """Return the first of `targets` on each chain of `links` from `starts`. Chains may loop."""
-    pending = list(starts)
-    seen = set(pending)
-    reached = set()
-    while pending:
-        node = pending.pop()
-        if node in targets:
-            reached.add(node)
-        else:
-            unseen = set(links.get(node, ())) - seen
-            seen |= unseen
-            pending += unseen
-    return reached
+    return {node for node in _chains(starts, links, targets) if node in targets}
 
 
 def resolve_obsolete(
@@ -43,17 +32,30 @@ def resolve_obsolete(
     """
     successors, reasons = {}, {}
     for node in obsolete:
-        replacements = follow([node], replaced_by, current)
-        if len(replacements) == 1:
+        chain = _chains([node], replaced_by, current)
+        ends = {term for term in chain if term in current or not replaced_by.get(term)}
+        replacements = {term for term in ends if term in current}
+        if len(ends) == len(replacements) == 1:
             (successors[node],) = replacements
             continue
-        chain = [node, *follow([node], replaced_by, consider)]
-        suggested = {term for former in chain for term in consider.get(former, ())}
+        suggested = {term for former in chain - replacements for term in consider.get(former, ())}
         terms = replacements | follow(suggested, replaced_by, current)
         if shown := sorted(terms or suggested)[:_MAX_SUGGESTIONS]:
             reasons[node] = f"obsolete; consider {', '.join(shown)}"
-        elif outside := sorted(replaced_by.get(node, ()))[:_MAX_SUGGESTIONS]:
+        elif outside := sorted(ends - {node})[:_MAX_SUGGESTIONS]:
             reasons[node] = f"obsolete; replaced by {', '.join(outside)}, not in the taxonomy"
         else:
             reasons[node] = "obsolete, with no replacement"
     return successors, reasons
+
+
+def _chains(starts: Iterable[str], links: Links, stops: Container[str]) -> set[str]:
+    """Return `starts` and all that `links` lead to from them, without going beyond `stops`."""
+    pending = list(starts)
+    seen = set(pending)
+    while pending:
+        if (node := pending.pop()) not in stops:
+            unseen = set(links.get(node, ())) - seen
+            seen |= unseen
+            pending += unseen
+    return seen

@@ -1,17 +1,12 @@
-"""The reader of SKOS thesauri and of OWL or RDFS ontologies, in any syntax of RDF.
+"""Reading the current categories of an RDF file, and reporting what was left out."""
 
-`statements` turns the text into statements, and `hierarchy` finds the categories among them.
-This module leaves out those that are deprecated, and gives the rest their names and aliases.
-"""
-
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
 
 from hierspark.errors import InputError, format_values
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.taxonomy.readers.languages import Languages, language_of
-from hierspark.taxonomy.readers.obsolete import Links, resolve_obsolete
+from hierspark.taxonomy.iris import local_name
+from hierspark.taxonomy.ordering import ADDED_ROOT
+from hierspark.taxonomy.readers.obsolete import Links, follow, resolve_obsolete
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.rdf import terms
 from hierspark.taxonomy.readers.rdf.hierarchy import (
@@ -21,14 +16,16 @@ from hierspark.taxonomy.readers.rdf.hierarchy import (
     find_classes,
     find_concepts,
     instances,
-    local_name,
 )
-from hierspark.taxonomy.readers.rdf.statements import Statements, parse_statements, rdf_syntax
+from hierspark.taxonomy.readers.rdf.naming import add_aliases, add_texts
+from hierspark.taxonomy.readers.rdf.statements import Statements, parse_statements
+from hierspark.taxonomy.readers.rdf.syntax import rdf_syntax
 
 _KINDS = {"skos": "SKOS concepts", "owl": "OWL or RDFS classes"}
 # A file's other hierarchy is worth a warning from this fraction of the size of the one read.
 # Smaller ones only describe the vocabulary itself.
 _NOTABLE_FRACTION = 0.25
+_NO_PARENT = (None,)
 _MAX_CYCLES_SHOWN = 3
 _MAX_CYCLE_LENGTH_SHOWN = 12
 
@@ -55,12 +52,18 @@ def read_rdf(text: str, source: str, options: TaxonomyOptions) -> ParsedEdges:
     parents = current_parents(hierarchy, current, successors)
     cycles = list(break_cycles(parents, statements.links["top_of"]))
 
-    nodes = sorted(current)
-    edges = ((node, parent) for node in nodes for parent in parents[node] or [None])  # type: ignore[list-item]
+    edges = (
+        (node, parent) for node in sorted(current) for parent in [*parents[node]] or _NO_PARENT
+    )
     parsed = ParsedEdges.from_pairs(edges, f"{_KINDS[kind]} in {syntax}")
     parsed.cautions += [*cautions, *_link_cautions(hierarchy, parents, cycles)]
-    names = _add_texts(parsed, statements, nodes, source, options.taxonomy_language)
-    _add_aliases(parsed, statements, names, successors, reasons)
+    names = add_texts(parsed, statements, current, source, options.taxonomy_language)
+    add_aliases(parsed, statements, names, successors, reasons)
+    if sum(not above for above in parents.values()) > 1 and ADDED_ROOT in parsed.aliases:
+        parsed.cautions.append(
+            f"The label {ADDED_ROOT!r} means the root that was added above the top nodes, so give "
+            f"{parsed.aliases.pop(ADDED_ROOT)} by its IRI."
+        )
     if deprecated:
         parsed.read_as += f"; {len(deprecated):,} deprecated one(s) are left out"
     return parsed
@@ -109,18 +112,18 @@ def _choose_hierarchy(
 def _replacements(statements: Statements, nodes: set[str]) -> tuple[Links, Links]:
     """Return the IRIs that replace each resource, and those that are only suggested for it."""
     links = statements.links
+    # OWL that was converted from OBO may give them as ids, such as GO:0008150.
+    iri_of = {terms.obo_id(node): node for node in nodes}
+    iri_of.pop("", None)
 
     def as_iris(targets: Links) -> Links:
-        return {node: list(map(_expand_obo_id, values)) for node, values in targets.items()}
+        return {node: [iri_of.get(new, new) for new in news] for node, news in targets.items()}
 
-    # A concept may replace part of another, which then stays in use.
-    formerly = {old: new for old, new in links["replaces"].items() if old not in nodes}
-    marked = {old: new for old, new in links["replaces"].items() if old in links["deprecated"]}
-    return as_iris(formerly | marked | links["replaced_by"]), as_iris(links["consider"])
+    return as_iris(links["replaces"] | links["replaced_by"]), as_iris(links["consider"])
 
 
 def _deprecated(statements: Statements, nodes: set[str], replaced_by: Links) -> set[str]:
-    """Return the resources that are marked as deprecated, or replaced by one of `nodes`."""
+    """Return the nodes that are marked as deprecated, and whatever a node has replaced."""
     links = statements.links
     marks = {
         "deprecated": lambda value: value.lower() in ("true", "1"),
@@ -130,19 +133,21 @@ def _deprecated(statements: Statements, nodes: set[str], replaced_by: Links) -> 
     marked = instances(statements, terms.DEPRECATED)
     for role, is_mark in marks.items():
         marked.update(node for node, values in links[role].items() if any(map(is_mark, values)))
-    replaced = {old for old, new in replaced_by.items() if (nodes & {*new}) - {old}}
-    return marked | (replaced - links["deprecated"].keys())  # which may say "false"
+    replaced = {old for old, new in replaced_by.items() if follow(new, replaced_by, nodes) - {old}}
+    # A node stays if it is marked "false", or if another only claims to replace it, maybe in part.
+    staying = (links["deprecated"].keys() | (nodes - links["replaced_by"].keys())) - marked
+    return (marked & nodes) | (replaced - staying)
 
 
 def _link_cautions(
     hierarchy: Hierarchy, parents: dict[str, set[str]], cycles: list[list[str]]
 ) -> Iterator[str]:
     """Describe the links that were left out, and the lack of any."""
-    if hierarchy.outside:
+    if undeclared := sorted(hierarchy.undeclared & parents.keys()):
         yield (
-            f"{len(hierarchy.outside):,} parent(s) belong to other vocabularies and are not "
-            f"described in the file, so links to them were left out: "
-            f"{format_values(sorted(hierarchy.outside))}. Add their statements to keep them."
+            f"{len(undeclared):,} node(s) are linked to, but the file gives them no type and no "
+            f"name: {format_values(undeclared)}. They are kept, as top nodes if they have no "
+            "parent. Imports are not fetched, so add their statements to the file."
         )
     if own_parents := [node for node in parents if node in hierarchy.parents.get(node, ())]:
         yield (
@@ -163,108 +168,3 @@ def _link_cautions(
             "No node has a parent, so the taxonomy is flat. If the links are in another file, "
             "merge the two."
         )
-
-
-def _add_texts(
-    parsed: ParsedEdges, statements: Statements, nodes: list[str], source: str, language: str | None
-) -> dict[str, str]:
-    """Add the names, synonyms and descriptions of `nodes` in one language. Return the names."""
-    texts = statements.texts
-
-    def texts_of(node: str, role: str) -> Iterator[tuple[str, str]]:
-        for tag, value in texts[role].get(node, ()):
-            # A SKOS-XL label, or a note with a source, is a resource that holds the text.
-            for form_tag, text in texts["form"].get(value, ()) if tag is None else [(tag, value)]:
-                if form_tag is not None and text.strip():
-                    yield form_tag, " ".join(text.split())
-
-    tags = (tag for node in nodes for role in terms.NAME_ROLES for tag, _ in texts_of(node, role))
-    languages = Languages(tags, language, source)
-    rank = cache(languages.rank)
-    names, untranslated = {}, []
-    synonyms: list[tuple[str, str]] = []
-    descriptions: list[tuple[str, str]] = []
-    for node in nodes:
-        candidates = [
-            (rank(tag), position, text, tag)
-            for position, role in enumerate(terms.NAME_ROLES)
-            for tag, text in texts_of(node, role)
-        ]
-        *_, name, name_tag = min(candidates, default=(local_name(node), ""))
-        names[node] = name
-        if name_tag and not languages.is_chosen(name_tag):
-            untranslated.append(node)
-        wanted = {"", language_of(name_tag), language_of(languages.chosen or "en")}
-        kept = {
-            role: sorted({text for tag, text in texts_of(node, role) if language_of(tag) in wanted})
-            for role in ("synonym", "definition", "comment")
-        }
-        other_names = sorted(text for *_, text, tag in candidates if language_of(tag) in wanted)
-        synonyms += ((node, text) for text in kept["synonym"] + other_names if text != name)
-        descriptions += ((node, text) for text in kept["definition"] or kept["comment"])
-    if languages.chosen:
-        parsed.read_as += f", with names in {languages.chosen}"
-    if untranslated:
-        parsed.cautions.append(
-            f"{len(untranslated):,} node(s) have no name in the language {languages.chosen!r}, "
-            f"and are named in another: {format_values(untranslated)}. "
-            "--taxonomy-language sets the language."
-        )
-    parsed.add_names(names, names.values())
-    parsed.add_synonyms((node for node, _ in synonyms), (text for _, text in synonyms))
-    parsed.add_descriptions((node for node, _ in descriptions), (text for _, text in descriptions))
-    return names
-
-
-def _add_aliases(
-    parsed: ParsedEdges,
-    statements: Statements,
-    names: dict[str, str],
-    successors: dict[str, str],
-    reasons: dict[str, str],
-) -> None:
-    """Let labels use deprecated IRIs, and the notations and local names that only one node has.
-
-    Parameters
-    ----------
-    names : dict of str to str
-        The name of each current node.
-    successors, reasons : dict of str to str
-        What `resolve_obsolete` returned for the deprecated nodes.
-    """
-    name_owners = defaultdict(set)
-    for node, name in names.items():
-        name_owners[name].add(node)
-
-    def owners_of_short_ids(nodes: list[str]) -> dict[str, set[str]]:
-        owners = defaultdict(set)
-        for node in nodes:
-            owner = successors.get(node, node)
-            short_ids = [*statements.links["notation"].get(node, ())]
-            local = local_name(node)
-            if name_owners.get(local, {owner}) == {owner}:  # else it would hide another's name
-                short_ids.append(local)
-            if node.startswith(terms.PREFIXES["obo"]):
-                short_ids.append(local.replace("_", ":", 1))
-            for short_id in filter(None, short_ids):
-                owners[short_id].add(owner)
-        return owners
-
-    parsed.aliases |= successors
-    parsed.unusable_ids |= reasons
-    # A notation that has passed from a deprecated node to a current one means the current one.
-    owners = owners_of_short_ids([*successors, *reasons]) | owners_of_short_ids(list(names))
-    for short_id in sorted(owners.keys() - names.keys()):
-        owner, *others = sorted(owners[short_id])
-        if others:
-            parsed.unusable_ids[short_id] = f"ambiguous between {format_values([owner, *others])}"
-        elif owner in reasons:
-            parsed.unusable_ids[short_id] = reasons[owner]
-        else:
-            parsed.aliases[short_id] = owner
-
-
-def _expand_obo_id(value: str) -> str:
-    """Return the IRI of an OBO id such as `GO:0008150`, and any other value as it is."""
-    prefix, _, number = value.partition(":")
-    return f"{terms.PREFIXES['obo']}{prefix}_{number}" if number.isalnum() else value

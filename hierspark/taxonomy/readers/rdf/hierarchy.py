@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from hierspark.taxonomy.iris import local_name
 from hierspark.taxonomy.readers.obsolete import Links, follow
 from hierspark.taxonomy.readers.rdf import terms
 from hierspark.taxonomy.readers.rdf.statements import BLANK, Statements
@@ -20,13 +21,13 @@ class Hierarchy:
         The IRIs of the categories.
     parents : dict of str to list of str
         The links as stated. Either end may be something other than a category.
-    outside : set of str
-        The terms of other vocabularies at the ends of links, which the file does not describe.
+    undeclared : set of str
+        The nodes at the ends of links that have no type and no name, as in other vocabularies.
     """
 
     nodes: set[str]
     parents: Links
-    outside: set[str]
+    undeclared: set[str]
 
     @property
     def size(self) -> int:
@@ -66,7 +67,8 @@ def find_classes(statements: Statements, part_of: bool) -> Hierarchy:
     parents = dict(links["superclass"])
     if part_of:  # a restriction is a blank node, so its subclasses get the parents that it has
         for restriction, wholes in links["some_values"].items():
-            if links["on_property"].get(restriction) == terms.PART_OF:
+            properties = links["on_property"].get(restriction, ())
+            if any(local_name(iri) in terms.PART_OF for iri in properties):
                 parents[restriction] = wholes
     typed = set(chain(*(links["instance"].get(kind, ()) for kind in terms.CLASSES)))
     return _hierarchy(statements, typed, parents, set())
@@ -139,37 +141,18 @@ def break_cycles(parents: dict[str, set[str]], tops: Iterable[str]) -> Iterator[
             path[child] = chain(children.get(child, ()))
 
 
-def local_name(iri: str) -> str:
-    """Return the last part of an IRI: `pear` for `http://example.org/food#pear`."""
-    return _split(iri)[1]
-
-
-def _split(iri: str) -> tuple[str, str]:
-    """Split an IRI into its namespace and its local name."""
-    iri = iri.rstrip("/")
-    start = max(map(iri.rfind, "/#:=")) + 1
-    return iri[:start], iri[start:]
-
-
 def _hierarchy(
     statements: Statements, declared: set[str], parents: Links, groupings: set[str]
 ) -> Hierarchy:
-    """Add to the `declared` categories those ends of links that belong to the same vocabulary."""
-
-    def categories(resources: set[str]) -> set[str]:
-        excluded = (BLANK, *terms.BUILT_IN)
-        return {node for node in resources - groupings if node and not node.startswith(excluded)}
-
-    linked = categories(parents.keys() | _objects(parents))
-    named = set(chain(*(statements.texts[role] for role in terms.NAME_ROLES)))
-    described = categories(declared) | (linked & named)
-    outside = linked - described
-    if outside:
-        namespaces = {_split(node)[0] for node in described}
-        # A term with a parent is part of the hierarchy, as are all in a file of links alone.
-        outside = {node for node in outside if _split(node)[0] not in namespaces}
-        outside = outside - parents.keys() if described else set()
-    return Hierarchy(described | (linked - outside), parents, outside)
+    """Take as categories those that are `declared` and the ends of links, but no `groupings`."""
+    excluded = (BLANK, *terms.BUILT_IN)
+    candidates = (declared | parents.keys() | _objects(parents)) - groupings
+    nodes = {node for node in candidates if node and not node.startswith(excluded)}
+    undeclared = (nodes - declared).difference(
+        *(statements.texts[role] for role in terms.NAME_ROLES)
+    )
+    # A file of links alone declares nothing, and is complete as it is.
+    return Hierarchy(nodes, parents, undeclared if undeclared != nodes else set())
 
 
 def _objects(links: Links) -> set[str]:

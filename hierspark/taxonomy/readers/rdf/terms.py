@@ -1,5 +1,7 @@
 """The RDF properties and classes that the reader knows, grouped by what they mean to it."""
 
+from hierspark.taxonomy.iris import local_name
+
 PREFIXES = {
     "dc": "http://purl.org/dc/elements/1.1/",
     "dct": "http://purl.org/dc/terms/",
@@ -17,6 +19,7 @@ PREFIXES = {
     "skos": "http://www.w3.org/2004/02/skos/core#",
     "skosext": "http://purl.org/finnonto/schema/skosext#",
     "skosxl": "http://www.w3.org/2008/05/skos-xl#",
+    "xkos": "http://rdf-vocabulary.ddialliance.org/xkos#",
     "xsd": "http://www.w3.org/2001/XMLSchema#",
 }
 
@@ -24,7 +27,20 @@ PREFIXES = {
 def iris(names: str) -> list[str]:
     """Expand prefixed names that are separated by spaces, such as `skos:broader owl:Class`."""
     parts = (name.partition(":") for name in names.split())
-    return [PREFIXES[prefix] + local_name for prefix, _, local_name in parts]
+    return [PREFIXES[prefix] + name for prefix, _, name in parts]
+
+
+def obo_id(iri: str) -> str:
+    """Return the id, such as `GO:0008150`, of an IRI of the OBO Foundry, and "" for any other."""
+    return local_name(iri).replace("_", ":", 1) if iri.startswith(PREFIXES["obo"]) else ""
+
+
+def known_property(iri: str) -> str:
+    """Return the IRI under which a property is listed here, or "" if it is not."""
+    iri = iri.replace("https://", "http://", 1)
+    if iri in LINKS or iri in INVERSE_LINKS or iri in TEXTS:
+        return iri
+    return _IN_ANY_NAMESPACE.get(local_name(iri), "")
 
 
 def _by_property(roles: dict[str, str]) -> dict[str, str]:
@@ -35,7 +51,7 @@ def _by_property(roles: dict[str, str]) -> dict[str, str]:
 LINKS = _by_property(
     {
         "broader": """skos:broader isothes:broaderGeneric isothes:broaderPartitive
-            isothes:broaderInstantial gvp:broader madsrdf:hasBroaderAuthority""",
+            isothes:broaderInstantial madsrdf:hasBroaderAuthority""",
         "ancestor": "skos:broaderTransitive",
         "top_of": "skos:topConceptOf",
         "scheme": "skos:inScheme",
@@ -54,7 +70,7 @@ INVERSE_LINKS = _by_property(
     {
         "instance": "rdf:type",
         "broader": """skos:narrower isothes:narrowerGeneric isothes:narrowerPartitive
-            isothes:narrowerInstantial gvp:narrower madsrdf:hasNarrowerAuthority""",
+            isothes:narrowerInstantial madsrdf:hasNarrowerAuthority""",
         "ancestor": "skos:narrowerTransitive",
         "top_of": "skos:hasTopConcept",
         "collection": "skos:member",
@@ -70,11 +86,21 @@ TEXTS = _by_property(
         "synonym": """skos:altLabel skos:hiddenLabel skosxl:altLabel skosxl:hiddenLabel
             oboInOwl:hasExactSynonym oboInOwl:hasNarrowSynonym oboInOwl:hasBroadSynonym
             oboInOwl:hasRelatedSynonym oboInOwl:hasSynonym obo:IAO_0000118""",
-        "definition": "skos:definition skos:scopeNote obo:IAO_0000115 oboInOwl:hasDefinition",
+        "definition": """skos:definition skos:scopeNote obo:IAO_0000115 oboInOwl:hasDefinition
+            euvoc:xlDefinition euvoc:xlScopeNote xkos:inclusionNote xkos:coreContentNote
+            xkos:additionalContentNote""",
         "comment": "rdfs:comment dct:description dc:description schema:description",
-        "form": "skosxl:literalForm rdf:value",
+        "form": "skosxl:literalForm rdf:value xkos:plainText",
     }
 )
+# Some publishers define these again in a namespace of their own.
+_IN_ANY_NAMESPACE = {
+    local_name(iri): iri
+    for iri in iris(
+        """skos:broader skos:narrower skos:prefLabel skos:altLabel skos:definition owl:deprecated
+        dct:isReplacedBy"""
+    )
+}
 NAME_ROLES = ("preferred", "label", "title")  # the best first
 
 CONCEPTS = iris("skos:Concept")
@@ -87,6 +113,6 @@ DEPRECATED = iris(
     """owl:DeprecatedClass oboInOwl:ObsoleteClass skosext:DeprecatedConcept
     madsrdf:DeprecatedAuthority gvp:ObsoleteSubject"""
 )
-PART_OF = iris("obo:BFO_0000050")
+PART_OF = ("BFO_0000050", "part_of")  # local names
 # The namespaces of the languages themselves, whose terms, such as owl:Thing, are no categories.
 BUILT_IN = tuple(iris("owl: rdf: rdfs: xsd: skos: skosxl: oboInOwl:"))

@@ -42,15 +42,19 @@ def refuse_indicator_vectors(labels: pa.Array, what: str) -> None:
 
 
 def ambiguous_numbers(taxonomy: Taxonomy) -> dict[str, list[str]]:
-    """Return the ids that differ only in trailing zeros, by the number that they all become.
+    """Return the ids and aliases that differ only in trailing zeros, by the number they become.
 
     The text "10.2" is one id, but the number 10.2 may have been "10.20".
     """
-    ids = pa.array(taxonomy.ids, pa.string())
+    ids = pa.array([*taxonomy.ids, *taxonomy.aliases], pa.string())
     padded = defaultdict(list)
     for node in ids.filter(pc.match_substring_regex(ids, r"^\d+\.\d*0$")).to_pylist():
         padded[plain_decimal(node) or ""].append(node)
-    return {number: [number, *nodes] for number, nodes in padded.items() if number in taxonomy}
+    return {
+        number: [number, *nodes]
+        for number, nodes in padded.items()
+        if number in taxonomy or number in taxonomy.aliases
+    }
 
 
 def refuse_ambiguous_numbers(

@@ -113,8 +113,7 @@ def _replacements(statements: Statements, nodes: set[str]) -> tuple[Links, Links
     """Return the IRIs that replace each resource, and those that are only suggested for it."""
     links = statements.links
     # OWL that was converted from OBO may give them as ids, such as GO:0008150.
-    iri_of = {terms.obo_id(node): node for node in nodes}
-    iri_of.pop("", None)
+    iri_of = {obo_id: node for node in nodes if (obo_id := terms.obo_id(node))}
 
     def as_iris(targets: Links) -> Links:
         return {node: [iri_of.get(new, new) for new in news] for node, news in targets.items()}

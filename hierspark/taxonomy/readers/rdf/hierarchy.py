@@ -98,11 +98,11 @@ def current_parents(
     """
     parents = {}
     for node in current:
-        stated = (
-            parent if successors.get(parent, node) == node else successors[parent]
-            for parent in hierarchy.parents.get(node, ())
-        )
-        parents[node] = follow(stated, hierarchy.parents, current) - {node}
+        above = set(hierarchy.parents.get(node, ()))
+        if not above <= current:
+            above = {old if successors.get(old, node) == node else successors[old] for old in above}
+            above = follow(above, hierarchy.parents, current)
+        parents[node] = above - {node}
     return parents
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from hierspark.taxonomy.readers.rdf.terms import PREFIXES
@@ -18,6 +19,7 @@ _ASSUMED_CONTEXT = {
     "@vocab": PREFIXES["skos"],
     "type": "@type",
     "qcode": "skos:notation",
+    "name": {"@id": "schema:name", **_BY_LANGUAGE},
     "label": {"@id": "rdfs:label", **_BY_LANGUAGE},
     "subClassOf": {"@id": "rdfs:subClassOf", **_LINK},
     **dict.fromkeys(
@@ -27,15 +29,16 @@ _ASSUMED_CONTEXT = {
         ("prefLabel", "altLabel", "hiddenLabel", "definition", "scopeNote"), _BY_LANGUAGE
     ),
 }
+_BATCH_SIZE = 5_000  # records in a document, all of which pyoxigraph holds in memory
 _NEXT_VALUE = re.compile(r"\S")
 
 
-def local_json_ld(text: str) -> tuple[str, list[str]]:
-    """Return a document, or one on each line, as a single document that has all its contexts.
+def local_json_ld(text: str) -> tuple[Iterator[bytes], list[str]]:
+    """Return a document, or one on each line, as small documents that have all their contexts.
 
     Returns
     -------
-    document : str
+    documents : iterator of bytes
     remote_contexts : list of str
         The addresses of the contexts for which one was assumed.
     """
@@ -64,4 +67,19 @@ def local_json_ld(text: str) -> tuple[str, list[str]]:
         document, position = decoder.raw_decode(text, next_value.start())
         documents.append(document)
     context = _USUAL_CONTEXT if '"@context"' in text else assumed
-    return json.dumps({"@context": context, "@graph": documents}), remote_contexts
+    parts = ({"@context": context, "@graph": part} for part in _in_batches(documents))
+    return (json.dumps(part).encode() for part in parts), remote_contexts
+
+
+def _in_batches(value: Any) -> Iterator[Any]:
+    """Cut a list of records, or the `@graph` of a record, into parts that together say the same."""
+    if isinstance(value, list) and len(value) == 1:
+        yield from _in_batches(value[0])
+    elif isinstance(value, list):
+        yield from (
+            value[start : start + _BATCH_SIZE] for start in range(0, len(value), _BATCH_SIZE)
+        )
+    elif isinstance(value, dict) and value.get("@graph"):
+        yield from (value | {"@graph": part} for part in _in_batches(value["@graph"]))
+    else:
+        yield value

@@ -31,7 +31,8 @@ def add_texts(
     for position, role in enumerate(terms.NAME_ROLES):
         for node, tag, text in texts(role):
             candidate = rank(tag), position, text, tag
-            best[node] = min(best.get(node, candidate), candidate)
+            if node not in best or candidate < best[node]:
+                best[node] = candidate
     names = {node: _one_line(best[node][2]) if node in best else local_name(node) for node in nodes}
     other_language = {
         node: language_of(tag)
@@ -103,9 +104,9 @@ def add_aliases(
         owners.pop(name, None)
     owners |= owners_of_short_ids(names)
     for short_id in sorted(owners.keys() - names.keys()):
-        owner, *others = sorted(set(owners[short_id]))
+        owner, *others = distinct = set(owners[short_id])
         if others:
-            parsed.unusable_ids[short_id] = f"ambiguous between {format_values([owner, *others])}"
+            parsed.unusable_ids[short_id] = f"ambiguous between {format_values(sorted(distinct))}"
         elif owner in reasons:
             parsed.unusable_ids[short_id] = reasons[owner]
         else:

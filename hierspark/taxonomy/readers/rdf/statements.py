@@ -5,8 +5,10 @@ pyoxigraph does the parsing. It has no means to fetch an import, a context or an
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from sys import intern
 from typing import Any
 from xml.parsers import expat
 
@@ -51,17 +53,19 @@ def parse_statements(text: str, syntax: str, source: str) -> Statements:
             "Protégé or `robot convert`."
         )
     statements = Statements()
-    content: str | bytes = text
-    # TriG includes Turtle, which includes N-Triples.
-    rdf_format = RdfFormat.N_QUADS if syntax == "N-Quads" else RdfFormat.TRIG
+    documents: Iterable[bytes]
     try:
         if syntax == "RDF/XML":
-            content, rdf_format = plain_xml(text, source), RdfFormat.RDF_XML
+            documents, rdf_format = [plain_xml(text, source)], RdfFormat.RDF_XML
         elif syntax == "JSON-LD":
-            content, statements.remote_contexts = local_json_ld(text)
+            documents, statements.remote_contexts = local_json_ld(text)
             rdf_format = RdfFormat.JSON_LD
+        else:  # TriG includes Turtle, which includes N-Triples
+            documents = [text.encode()]
+            rdf_format = RdfFormat.N_QUADS if syntax == "N-Quads" else RdfFormat.TRIG
         # Lenient parsing accepts the malformed IRIs and language tags that large thesauri have.
-        _add_quads(statements, parse(content, rdf_format, base_iri=_BASE, lenient=True))
+        for document in documents:
+            _add_quads(statements, parse(document, rdf_format, base_iri=_BASE, lenient=True))
     except (SyntaxError, expat.ExpatError, json.JSONDecodeError, RecursionError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else str(error)
         raise InputError(
@@ -76,28 +80,29 @@ def _add_quads(statements: Statements, quads: Any) -> None:
     """File each of pyoxigraph's quads under the role of its property, if that has one."""
     from pyoxigraph import BlankNode, Literal, NamedNode
 
-    @cache  # which also keeps one copy of each string
     def identify(term: Any) -> str:
-        if isinstance(term, NamedNode | Literal):
-            return term.value.removeprefix(_BASE).strip()
-        return str(term) if isinstance(term, BlankNode) else BLANK  # else it is a quoted triple
+        kind = type(term)
+        if kind is NamedNode or kind is Literal:
+            return intern(term.value.removeprefix(_BASE).strip())  # one copy of each id
+        return str(term) if kind is BlankNode else BLANK  # else it is a quoted triple
 
     known_property = cache(terms.known_property)
     links, texts = statements.links, statements.texts
     for quad in quads:
-        predicate = known_property(quad.predicate.value)
+        if not (predicate := known_property(quad.predicate.value)):
+            continue
+        subject, value = identify(quad.subject), quad.object
         if role := terms.TEXTS.get(predicate):
-            value = quad.object
             entry: Text = (
-                (value.language or "", value.value)
-                if isinstance(value, Literal)
+                (intern(value.language or ""), value.value)
+                if type(value) is Literal
                 else (None, identify(value))
             )
-            texts[role].setdefault(identify(quad.subject), []).append(entry)
+            texts[role].setdefault(subject, []).append(entry)
         elif role := terms.LINKS.get(predicate):
-            links[role].setdefault(identify(quad.subject), []).append(identify(quad.object))
-        elif role := terms.INVERSE_LINKS.get(predicate):
-            links[role].setdefault(identify(quad.object), []).append(identify(quad.subject))
+            links[role].setdefault(subject, []).append(identify(value))
+        else:
+            links[terms.INVERSE_LINKS[predicate]].setdefault(identify(value), []).append(subject)
 
 
 def _resolve_prefixed_notations(links: dict[str, dict[str, list[str]]]) -> None:

@@ -174,3 +174,17 @@ def test_a_failed_download_is_refused(tmp_path):
 def test_owl_that_is_not_rdf_is_refused_with_a_remedy(text):
     with pytest.raises(InputError, match="Save it as RDF/XML or Turtle"):
         Taxonomy.read(text.encode())
+
+
+def test_a_long_graph_in_json_ld_keeps_its_context_and_its_blank_nodes():
+    graph = [{"@id": f"ex:{n}", "above": f"ex:{n // 10}"} for n in range(1, 6_000)]
+    graph[0]["skosxl:prefLabel"] = {"@id": "_:name"}
+    graph.append({"@id": "_:name", "skosxl:literalForm": "One"})
+    context = {"ex": EX, "above": {"@id": SKOS + "broader", "@type": "@id"}}
+    with pytest.warns(HiersparkWarning, match="no type and no name"):
+        taxonomy = Taxonomy.read(json.dumps({"@graph": graph, "@context": context}).encode())
+    assert (len(taxonomy), taxonomy.path("5999"), taxonomy.path("1")) == (
+        6_000,
+        "0 > 5 > 59 > 599 > 5999",
+        "0 > One",
+    )

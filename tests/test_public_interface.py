@@ -85,7 +85,7 @@ COMMON = f"{READING} output overwrite output_tables writer"
 LOSS = "interior_labels smoothing marginals estimator permutations"
 TRAINING = """text_col features_col learner base base_param regulariser max_combination costs_from
     costs_col weight_col c temperature word_ngrams char_ngrams term_weights max_features
-    max_weights max_categories fill_missing task_memory task_disk"""
+    max_weights max_categories fill_missing task_memory task_disk embed node_text"""
 EVALUATING = f"""{LOSS} prediction_col predictions confidence_col scores_col slice_col weight_col
     landing_rows node_distances dummy gate champion history run_id mlflow_experiment"""
 FLAGS = {

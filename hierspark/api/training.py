@@ -44,6 +44,8 @@ def train(
     char_ngrams: str | None = None,
     term_weights: Literal["tf-idf", "counts"] | None = None,
     max_features: int | None = None,
+    embed: PathLike | None = None,
+    node_text: Literal["auto", "none"] = "auto",
     max_weights: int | None = None,
     max_categories: int | None = None,
     fill_missing: bool = False,
@@ -54,8 +56,8 @@ def train(
 ) -> Model:
     """Train a hierarchical classifier.
 
-    Give `text_col` or `features_col`. Everything else has a default, and `c` and the calibration
-    are fitted on held-out rows.
+    Give `text_col`, `features_col` or both. Everything else has a default, and `c` and the
+    calibration are fitted on held-out rows.
 
     Parameters
     ----------
@@ -67,8 +69,7 @@ def train(
     text_col : str or list of str, optional
         The columns of raw text. Each gets its own vocabulary.
     features_col : str or list of str, optional
-        The columns of numbers, booleans, categories, Spark vectors or arrays, in place of
-        `text_col`.
+        The columns of numbers, booleans, categories, Spark vectors or arrays.
     label_col : str, default="label"
         The column of true labels: one label, or an array of labels, in each row.
     label_separator : str, optional
@@ -114,6 +115,12 @@ def train(
         TF-IDF rows of unit length (the default), or raw counts.
     max_features : int, optional
         The number of most frequent terms to keep. The default is 1,048,576.
+    embed : str or path, optional
+        A sentence encoder, by hub id or folder, whose embedding of the text joins the features.
+        It needs the extra `embed`.
+    node_text : {"auto", "none"}, default="auto"
+        Whether to learn from the nodes' names, synonyms and descriptions too, where the taxonomy
+        has them.
     max_weights : int, optional
         About how many of the largest weights to keep. The default is 25 million.
     max_categories : int, optional

@@ -137,9 +137,9 @@ class TextFeaturiser:
         Unknown terms are ignored. A row's indices are distinct but not sorted, and do not depend
         on the other rows.
         """
-        if len(columns) < self._n_fields:
+        if len(columns) < self.n_fields:
             raise InputError(
-                f"The vocabulary needs {self._n_fields} text columns, but got {len(columns)}."
+                f"The vocabulary needs {self.n_fields} text columns, but got {len(columns)}."
             )
         scratch = np.zeros(self.size, np.int32)
         blocks = [
@@ -163,7 +163,8 @@ class TextFeaturiser:
         return type(self), (self.vocabulary, self.analyzer, self.counts)
 
     @cached_property
-    def _n_fields(self) -> int:
+    def n_fields(self) -> int:
+        """The number of text columns, up to the last that has a term."""
         return pc.max(self.vocabulary["field"]).as_py() + 1 if self.size else 0
 
     @cached_property

@@ -84,6 +84,10 @@ class HierarchicalClassifier(ClassifierParams, Persistent, ml.Estimator):
         TF-IDF rows of unit length (the default), or raw counts.
     maxFeatures : int, optional
         The number of most frequent terms to keep (default: 1048576).
+    embed : str or path, optional
+        A sentence encoder, by hub id or folder, whose embedding of the text joins the features.
+    nodeText : {"auto", "none"}, default "auto"
+        Whether to learn from the nodes' names, synonyms and descriptions too.
     maxWeights : int, optional
         About how many of the largest weights to keep (default: 25000000).
     maxCategories : int, optional

@@ -129,6 +129,18 @@ class ClassifierParams(SharedParams):
         "The number of most frequent terms to keep (default: 1048576).",
         typeConverter=option_converter(TrainOptions, "max_features"),
     )
+    embed = Param(
+        Params._dummy(),
+        "embed",
+        "A sentence encoder, by hub id or folder, whose embedding of the text joins the features.",
+        typeConverter=option_converter(TrainOptions, "embed"),
+    )
+    nodeText = Param(
+        Params._dummy(),
+        "nodeText",
+        "Whether to learn from the nodes' names, synonyms and descriptions too: auto or none.",
+        typeConverter=option_converter(TrainOptions, "node_text"),
+    )
     maxWeights = Param(
         Params._dummy(),
         "maxWeights",
@@ -259,6 +271,8 @@ class ClassifierParams(SharedParams):
         charNgrams: str | int | None = None,
         termWeights: Literal["tf-idf", "counts"] | None = None,
         maxFeatures: int | None = None,
+        embed: str | os.PathLike[str] | None = None,
+        nodeText: Literal["auto", "none"] = "auto",
         maxWeights: int | None = None,
         maxCategories: int | None = None,
         fillMissing: bool = False,
@@ -295,6 +309,8 @@ class ClassifierParams(SharedParams):
             charNgrams=None,
             termWeights=None,
             maxFeatures=None,
+            embed=None,
+            nodeText="auto",
             maxWeights=None,
             maxCategories=None,
             fillMissing=False,
@@ -342,6 +358,8 @@ class ClassifierParams(SharedParams):
         charNgrams: str | int | None = None,
         termWeights: Literal["tf-idf", "counts"] | None = None,
         maxFeatures: int | None = None,
+        embed: str | os.PathLike[str] | None = None,
+        nodeText: Literal["auto", "none"] = "auto",
         maxWeights: int | None = None,
         maxCategories: int | None = None,
         fillMissing: bool = False,
@@ -500,6 +518,22 @@ class ClassifierParams(SharedParams):
     def setMaxFeatures(self: Stage, value: int | None) -> Stage:
         """Set `maxFeatures`."""
         return self._set(maxFeatures=value)
+
+    def getEmbed(self) -> str | None:
+        """Get the value of `embed`, or its default."""
+        return self.getOrDefault(self.embed)
+
+    def setEmbed(self: Stage, value: str | os.PathLike[str] | None) -> Stage:
+        """Set `embed`."""
+        return self._set(embed=value)
+
+    def getNodeText(self) -> str:
+        """Get the value of `nodeText`, or its default."""
+        return self.getOrDefault(self.nodeText)
+
+    def setNodeText(self: Stage, value: str) -> Stage:
+        """Set `nodeText`."""
+        return self._set(nodeText=value)
 
     def getMaxWeights(self) -> int | None:
         """Get the value of `maxWeights`, or its default."""

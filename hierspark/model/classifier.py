@@ -15,10 +15,10 @@ from scipy import sparse
 
 from hierspark.errors import InputError
 from hierspark.features import arrays
+from hierspark.features.blocks import Featuriser
 from hierspark.features.records import with_fields
 from hierspark.features.table import TableFeaturiser
 from hierspark.features.text import TextFeaturiser
-from hierspark.features.vectors import VectorFeaturiser
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Scorer
 from hierspark.model.correctness import CorrectnessCurve
@@ -30,8 +30,6 @@ from hierspark.model.training_record import TrainingRecord
 from hierspark.options.naming import python_names
 from hierspark.options.prediction import DecodeOptions
 from hierspark.taxonomy import Taxonomy
-
-Featuriser = TextFeaturiser | TableFeaturiser | VectorFeaturiser
 
 _TOP_DOWN_LEARNERS = ("binarized", "split")  # Wu, Zhang and Honavar decode theirs from the top
 

@@ -6,6 +6,7 @@
 | `nodes/` | the taxonomy, with the label counts of the training rows |
 | `weights/` | the scorer's table; only a scikit-learn base is pickled |
 | `vocabulary/` or `scaling/` | the featuriser's table, if it has one |
+| `scaling_1/`, `scaling_2/`, ... | the tables of a combined featuriser's parts after the text |
 | `run.json` | the list of files, the options of training and the row counts |
 
 Every key and column below is part of the stored format, so none may be renamed.
@@ -19,6 +20,7 @@ import numpy as np
 import pyarrow as pa
 
 from hierspark.errors import InputError
+from hierspark.features.blocks import CombinedFeaturiser, Featuriser, Part, PartFeaturiser
 from hierspark.features.table import TableColumn, TableFeaturiser
 from hierspark.features.text import Analyzer, TextFeaturiser
 from hierspark.features.vectors import VectorFeaturiser
@@ -32,7 +34,7 @@ from hierspark.learners.cost_svm.scorer import CostSvmScorer
 from hierspark.learners.multilabel.scorer import MultilabelScorer
 from hierspark.learners.split.scorer import SplitScorer
 from hierspark.learners.tree.scorer import TreeScorer
-from hierspark.model.classifier import Featuriser, Model
+from hierspark.model.classifier import Model
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.locations import locate_folder
 from hierspark.model.training_record import TrainingRecord
@@ -161,7 +163,18 @@ def _marginals(output: StoredOutput) -> Marginals:
 
 
 def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any]:
-    """Write a featuriser's table, and return its settings for `model.json`."""
+    """Write a featuriser's tables, and return its settings for `model.json`."""
+    if not isinstance(featuriser, CombinedFeaturiser):
+        return _write_part(featuriser, folder, _SCALING)
+    parts = [
+        _write_part(part.featuriser, folder, f"{_SCALING}_{number}") | {"inputs": part.inputs}
+        for number, part in enumerate(featuriser.parts)
+    ]
+    return {"kind": "combined", "parts": parts}
+
+
+def _write_part(featuriser: PartFeaturiser, folder: Location, scaling_name: str) -> dict[str, Any]:
+    """Write the table of a featuriser that is not combined, and return its settings."""
     if isinstance(featuriser, TextFeaturiser):
         (folder / _VOCABULARY).write_table(featuriser.vocabulary)
         analyzer = featuriser.analyzer
@@ -173,7 +186,7 @@ def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any
             "centre": featuriser.centre,
             "factor": featuriser.factor,
         }
-        (folder / _SCALING).write_table(pa.table(scaling))
+        (folder / scaling_name).write_table(pa.table(scaling))
         columns = [
             {
                 "name": column.name,
@@ -187,7 +200,7 @@ def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any
         return {"kind": "table", "columns": columns}
     if featuriser.centre is not None:
         table = pa.table({"centre": featuriser.centre, "spread": featuriser.spread})
-        (folder / _SCALING).write_table(table)
+        (folder / scaling_name).write_table(table)
     return {
         "kind": "vector",
         "size": featuriser.size,
@@ -197,7 +210,23 @@ def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any
 
 
 def _read_featuriser(settings: dict[str, Any], output: StoredOutput) -> Featuriser:
-    """Rebuild a featuriser from its settings in `model.json` and its table."""
+    """Rebuild a featuriser from its settings in `model.json` and its tables."""
+    if settings["kind"] != "combined":
+        return _read_part(settings, output, _SCALING)
+    parts = (
+        Part(_read_part(part, output, f"{_SCALING}_{number}"), tuple(part["inputs"]))
+        for number, part in enumerate(settings["parts"])
+    )
+    return CombinedFeaturiser(tuple(parts))
+
+
+def _read_part(settings: dict[str, Any], output: StoredOutput, scaling_name: str) -> Any:
+    """Rebuild a featuriser that is not combined."""
+
+    def read_scaling(*names: str) -> list[np.ndarray]:
+        table = output.read_table(scaling_name)
+        return [np.array(table[name]) for name in names]
+
     if settings["kind"] == "text":
         ngrams = settings["analyzer"]
         analyzer = Analyzer(ngrams["word_ngrams"], ngrams["char_ngrams"])
@@ -209,11 +238,6 @@ def _read_featuriser(settings: dict[str, Any], output: StoredOutput) -> Featuris
             )
             for column in settings["columns"]
         )
-        return TableFeaturiser(columns, *_read_scaling(output, "fill", "centre", "factor"))
-    scaling = _read_scaling(output, "centre", "spread") if settings["standardised"] else []
+        return TableFeaturiser(columns, *read_scaling("fill", "centre", "factor"))
+    scaling = read_scaling("centre", "spread") if settings["standardised"] else []
     return VectorFeaturiser(settings["size"], settings["scale"], *scaling)
-
-
-def _read_scaling(output: StoredOutput, *names: str) -> list[np.ndarray]:
-    table = output.read_table(_SCALING)
-    return [np.array(table[name]) for name in names]

@@ -185,14 +185,9 @@ class FeatureOptions(RowOptions):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        """The columns of `text_col` or of `features_col`, whichever was given."""
-        return self.text_col or self.features_col
+        """The columns of `text_col`, and then those of `features_col`."""
+        return self.text_col + self.features_col
 
     @property
     def textual_cols(self) -> tuple[str, ...]:
         return *super().textual_cols, *self.text_col
-
-    def check(self) -> None:
-        super().check()
-        if self.text_col and self.features_col:
-            raise InputError("Give --text-col or --features-col, not both.")

@@ -58,6 +58,12 @@ class TrainOptions(FeatureOptions):
     max_features: int | None = option(
         None, "Keep the most frequent terms (default: 1048576).", "N", minimum=1
     )
+    embed: str | None = option(
+        None, "Also embed the text, with this sentence encoder: a hub id or a folder.", "MODEL"
+    )
+    node_text: Literal["auto", "none"] = option(
+        "auto", "Whether to learn from the nodes' names, synonyms and descriptions too."
+    )
     max_weights: int | None = option(
         None, "Keep about this many of the largest weights (default: 25000000).", "N", minimum=1
     )
@@ -129,7 +135,7 @@ class TrainOptions(FeatureOptions):
     def check(self) -> None:
         super().check()
         if not (self.text_col or self.features_col):
-            raise InputError("Name the features: give --text-col or --features-col.")
+            raise InputError("Name the features: give --text-col or --features-col, or both.")
         if self.label_col in self.features_col:
             raise InputError(f"{self.label_col!r} is the label. Drop it from --features-col.")
         word_sizes = self.ngrams("word_ngrams", default=(1, 1))
@@ -164,9 +170,9 @@ class TrainOptions(FeatureOptions):
         else:
             yield "c", "a scikit-learn --base takes --base-param"
 
-        if self.text_col:
+        if not self.features_col:
             for name in ("max_categories", "fill_missing"):
                 yield name, "there is no --features-col"
-        else:
-            for name in ("word_ngrams", "char_ngrams", "max_features", "term_weights"):
+        if not self.text_col:
+            for name in ("word_ngrams", "char_ngrams", "max_features", "term_weights", "embed"):
                 yield name, "there is no --text-col"

@@ -16,7 +16,7 @@ from hierspark.pipeline.output import Output
 from hierspark.pipeline.plan import Plan, plan_steps
 from hierspark.pipeline.resume import StepRunner
 from hierspark.report.progress import log
-from hierspark.spark.features.fitting import feature_columns
+from hierspark.spark.features.fitting import input_columns
 from hierspark.spark.io.stored_tables import read_stored_table
 from hierspark.spark.runtime import columns
 from hierspark.spark.runtime.cluster import Cluster
@@ -78,7 +78,7 @@ def _check_plan(
     if train.costs_from:
         train.require_usable_costs("The run's cost matrix", plan.costs.cost_kind, plan.costs.layout)
     for rows in (training, test):
-        feature_columns(rows, train.feature_names, is_text=bool(train.text_col))
+        input_columns(rows, train.text_col, train.features_col)
     # The test rows have their own column names, and there are no scores or marginals yet.
     on_test_rows = replace(
         plan.evaluate,

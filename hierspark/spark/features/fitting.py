@@ -1,20 +1,22 @@
 """Checking a DataFrame's input columns, and fitting the featuriser that suits them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 
+import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from hierspark.errors import InputError
+from hierspark.features.blocks import CombinedFeaturiser, Featuriser, Part, PartFeaturiser
 from hierspark.features.frequent_terms import most_frequent, split_by_bucket, terms_per_bucket
+from hierspark.features.table import TableFeaturiser
 from hierspark.features.text import Analyzer, TextFeaturiser, count_terms
 from hierspark.features.vectors import VectorFeaturiser, median_size
-from hierspark.model.classifier import Featuriser
 from hierspark.options.training import TrainOptions
 from hierspark.spark.features import text_size
 from hierspark.spark.features.table import first_vectors, fit_table, holds_vectors
@@ -44,6 +46,13 @@ class FittedFeatures:
 
     featuriser: Featuriser
     entries_per_row: float
+
+
+def input_columns(
+    df: DataFrame, text_cols: tuple[str, ...], features_cols: tuple[str, ...]
+) -> list[Column]:
+    """Select a model's input columns in its order: the texts, and then the others."""
+    return feature_columns(df, text_cols, True) + feature_columns(df, features_cols, False)
 
 
 def feature_columns(df: DataFrame, names: tuple[str, ...], is_text: bool) -> list[Column]:
@@ -84,35 +93,89 @@ def _text(field: T.StructField) -> Column:
 
 
 def fit_features(
-    cluster: Cluster, features: DataFrame, n_rows: int, options: TrainOptions
+    cluster: Cluster,
+    features: DataFrame,
+    n_rows: int,
+    options: TrainOptions,
+    extra_texts: Sequence[str] = (),
 ) -> FittedFeatures:
-    """Fit a text, vector or table featuriser.
+    """Fit a text, vector or table featuriser, or one that combines several.
 
     Parameters
     ----------
     cluster : Cluster
         Runs the Spark jobs.
     features : DataFrame
-        The `feature_columns` of the training rows, and no other column.
+        The `input_columns` of the training rows, under distinct names that need no quoting.
     n_rows : int
-        The number of those rows.
+        The number of those rows. It may be 0 if there are `extra_texts` and only text columns.
     options : TrainOptions
-        Says whether the columns are text, and how to featurise them.
+        Says which of the columns are text, and how to featurise them.
+    extra_texts : sequence of str
+        Texts whose terms are counted as if each were a row that has it in every text column.
     """
-    if options.text_col:
+    n_text = len(options.text_col)
+    if options.features_col and not n_rows:
+        raise InputError("--features-col needs labelled rows, and there are none. Drop it.")
+    if options.fill_missing and not any(map(holds_vectors, features.schema)):
+        raise InputError(
+            "--fill-missing is for vectors and arrays; other columns are always filled. Drop it."
+        )
+    fitted: dict[tuple[int, ...], tuple[PartFeaturiser, float]] = {}
+    if groups := _group_columns(features.schema, options):
+        with cluster.stage("Measuring the features"):
+            fitted = {group: _fit_columns(features, group, n_rows, options) for group in groups}
+    if options.max_categories and not any(_has_categories(part) for part, _ in fitted.values()):
+        raise InputError(
+            "--max-categories cannot be honoured: no column holds categories. Drop it."
+        )
+    if n_text:
         with cluster.stage("Counting terms"):
-            return _fit_text(cluster, features, n_rows, options)
+            texts = features.select(features.columns[:n_text])
+            text = _fit_text(cluster, texts, n_rows, options, extra_texts)
+        fitted = {tuple(range(n_text)): text} | fitted
+    parts = [Part(featuriser, inputs) for inputs, (featuriser, _) in fitted.items()]
+    entries_per_row = sum(entries for _, entries in fitted.values())
+    if len(parts) == 1:
+        return FittedFeatures(parts[0].featuriser, entries_per_row)
+    return FittedFeatures(CombinedFeaturiser(tuple(parts)), entries_per_row)
+
+
+def _group_columns(schema: T.StructType, options: TrainOptions) -> list[tuple[int, ...]]:
+    """Group the positions of the columns of `features_col` by the part that will read them.
+
+    Without text they are one part. Beside text, each column of vectors is a part of its own.
+    """
+    positions = tuple(range(len(options.text_col), len(options.feature_names)))
+    if not options.text_col:
+        return [positions]
+    scalars = tuple(position for position in positions if not holds_vectors(schema[position]))
+    vectors = [(position,) for position in positions if position not in scalars]
+    return [scalars, *vectors] if scalars else [*vectors]
+
+
+def _fit_columns(
+    features: DataFrame, positions: Sequence[int], n_rows: int, options: TrainOptions
+) -> tuple[PartFeaturiser, float]:
+    """Fit the featuriser of the columns at `positions`, and count its entries in a mean row."""
+    features = features.select([features.columns[position] for position in positions])
     # Naive Bayes needs the values as they are, and a scikit-learn base may have its own scaling.
     scale = options.has_built_in_base and options.base != "naive-bayes"
-    with cluster.stage("Measuring the features"):
-        first, *others = features.schema
-        allow_missing = options.fill_missing or ATTRIBUTES in first.metadata  # as ARFF files do
-        if holds_vectors(first) and not (others or allow_missing or options.max_categories):
-            return _fit_vectors(features, n_rows, scale)
-        return FittedFeatures(*fit_table(features, n_rows, options, scale))
+    first, *others = features.schema
+    allow_missing = options.fill_missing or ATTRIBUTES in first.metadata  # as ARFF files do
+    if holds_vectors(first) and not (others or allow_missing):
+        return _fit_vectors(features, n_rows, scale)
+    names = [options.feature_names[position] for position in positions]
+    return fit_table(features, names, n_rows, options, scale)
 
 
-def _fit_vectors(features: DataFrame, n_rows: int, scale: bool) -> FittedFeatures:
+def _has_categories(featuriser: PartFeaturiser) -> bool:
+    return isinstance(featuriser, TableFeaturiser) and any(
+        column.kind == "category" for column in featuriser.columns
+    )
+
+
+def _fit_vectors(features: DataFrame, n_rows: int, scale: bool) -> tuple[VectorFeaturiser, float]:
     """Find the size of a column of vectors and, from a sample of them, their scaling."""
     (name,) = features.columns
     first = first_vectors(features, name)
@@ -124,13 +187,17 @@ def _fit_vectors(features: DataFrame, n_rows: int, scale: bool) -> FittedFeature
     sampled = arrow.collect(features.where(is_sampled).limit(2 * _MAX_SAMPLE_ROWS))
     sample = sampled.column(0).combine_chunks() if len(sampled) else first
     featuriser = VectorFeaturiser.fit(unscaled.transform([sample])) if scale else unscaled
-    return FittedFeatures(featuriser, featuriser.transform([sample]).nnz / len(sample))
+    return featuriser, featuriser.transform([sample]).nnz / len(sample)
 
 
 def _fit_text(
-    cluster: Cluster, texts: DataFrame, n_rows: int, options: TrainOptions
-) -> FittedFeatures:
-    """Build a vocabulary of the most frequent terms.
+    cluster: Cluster,
+    texts: DataFrame,
+    n_rows: int,
+    options: TrainOptions,
+    extra_texts: Sequence[str],
+) -> tuple[TextFeaturiser, float]:
+    """Build a vocabulary of the most frequent terms, and count its entries in a mean row.
 
     Each partition counts its terms and splits them into buckets by hash. After a shuffle, each
     bucket is summed and cut to its most frequent terms, so the driver receives few others.
@@ -139,6 +206,12 @@ def _fit_text(
         options.ngrams("word_ngrams", (1, 2)), options.ngrams("char_ngrams", (3, 5))
     )
     max_terms = options.max_features or _DEFAULT_MAX_TERMS
+    if extra_texts:
+        extra = arrow.to_frame(
+            cluster.spark, pa.table({"text": pa.array(extra_texts, pa.string())})
+        )
+        extra = extra.select([F.col("text").alias(name) for name in texts.columns])
+        texts, n_rows = texts.union(extra) if n_rows else extra, n_rows + len(extra_texts)
     n_bytes = text_size.text_bytes(texts)
     if text_size.batches_ignore_size(cluster):
         text_size.shrink_batches(cluster, n_bytes / n_rows)
@@ -162,4 +235,4 @@ def _fit_text(
     terms = most_frequent(candidates, max_terms)
     raw_counts = options.term_weights == "counts"
     featuriser = TextFeaturiser.from_counts(terms, n_rows, analyzer, raw_counts)
-    return FittedFeatures(featuriser, pc.sum(terms["rows"]).as_py() / n_rows)
+    return featuriser, pc.sum(terms["rows"]).as_py() / n_rows

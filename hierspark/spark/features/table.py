@@ -63,18 +63,20 @@ def require_same_attributes(schema: T.StructType, featuriser: TableFeaturiser) -
 
 
 def fit_table(
-    features: DataFrame, n_rows: int, options: TrainOptions, scale: bool
+    features: DataFrame, names: Sequence[str], n_rows: int, options: TrainOptions, scale: bool
 ) -> tuple[TableFeaturiser, float]:
     """Fit a table featuriser.
 
     Parameters
     ----------
     features : DataFrame
-        The columns of `options.features_col`, in that order, under names that need no quoting.
+        Columns of `options.features_col`, under names that need no quoting.
+    names : sequence of str
+        Their own names.
     n_rows : int
         The number of rows.
     options : TrainOptions
-        Gives the columns' own names, `max_categories` and `fill_missing`.
+        Gives `max_categories` and `fill_missing`.
     scale : bool
         Whether to scale the features as the linear learners expect.
 
@@ -84,15 +86,7 @@ def fit_table(
     entries_per_row : float
         The mean number of non-zero features that it gives a row.
     """
-    if options.fill_missing and not any(map(holds_vectors, features.schema)):
-        raise InputError(
-            "--fill-missing is for vectors and arrays; other columns are always filled. Drop it."
-        )
-    columns = _infer_columns(features, n_rows, options)
-    if options.max_categories and not any(column.kind == "category" for column in columns):
-        raise InputError(
-            "--max-categories cannot be honoured: no column holds categories. Drop it."
-        )
+    columns = _infer_columns(features, names, n_rows, options)
     sums = _sum_features(features, columns)
     featuriser = TableFeaturiser.from_sums(columns, sums, n_rows, scale)
     n_missing, n_nonzero = sums.T[:2]
@@ -100,12 +94,14 @@ def fit_table(
     return featuriser, float(density.sum())
 
 
-def _infer_columns(features: DataFrame, n_rows: int, options: TrainOptions) -> list[TableColumn]:
+def _infer_columns(
+    features: DataFrame, names: Sequence[str], n_rows: int, options: TrainOptions
+) -> list[TableColumn]:
     """Decide whether each column is a vector, a category or a number."""
     profiles = _profile_strings(features)
     max_categories = options.max_categories or _DEFAULT_MAX_CATEGORIES
     columns = []
-    for field, name in zip(features.schema, options.features_col, strict=True):
+    for field, name in zip(features.schema, names, strict=True):
         profile = profiles.get(field.name)
         if holds_vectors(field):
             size = median_size(first_vectors(features, field.name))

@@ -17,14 +17,14 @@ from pyspark.sql import types as T
 from scipy import sparse
 
 from hierspark.errors import InputError
+from hierspark.features.blocks import Featuriser
 from hierspark.labels.counts import LabelCodes, LabelCounts
 from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.loss.exact_costs import path_entries
-from hierspark.model.classifier import Featuriser
 from hierspark.options.training import TrainOptions
-from hierspark.spark.features.fitting import feature_columns, fit_features
+from hierspark.spark.features.fitting import fit_features, input_columns
 from hierspark.spark.labels.counting import holds_sets, label_of, usable_rows
 from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.arrow import Columns
@@ -175,7 +175,7 @@ def prepare_rows(
     """
     marginals = label_counts.marginals
     df = usable_rows(df, label_of(df, options), label_counts)
-    inputs = feature_columns(df, options.feature_names, is_text=bool(options.text_col))
+    inputs = input_columns(df, options.text_col, options.features_col)
     features = [column.alias(f"feature_{i}") for i, column in enumerate(inputs)]
     selected = [label_of(df, options).alias("label"), *features]
     if options.weight_col:

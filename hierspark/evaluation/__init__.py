@@ -17,7 +17,7 @@ An evaluation goes through these modules in order:
 | sum the scores, and then their variances | `assess`, which runs `baselines`, `sums`, `variances` |
 | build the tables | `estimates`, `explanations`, `reliability`, `gates`, held in `results` |
 
-`intervals` and `bounds` hold the statistical formulas. `average_precision` and `landing_strip` need
-single rows, so they are called separately. There are two entry points: `hierspark.metrics` for
-arrays, and `hierspark.spark.evaluation` for DataFrames.
+`intervals` and `bounds` hold the statistical formulas. `average_precision`, `probabilities` and
+`landing_strip` need single rows, so they are called separately. There are two entry points:
+`hierspark.metrics` for arrays, and `hierspark.spark.evaluation` for DataFrames.
 """

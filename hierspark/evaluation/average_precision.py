@@ -53,7 +53,7 @@ def average_precision(
     """
 
     def read(table: pa.Table) -> ScoredEntries:
-        return _read_entries(table, codes, name, remedy)
+        return read_entries(table, codes, name, remedy)
 
     max_size = np.iinfo(np.int64).max if exact else _MAX_QUANTILES
     thresholds = reduce(lambda table: Thresholds.of(*read(table).positives(), max_size)).scores
@@ -141,7 +141,7 @@ class ScoreHistogram:
         return float(divide(positive[positive > 0] @ precision[positive > 0], positive.sum()))
 
 
-def _read_entries(table: pa.Table, codes: LabelCodes, name: str, remedy: str) -> ScoredEntries:
+def read_entries(table: pa.Table, codes: LabelCodes, name: str, remedy: str) -> ScoredEntries:
     """Check the scores of the rows with a valid label, and drop the root's column."""
     labels, n_nodes = codes.read(table["label"]), len(codes.taxonomy)
     is_valid = ~labels.invalid[labels.code]

@@ -135,3 +135,35 @@ def landing_terms(taxonomy, labels, predictions, strip):
         start += a + 2
         if start >= m - strip:
             return terms
+
+
+def calibration_error(confidences, outcomes, weights):
+    """Over ten bins: the bin's weight times the gap between its mean confidence and outcome."""
+    error = 0
+    for k in range(10):
+        rows = [i for i, p in enumerate(confidences) if min(int(10 * p + 1e-5), 9) == k]
+        if weight := sum(weights[i] for i in rows):
+            confidence = sum(weights[i] * confidences[i] for i in rows) / weight
+            outcome = sum(weights[i] * outcomes[i] for i in rows) / weight
+            error += weight / sum(weights) * abs(confidence - outcome)
+    return error
+
+
+def level_metrics(taxonomy, scores, sets, weights, level, single_path):
+    """The log loss and calibration error of a table with a score for every node."""
+    nodes = [v for v in range(len(taxonomy)) if taxonomy.depth[v] == level]
+    losses, confidences, outcomes = [], [], []
+    for row, labels in zip(scores, sets, strict=True):
+        p, true = {v: row[v] for v in nodes}, closed(taxonomy, *labels)
+        if single_path:
+            for v in np.flatnonzero(taxonomy.depth < level):
+                p[v] = max(row[v] - sum(row[child] for child in taxonomy.children(v)), 0)
+            p = {v: value / sum(p.values()) for v, value in p.items()}
+            true = {max(true & set(p), key=lambda v: taxonomy.depth[v])}
+            likelihoods = [p[v] for v in true]
+        else:
+            likelihoods = [p[v] if v in true else 1 - p[v] for v in nodes]
+        losses.append(sum(-np.log(max(value, 1e-7)) for value in likelihoods))
+        confidences.append(max(p.values()))
+        outcomes.append(np.mean([v in true for v in p if p[v] == confidences[-1]]))
+    return np.average(losses, weights=weights), calibration_error(confidences, outcomes, weights)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 
 from hierspark.errors import HiersparkWarning
+from hierspark.evaluation.probabilities import by_level
 from hierspark.labels.counts import LabelCounts
 from hierspark.labels.marginals import require_single_path
 from hierspark.learners.base.sklearn_classifiers import make_estimator
@@ -93,6 +94,11 @@ def train(
         "nodes_without_rows": int((marginals.count == 0).sum()),
         **fitted.summary,
     }
+    if trial:
+        truth, weights = trial.held_out.truth(marginals.taxonomy), trial.held_out.weights
+        summary["held_out_by_level"] = by_level(
+            trial.scores, truth, trial.scorer.marginals, weights
+        )
     if not_converged := summary.get("not_converged"):
         warnings.warn(
             f"{not_converged:,} classifier(s) did not converge. A smaller --c makes that easier.",

@@ -6,6 +6,7 @@ import pytest
 from support.corpora import shop_rows
 
 from hierspark import Taxonomy
+from hierspark.report.training import summarise_training
 
 WORDS = {"text_col": "text", "word_ngrams": 1, "char_ngrams": "none"}
 FIXED = {"c": 1, "temperature": 0.25}
@@ -62,6 +63,11 @@ def test_built_in_bases_are_tuned_on_held_out_rows(trained, flags):
     summary, rows, _ = trained(**WORDS, **flags)
     assert summary["c"] == min(summary["trials"], key=lambda trial: trial["brier_score"])["c"]
     assert 80 < summary["held_out_rows"] < 160
+    top, *_, bottom = summary["held_out_by_level"]
+    assert (top["level"], top["rows"], bottom["level"]) == (1, summary["held_out_rows"], 3)
+    assert 0 < top["log_loss"] <= bottom["log_loss"] < 1
+    assert 0 < bottom["calibration_error"] < 0.2
+    assert f"{bottom['calibration_error']:.3f}" in summarise_training(summary).splitlines()[-1]
     assert accuracy(rows) > 0.8
 
 

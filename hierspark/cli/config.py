@@ -19,6 +19,10 @@ from hierspark.errors import InputError
 from hierspark.options.base import specs
 from hierspark.options.jobs import JOBS, STEPS, EvaluateJob, RunJob, SessionOptions
 
+_TEXT_OPTIONS = {
+    name for job in JOBS.values() for name, spec in specs(job).items() if spec.kind is str
+}
+
 
 def configure(name: str, flags: dict[str, Any]) -> SessionOptions:
     """Build the options of the job `name`, from `flags` and the file in `flags["config"]`."""
@@ -64,6 +68,18 @@ class _TextLoader(yaml.SafeLoader):
         ]
         for first_character, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """Keep words such as `no` and `NULL` as text, where the option takes them as such."""
+        for key, value in node.value:
+            name = _option_name(str(key.value))
+            for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                is_null_word = item.tag.endswith(":null") and item.value not in ("", "~")
+                if (item.tag.endswith(":bool") and name in _TEXT_OPTIONS) or (
+                    is_null_word and name == "taxonomy_null"
+                ):
+                    item.tag = self.DEFAULT_SCALAR_TAG
+        return super().construct_mapping(node, deep)
 
 
 def _read_config(path: str) -> dict[str, Any]:

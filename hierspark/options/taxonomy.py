@@ -9,7 +9,7 @@ from hierspark.options.base import Options, option
 
 Format = Literal[
     "edges", "parent-child", "child-parent", "children", "paths", "levels", "codes",
-    "json", "yaml", "obo", "skos", "owl", "arff",
+    "outline", "json", "yaml", "obo", "skos", "owl", "arff",
 ]  # fmt: skip
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 

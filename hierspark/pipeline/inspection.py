@@ -32,7 +32,9 @@ def inspect_taxonomy(job: TaxonomyJob) -> Outcome:
     _check_export(job, files)
     with _session_if_needed(job, files) as spark:
         reading = read(job.taxonomy, job) if job.taxonomy else None
-        old_taxonomy = read(job.diff, replace(job, names=None)).taxonomy if job.diff else None
+        old_taxonomy = None
+        if job.diff:  # it may have another format, to which some flags do not apply
+            old_taxonomy = read(job.diff, replace(job, names=None), is_strict=False).taxonomy
         taxonomy = reading.taxonomy if reading else None
         marginals = None
         if spark and job.input:

@@ -169,8 +169,8 @@ class Taxonomy:
             A second table, with the columns `node,name`, that names the nodes.
         format : str, optional
             The format, if detection fails: `"edges"`, `"parent-child"`, `"child-parent"`,
-            `"children"`, `"paths"`, `"levels"`, `"codes"`, `"json"`, `"yaml"`, `"obo"` or `"arff"`.
-            In RDF that has both concepts and classes, `"skos"` or `"owl"` chooses between them.
+            `"children"`, `"paths"`, `"levels"`, `"codes"`, `"outline"`, `"json"`, `"yaml"`, `"obo"`
+            or `"arff"`. In RDF that has both concepts and classes, `"skos"` or `"owl"` chooses.
         id_col : str or int, optional
             The column of ids or codes.
         parent_col : str or int, optional

@@ -33,6 +33,7 @@ _ENCLOSED = re.compile(r"<([^<>]+)>|\[([^\[\]]+)\]|\{([^{}]+)\}")
 _MAX_NAMES_SEARCHED = 200_000
 _MAX_SEPARATORS_IN_NAME = 8
 _STANDARD_SEPARATOR = re.compile(re.escape(PATH_SEPARATOR))
+_ESCAPED_MARK = re.compile(r"\\([/|])")  # within a name, as in `Media/Films\/Series`
 _ANY_SEPARATOR = re.compile(rf" ?(?:{'|'.join(map(re.escape, SEPARATORS))}) ?")
 
 
@@ -207,6 +208,7 @@ class _Lookup:
             reached.append(set())
             for first in range(max(last - _MAX_SEPARATORS_IN_NAME, 0), last + 1):
                 text = label[spans[first][1] : end].replace(ESCAPED_SEPARATOR, PATH_SEPARATOR)
+                text = _ESCAPED_MARK.sub(r"\1", text)
                 for node in reached[first]:
                     is_outer_separator = not text and (end == 0 or end == len(label))  # as in /a/b/
                     reached[-1].update(

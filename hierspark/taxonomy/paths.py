@@ -1,7 +1,8 @@
 """Paths of names, such as `Music > Jazz`: splitting them, and building the tree that they imply.
 
 A separator is *spaced* if it counts only with white space around it. The path `Size > >10 cm` then
-has two names, the second of which is `>10 cm`.
+has two names, the second of which is `>10 cm`. A backslash keeps any other separator in a
+name, as in `Media/Films\\/Series`.
 """
 
 import re
@@ -24,7 +25,8 @@ def separator_in(paths: Sequence[str]) -> str | None:
     Not all paths need one, since the path of a top node is a single name.
     """
     for separator in SEPARATORS:
-        if 3 * sum(separator in path for path in paths) >= len(paths) > 0:
+        unescaped = (path.replace("\\/", "") for path in paths) if separator == "\\" else paths
+        if 3 * sum(separator in path for path in unescaped) >= len(paths) > 0:
             return separator
     return None
 
@@ -33,6 +35,9 @@ def _split_path(path: str, separator: str, is_spaced: bool = False) -> list[str]
     """Split a path into its names, dropping empty ones."""
     if is_spaced:
         names = re.split(rf"\s{re.escape(separator)}(?:\s|$)", path)
+    elif separator != "\\" and f"\\{separator}" in path:
+        parts = re.split(rf"(?<!\\){re.escape(separator)}", path)
+        names = [name.replace(f"\\{separator}", separator) for name in parts]
     else:
         names = path.split(separator)
     return [
@@ -75,14 +80,15 @@ class PathTree:
         require_within(node, MAX_NODES, "nodes")
         return node
 
-    def add(self, names: Sequence[str], node_id: str | None = None) -> None:
-        """Add the nodes along a path, and give the last of them `node_id`, if there is one."""
+    def add(self, names: Sequence[str], node_id: str | None = None) -> int:
+        """Add the nodes along a path. Give the last of them any `node_id`, and return it."""
         require_within(len(names), MAX_DEPTH, "levels")
         node = -1
         for name in names:
             node = self.child(node, name)
         if node_id and names:
             self.identify(node, node_id)
+        return node
 
     def identify(self, node: int, node_id: str) -> None:
         """Give a node an id. If it has another id already, the new one becomes an alias."""

@@ -95,3 +95,23 @@ def test_the_example_configs_are_valid(file):
     job = configure(file.stem.partition(".")[0], {"config": str(file)})
     assert job.input
     assert job.name != "run" or len(plan_steps(job, "out")) == 5
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("taxonomy-null: NULL", "NULL"),
+        ("taxonomy-null: null", "null"),
+        ("taxonomy-null: false", "false"),
+        ("taxonomy-null:", None),
+        ("taxonomy-null: ~", None),
+        ("taxonomy-language: no", "no"),
+        ("taxonomy-level-cols: [On, Off]", ("On", "Off")),
+        ("taxonomy-sheet: null", None),
+        ("part-of: yes", True),
+    ],
+)
+def test_yamls_own_words_are_text_for_the_options_that_take_them(configured, line, expected):
+    name = line.partition(":")[0].replace("-", "_")
+    for text in (line, f"taxonomy:\n  {line}"):
+        assert getattr(configured("taxonomy", text, taxonomy="t"), name) == expected

@@ -1,33 +1,38 @@
 """The readers of taxonomy files. Each turns one format into `ParsedEdges`.
 
-`reading.read` fetches a source (`files`, `table_formats`), lets `detection` choose a reader, and
-checks the edges that the reader returns.
+`reading.read` fetches a source (`files`, `table_formats`) and opens it (`containers`). `detection`
+then chooses a reader by the evidence that each format needs, and `reading` checks its edges.
 
-| format                            | looks like                           | module             |
-|-----------------------------------|--------------------------------------|--------------------|
-| edges, parent-child, child-parent | a table of `id,parent`               | `tables.edges`     |
-| edges                             | `parent: A child: B` on each line    | `lines`            |
-| children                          | a parent and its children on a line  | `lines`            |
-| paths                             | `A > B > C` on each line             | `lines`            |
-| paths                             | a table with a column of paths       | `tables.levels`    |
-| levels                            | a table with a column for each level | `tables.levels`    |
-| levels                            | codes indented by columns            | `tables.staggered` |
-| codes                             | `11, 111, 112`, nested by prefix     | `tables.codes`     |
-| (detected only)                   | an indented outline                  | `lines`            |
-| json, yaml                        | nested names, or records             | `nested`           |
-| obo                               | an OBO ontology                      | `obo`              |
-| skos, owl                         | concepts or classes in RDF           | `rdf`              |
-| arff                              | the hierarchy of a Clus ARFF file    | `arff`             |
+| format                     | evidence                                        | module           |
+|----------------------------|-------------------------------------------------|------------------|
+| edges                      | the lines of NCBI's `nodes.dmp`                 | ncbi             |
+| skos, owl                  | the start of a syntax of RDF                    | rdf              |
+| obo                        | `format-version:` or `[Term]`                   | obo              |
+| arff                       | `@relation` or `@attribute`                     | arff             |
+| json, yaml                 | the suffix, a first bracket, or keys throughout | documents        |
+| edges                      | JSON with edges of `sub`, `pred` and `obj`      | documents        |
+| edges                      | JSON with `nodes`, and `edges` or `links`       | documents        |
+| json, yaml                 | records, links, or names that hold collections  | documents        |
+| edges                      | `parent: A child: B` on each line               | lines            |
+| paths                      | lines of names that start alike: `A > B > C`    | lines            |
+| outline                    | indented names, with siblings aligned           | lines            |
+| edges                      | a header of parents, or columns that overlap    | tables.edges     |
+| parent-child, child-parent | the user's word                                 | tables.edges     |
+| children                   | rows whose first cells recur in the others      | tables.edges     |
+| levels                     | headers of levels, or rows that extend others   | tables.levels    |
+| levels                     | codes indented by columns                       | tables.staggered |
+| paths                      | a header of paths, or a column of them          | tables.levels    |
+| codes                      | codes of which half nest: `11, 111, 112`        | tables.codes     |
 
-The other modules parse syntax for these: `delimited` splits text into fields, `documents` parses
-JSON and YAML, and `records` finds the records in them.
+`text` has the signs of prose, markup, code and logs, `delimited` splits text into fields, and
+`names_file` reads `--names`.
 
 To add a format:
 
-1. Write a function that returns `ParsedEdges`, or None if the input has another format. `obo` is a
-   short example. If the format is a layout of a table, put the function in `tables` and let it take
-   a `Grid`; it then works for CSV, Excel, Parquet and DataFrames alike.
-2. Call it from `detection._try_text_readers`, or for a table list it in `tables.layout`.
+1. Write a function that finds its evidence, and one that reads it. `ncbi` is a short example. If
+   the format is a layout of a table, put them in `tables` and let them take a `Grid`; they then
+   work for CSV, Excel, Parquet and DataFrames alike.
+2. List them in `detection.FORMATS`, with the options that the reader uses.
 3. To let users ask for it by name, add the name to `Format` in `hierspark.options.taxonomy`.
 4. Add a row above and in `docs/guides/taxonomies.md`, and a sample in `tests/taxonomy/readers`.
 """

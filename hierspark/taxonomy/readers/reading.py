@@ -21,13 +21,14 @@ from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.graph import Taxonomy
 from hierspark.taxonomy.limits import MAX_DEPTH, MAX_EDGES, MAX_NODES, require_within
 from hierspark.taxonomy.node_texts import NodeTexts
-from hierspark.taxonomy.readers.detection import PARQUET, read_content, read_parquet
+from hierspark.taxonomy.readers import ncbi
+from hierspark.taxonomy.readers.containers import PARQUET, open_content, read_parquet
+from hierspark.taxonomy.readers.detection import read_content
 from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.files import local_path, read_file, unpacked
+from hierspark.taxonomy.readers.names_file import add_names_from, has_languages, open_names
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.table_formats import read_local_table
-from hierspark.taxonomy.readers.tables import headers
-from hierspark.taxonomy.readers.tables.grid import Grid, grids_under
 from hierspark.taxonomy.spelling import spell
 
 _MAX_ERRORS_SHOWN = 30
@@ -61,7 +62,7 @@ class Reading:
         return self.taxonomy
 
 
-def read(source: Any, options: TaxonomyOptions) -> Reading:
+def read(source: Any, options: TaxonomyOptions, is_strict: bool = True) -> Reading:
     """Read a taxonomy in any format.
 
     Parameters
@@ -70,14 +71,26 @@ def read(source: Any, options: TaxonomyOptions) -> Reading:
         A path, `table:NAME`, the bytes of a file, or a Spark, pandas or Arrow table.
     options : TaxonomyOptions
         The user's overrides of format detection.
+    is_strict : bool
+        Whether to refuse an option that the source's format has no use for.
     """
     name = _source_name(source)
+    names = None
+    names_options = TaxonomyOptions(encoding=options.encoding)
+    if options.names is not None:
+        content = _fetch(options.names, names_options)
+        names = open_names(open_content(content, options.names, names_options))
+        if has_languages(names):  # then the language chooses among its columns
+            names_options = TaxonomyOptions(taxonomy_language=options.taxonomy_language)
+            options = replace(options, taxonomy_language=None)
     try:
-        parsed = read_content(_fetch(source, options), name, options)
+        parsed = read_content(
+            open_content(_fetch(source, options), name, options), options, is_strict
+        )
     except UnicodeEncodeError as error:
         raise InputError(f"{name} escapes half of a Unicode character. Export it again.") from error
-    if options.names is not None:
-        parsed.add_names(*_read_names(options.names, options))
+    if names is not None:
+        add_names_from(names, parsed, names_options)
     return checked(parsed, name)
 
 
@@ -124,6 +137,8 @@ def fetch_table(source: str, options: TaxonomyOptions | None = None) -> str | pa
     content = _fetch(source, TaxonomyOptions())
     if isinstance(content, bytes) and content.startswith(PARQUET):
         return read_parquet(content, source)
+    if isinstance(content, ncbi.Dump):
+        raise InputError(f"{source} is a folder. Pass one file.")
     if not isinstance(content, bytes):
         return content
     data = unpacked(content, source)
@@ -149,8 +164,8 @@ def _source_name(source: Any) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "The taxonomy"
 
 
-def _fetch(source: Any, options: TaxonomyOptions) -> bytes | pa.Table:
-    """Load a source as the bytes of a file, or as an Arrow table."""
+def _fetch(source: Any, options: TaxonomyOptions) -> bytes | pa.Table | ncbi.Dump:
+    """Load a source as the bytes of a file, an Arrow table, or the files of NCBI's folder."""
     if isinstance(source, bytes | pa.Table):
         return source
     if type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
@@ -184,8 +199,11 @@ def _from_pandas(df: Any) -> pa.Table:
     return pa.table([to_arrow(values) for _, values in df.items()], list(map(str, df.columns)))
 
 
-def _read_folder(source: str) -> bytes | pa.Table:
-    """Read a folder that Spark wrote: several Parquet parts, or one part in any format."""
+def _read_folder(source: str) -> bytes | pa.Table | ncbi.Dump:
+    """Read NCBI's dump, or what Spark wrote: several Parquet parts, or one part in any format."""
+    if (local_path(source) / ncbi.NODES).is_file():
+        paths = (local_path(source) / name for name in ncbi.FILES)
+        return ncbi.Dump(source, {path.name: read_file(path) for path in paths if path.is_file()})
     files = sorted(f for f in local_path(source).iterdir() if not f.name.startswith(("_", ".")))
     parts = (
         [read_file(file) for file in files if file.is_file()] if len(files) <= _MAX_PARTS else []
@@ -199,23 +217,3 @@ def _read_folder(source: str) -> bytes | pa.Table:
     raise InputError(
         f"{source} is a folder, and not of one Parquet table. Pass the taxonomy's file."
     )
-
-
-def _read_names(source: str, options: TaxonomyOptions) -> tuple[pa.Array, pa.Array]:
-    """Read the ids and the names of a `node,name` table."""
-    content = fetch_table(source, options)
-
-    def is_header(cells: Any) -> bool:
-        return bool(headers.ids(cells) and set(headers.names(cells)) - {headers.ids(cells)[0]})
-
-    if isinstance(content, pa.Table):
-        grid = Grid.from_arrow(source, content) if is_header(content.column_names) else None
-    else:
-        grid = next(grids_under(content, source, is_header), None)
-    if grid is None:
-        raise InputError(f"{source} has no header that names its columns. Add the line: node,name")
-    if overflows := grid.overflows():
-        raise InputError(f"{source}, {overflows[0]}")
-    id_column = headers.ids(grid.header)[0]
-    name_column = next(column for column in headers.names(grid.header) if column != id_column)
-    return grid.column(id_column), grid.column(name_column)

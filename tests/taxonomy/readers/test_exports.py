@@ -149,7 +149,7 @@ def test_a_doubtful_export_gives_a_warning(text, warning):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"graphs": [{"id": "g", "nodes": [{"id": "a"}], "edges": [{"sub": "a"}]}]}', "apart"),
+        ('{"graphs": [{"id": "g", "nodes": [{"id": "a"}], "edges": [{"sub": "a"}]}]}', "ends"),
         ('{"Men": [{"name": "Hats"}], "Women": [{"name": "Hats"}]}', "records with the keys"),
         ('{"id": "a", "parts": [{"id": "b"}], "kinds": [{"id": "c"}]}', "several lists"),
         (json.dumps({"places": LINKED, "topics": LINKED}), "Keep one"),

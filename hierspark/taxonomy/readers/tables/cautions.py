@@ -56,6 +56,15 @@ def edge_cautions(
             f"{format_values(decorations)} became node(s). "
             "If that is a rule or a footer, delete its line."
         )
+    is_own = pc.and_not(
+        pc.equal(nodes, parents), pc.is_in(nodes, pa.array(decorations, pa.string()))
+    )
+    if pc.any(is_own).as_py() and pc.is_in(parents, nodes, skip_nulls=True).false_count:
+        own = pc.unique(nodes.filter(is_own))  # while other top nodes are marked otherwise
+        yield (
+            f"{len(own):,} node(s) are their own parent, which was read as having none: "
+            f"{format_values(own[:9].to_pylist())}. Correct the parent, or leave it empty."
+        )
     yield from _level_disagreements(grid, nodes, parents)
 
 

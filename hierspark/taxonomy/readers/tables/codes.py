@@ -8,76 +8,103 @@ ends.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables import headers
 from hierspark.taxonomy.readers.tables.grid import Grid
-from hierspark.taxonomy.readers.tables.naming import add_column_names, find_name_column
+from hierspark.taxonomy.readers.tables.naming import add_names, name_columns
+from hierspark.taxonomy.readers.text import other_kind
 
 _RANGE = re.compile(r"(\w+)\s?[-–]\s?(\w+)")
+_CODE = re.compile(r"(?=.*\d)(?!.*\w{40})\S+( \S+){0,3}")
 _PUNCTUATION = re.compile(r"[-._/: ]")
 _CPV_CODE = re.compile(r"\d{8}-\d")  # the EU's procurement codes, which end in a check digit
 _SOC_CODE = re.compile(r"\d\d-\d{4}")  # the US occupation codes
 _MAX_CODE_LENGTH = 4_000
 _MAX_RANGES = 5_000
+_SINGLE_QUOTED = r"^'(.*)'$"
+
+Nesting = tuple[int, dict[str, str | None], str]  # the column, each code's parent, and the rule
 
 
-def read_codes(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
-    """Read the first column of codes that nest, or return None if there is none.
+def find_named_codes(grid: Grid, options: TaxonomyOptions) -> Nesting | None:
+    """Return what `find_codes` does, if a header such as `code` names a column of codes."""
+    return find_codes(grid, options) if headers.codes(grid.header) else None
+
+
+def find_codes(grid: Grid, options: TaxonomyOptions) -> Nesting | None:
+    """Return the first column of codes of which at least half nest, and how they do.
 
     A code's parent is the longest other code that starts it, or the narrowest range around it.
+    Without a header that names them, codes may hardly repeat.
     """
     given_column = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
+    named = [*headers.codes(grid.header), *headers.ids(grid.header)]
+    named = named if given_column is None else [given_column]
     is_requested = options.taxonomy_format == "codes"
-    candidates = [*headers.codes(grid.header), *headers.ids(grid.header)] or [0, 1][: grid.width]
-    for column in candidates if given_column is None else [given_column]:
-        cells = grid.column(column).to_pylist() if grid.width else []
-        codes = list(dict.fromkeys(filter(None, cells)))
+    for column in dict.fromkeys(named or [0, 1][: grid.width]):
+        cells = _unquoted(grid.column(column)).drop_null()
+        codes = pc.unique(cells).to_pylist()
         if not codes or max(map(len, codes)) > _MAX_CODE_LENGTH:
             continue
-        if is_requested or _look_like_codes(codes):
+        is_column = named or (len(codes) > 0.75 * len(cells) and not other_kind(codes))
+        if is_requested or (is_column and _look_like_codes(codes)):
             parents, rule = _find_parents(codes)
-            n_nested = sum(parent is not None for parent in parents)
-            if is_requested or n_nested >= max(len(codes) / 2, 1):
-                break
-    else:
-        return None
-    parsed = ParsedEdges.from_pairs(
-        zip(codes, parents, strict=True), f"codes in {grid.title(column)}, nested {rule}"
-    )
-    parsed.errors += grid.overflows()
-    if (
-        not is_requested
-        and column not in headers.codes(grid.header)
-        and all(map(str.isdigit, codes))
-    ):
+            if is_requested or 2 * sum(map(bool, parents)) >= len(codes):
+                return column, dict(zip(codes, parents, strict=True)), rule
+    return None
+
+
+def read_codes(grid: Grid, options: TaxonomyOptions, nesting: Nesting) -> ParsedEdges:
+    """Read the codes that `find_codes` found, with their names."""
+    column, parents, rule = nesting
+    title = grid.title(column)
+    parsed = ParsedEdges.from_pairs(parents.items(), f"codes in {title}, nested {rule}")
+    is_guess = not options.taxonomy_format and column not in headers.codes(grid.header)
+    if is_guess and all(map(str.isdigit, parents)):
         parsed.cautions.append(
-            f"No column names the parents, so the numbers in {grid.title(column)} were nested "
-            f"{rule}. If that is right, set --taxonomy-format codes; "
-            "if not, set --taxonomy-parent-col."
+            f"No column names the parents, so the numbers in {title} were nested {rule}. "
+            "If that is right, set --taxonomy-format codes; if not, set --taxonomy-parent-col."
         )
-    name_column = find_name_column(grid, options, column)
-    if name_column is None and (grid.width == 2 or not grid.header):
-        name_column = _column_with_most_letters(grid, column)
-    return add_column_names(parsed, grid, cells, name_column)
+    if len(parents) > 1 and not any(parents.values()):
+        parsed.cautions.append(
+            f"No code in {title} nests under another, so the taxonomy is flat. If the codes are in "
+            "another column, set --taxonomy-id-col."
+        )
+    codes = _unquoted(grid.column(column))
+    if codes is not grid.column(column):  # then the names have quotes too
+        cells = pc.replace_substring_regex(grid.cells.values, _SINGLE_QUOTED, r"\1")
+        grid = replace(grid, cells=pa.ListArray.from_arrays(grid.cells.offsets, cells))
+    names = name_columns(grid, options, column)
+    if not names and (grid.width == 2 or not grid.header or grid.is_header_guessed):
+        names = _column_with_most_letters(grid, column)
+    if not names and grid.width > 1:
+        parsed.read_as += "; --taxonomy-name-col would name them"
+    return add_names(parsed, grid, codes, names)
 
 
-def _column_with_most_letters(grid: Grid, code_column: int) -> int | None:
-    """Return the column most likely to hold names, or None if the rows have different widths."""
+def _unquoted(cells: pa.Array) -> pa.Array:
+    """Remove single quotes if every cell has them, as in exports that protect leading zeros."""
+    if not pc.all(pc.match_substring_regex(cells, _SINGLE_QUOTED)).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, _SINGLE_QUOTED, r"\1")
+
+
+def _column_with_most_letters(grid: Grid, code_column: int) -> list[int]:
+    """Return the column most likely to hold names, or none if the rows have different widths."""
     if grid.width > 2 and len(pc.unique(grid.cells.value_lengths())) > 1:
-        return None
+        return []
 
     def count_letters(column: int) -> int:
         return sum(map(str.isalpha, "".join(grid.column(column).drop_null()[:1000].to_pylist())))
 
-    return max(
-        (column for column in range(min(grid.width, 50)) if column != code_column),
-        key=count_letters,
-        default=None,
-    )
+    others = (column for column in range(min(grid.width, 50)) if column != code_column)
+    return sorted(others, key=count_letters, reverse=True)[:1]
 
 
 def _look_like_codes(codes: list[str]) -> bool:
@@ -85,12 +112,14 @@ def _look_like_codes(codes: list[str]) -> bool:
 
     Nesting serial numbers would put 12 under 1.
     """
-    if sum(any(map(str.isdigit, code)) for code in codes) < len(codes) / 2:
+    if sum(bool(_CODE.fullmatch(code)) for code in codes) < len(codes) / 2:
         return False
     number = "[0-9]{1,18}" if _are_padded_numbers(codes) else "[1-9][0-9]{0,17}|0"
-    if not all(re.fullmatch(number, code) for code in codes):
+    prefix = re.escape(codes[-1].rstrip("0123456789")) if codes[-1][0].isalpha() else ""  # item12
+    matches = (re.fullmatch(f"{prefix}({number})", code) for code in codes)
+    numbers = [int(match[1]) for match in matches if match]
+    if len(numbers) < 0.95 * len(codes):
         return True
-    numbers = list(map(int, codes))
     return len(numbers) < 0.7 * (max(numbers) - min(numbers) + 1)
 
 
@@ -149,6 +178,15 @@ def _padding_length(code: str, unit: int) -> int:
     return (len(code) - max(len(code.rstrip("0")), 1)) // unit * unit
 
 
+def _has_a_level_for_each_digit(codes: list[str]) -> bool:
+    """Return whether padded codes of an even width run 0310, 0311, 0320, not 0301, 0302, 0303."""
+    stems = {code[: len(code) - _padding_length(code, 2)] for code in codes}
+    lower = [stem for stem in stems if len(stem) > 2]
+    tens = {stem[-2] for stem in lower}
+    n_under_a_ten = sum(f"{stem[:-1]}0" in stems for stem in lower)
+    return "0" not in tens and len(tens) > 1 and n_under_a_ten >= 0.95 * len(lower)
+
+
 def _range_ends(code: str) -> tuple[str, str] | None:
     """Return the two ends of a range, or None if the code is not a range."""
     ends = _RANGE.fullmatch(code)
@@ -186,7 +224,7 @@ def _nesting_rule(
         )
     widths = {len(code) for code in codes}
     if len(widths) == 1 and all(code.isdigit() for code in codes):
-        zeros = "0" if widths.pop() % 2 else "00"
+        zeros = "0" if widths.pop() % 2 or _has_a_level_for_each_digit(codes) else "00"
         return (
             lambda code: code[: len(code) - _padding_length(code, len(zeros))],
             by_character,

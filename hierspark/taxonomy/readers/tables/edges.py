@@ -5,6 +5,7 @@ Where the headers do not settle which they are, the *parent overlap* does: the f
 column's values that also occur in the other, as parents do among ids.
 """
 
+import re
 from itertools import permutations
 
 import numpy as np
@@ -17,67 +18,156 @@ from hierspark.taxonomy.readers.delimited import header_key
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables import cautions, headers
 from hierspark.taxonomy.readers.tables.grid import Grid
-from hierspark.taxonomy.readers.tables.naming import add_column_names, find_name_column
+from hierspark.taxonomy.readers.tables.naming import add_names, name_columns
+from hierspark.taxonomy.readers.text import SAMPLE_SIZE, other_kind
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 _MAX_COLUMNS_TRIED = 12
+_IRI = re.compile(r"<?\w+://\S+")
+_MEASUREMENT = re.compile(r"(?i)true|false|yes|no|-?\d+\.\d{4,}(e[-+]?\d+)?|\W+")
+
+Pair = tuple[int, int]  # the columns of ids, and of parents or children
 
 
-def read_edges(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
-    """Read a table whose headers, or the user's options, identify a column of parents or children.
+def find_ordered_pair(grid: Grid, options: TaxonomyOptions) -> Pair | None:
+    """Return the first two columns as (child, parent), if the user has said which is which."""
+    orders = {"parent-child": (1, 0), "child-parent": (0, 1)}
+    return orders.get(options.taxonomy_format or "") if grid.width > 1 else None
 
-    Among several candidate columns, the first pair with a parent overlap of at least half is used.
-    Returns None for another layout.
+
+def find_parent_column(grid: Grid, options: TaxonomyOptions) -> Pair | None:
+    """Return the columns of ids and of parents, if the headers or the options name the parents.
+
+    Among several candidates, it is the first pair with a parent overlap of at least half.
     """
     header = grid.header
-    child = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
     parent = grid.position(options.taxonomy_parent_col, "--taxonomy-parent-col")
-    if options.taxonomy_format in ("parent-child", "child-parent") and grid.width > 1:
-        child, parent = (1, 0) if options.taxonomy_format == "parent-child" else (0, 1)
-    ids = headers.ids(header) if child is None else [child]
     parents = headers.parents(header) if parent is None else [parent]
-    if child is None and ids and header_key(header[ids[0]]) in ("child", "childid"):
-        ids = ids[:1]  # a column called "child" wins, even if another fits the parents better
-    if not parents and ids and (child_lists := headers.children(header)):
-        return _read_child_lists(grid, ids[0], child_lists[0], options)
     if not parents:
         return None
-    is_certain = parent is not None or header_key(header[parents[0]]) in headers.PARENTS
+    named = _id_columns(grid, options)
     others = [column for column in range(grid.width) if column not in parents][:_MAX_COLUMNS_TRIED]
-    ids = ids or [column for column in others if _may_hold_ids(grid, column)] or others
+    ids = named or [column for column in others if _may_hold_ids(grid, column)] or others
     for pair in ((id_column, parent_column) for parent_column in parents for id_column in ids):
         if _parent_overlap(grid, *pair) >= 0.5:
-            return _read_edge_columns(grid, *pair, options)
-    if child is None and len(ids) > 1 and not headers.ids(header):
+            return pair
+    if len(ids) > 1 and not named:
         ids = headers.names(header)
-    if not ids:
-        return None
-    pair = ids[0], parents[0]
-    if is_certain:
-        return _read_edge_columns(grid, *pair, options, _parents_are_names(grid, *pair, options))
-    if header_key(header[parents[0]]) == headers.SUPERCATEGORY and not headers.levels(header):
-        parsed = _read_edge_columns(grid, *pair, options, are_names=True)
-        return parsed.add_nodes(parsed.parents.drop_null())
-    return None
+    is_certain = parent is not None or header_key(header[parents[0]]) in headers.PARENTS
+    is_certain |= _is_supercategory(grid, parents[0]) and not headers.levels(header)
+    return (ids[0], parents[0]) if ids and is_certain else None
 
 
-def read_inferred_edges(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | None:
-    """Read a table with no informative header, inferring from the values which column is which.
+def read_edges(grid: Grid, options: TaxonomyOptions, pair: Pair) -> ParsedEdges:
+    """Read the edges in two columns. Parents that are never ids may be given by a row's name."""
+    child, parent = pair
+    nodes = grid.column(child)
+    parents = grid.column(parent, options.taxonomy_null)
+    names = name_columns(grid, options, child, parent)
+    is_edge_list = headers.are_child_and_parent(grid.header, child, parent)
+    are_groups = _is_supercategory(grid, parent) and not options.taxonomy_parent_col
+    are_groups = are_groups and _parent_overlap(grid, child, parent) < 0.5
+    if names and (
+        are_groups
+        or (
+            not (is_edge_list or _parent_overlap(grid, child, parent))
+            and _parent_overlap(grid, names[0], parent) >= 0.5
+        )
+    ):
+        parents = _ids_of_names(parents, grid.column(names[0]), nodes, grid.source)
+    members, rows = _split_lists(parents, nodes)
+    children = nodes.take(rows)
+    parsed = ParsedEdges(
+        children.drop_null(),
+        members.filter(children.is_valid()),
+        f"an edge table, with ids in {grid.title(child)} and parents in {grid.title(parent)}",
+    )
+    parsed.errors += [
+        f"{grid.place(row)}: the child is empty. Give every node an id."
+        for row in np.flatnonzero(nodes.is_null().to_numpy(zero_copy_only=False)).tolist()
+    ]
+    is_edge_list |= not grid.header and grid.width == 2
+    if are_groups:
+        parsed.add_nodes(parsed.parents.drop_null())
+    else:
+        parsed.cautions += cautions.edge_cautions(grid, nodes, parents, not is_edge_list)
+    return add_names(parsed, grid, nodes, names)
 
-    Adds a warning about the guess. Raises `InputError` if several guesses fit, and returns None if
-    none does.
+
+def find_child_column(grid: Grid, options: TaxonomyOptions) -> Pair | None:
+    """Return the columns of ids and of lists of children, if the headers name both."""
+    ids, children = _id_columns(grid, options), headers.children(grid.header)
+    return (ids[0], children[0]) if ids and children else None
+
+
+def read_child_column(grid: Grid, options: TaxonomyOptions, pair: Pair) -> ParsedEdges:
+    """Read a table in which each row has an id and a list of children."""
+    node, children = pair
+    nodes = grid.column(node)
+    members, rows = _split_lists(grid.column(children), nodes)
+    is_edge = members.is_valid()
+    parsed = ParsedEdges(
+        members.filter(is_edge),
+        nodes.take(rows).filter(is_edge),
+        f"linked records, with ids in {grid.title(node)} and children in {grid.title(children)}",
+    ).add_nodes(nodes.drop_null())
+    if nodes.null_count:
+        parsed.errors.append(f"{nodes.null_count:,} record(s) have no id.")
+    return add_names(parsed, grid, nodes, name_columns(grid, options, *pair))
+
+
+def are_child_rows(grid: Grid, options: TaxonomyOptions) -> bool:
+    """Return whether each row is a parent and then its children.
+
+    Every parent must have one row, and some must be children too. Few nodes may have two parents.
     """
-    columns = range(min(grid.width, _MAX_COLUMNS_TRIED))
+    if options.taxonomy_format or grid.header or grid.width < 3 or options.taxonomy_columns:
+        return options.taxonomy_format == "children" and not grid.column(0).null_count
+    if grid.column(0).null_count or _has_repeats(grid.column(0)):
+        return False
+    rows = grid.cells.to_pylist()
+    child_lists = [list(filter(None, row[1:])) for row in rows]
+    members = [child for children in child_lists for child in children]
+    n_distinct = len(set(members))
+    # Rows of one width may be a table of id, parent and name, where parents repeat.
+    widths = set(map(len, child_lists)) - {0}
+    return (
+        max(widths, default=0) > 1
+        and n_distinct >= len(members) * (0.5 if len(widths) > 1 else 1)
+        and 3 * len({row[0] for row in rows}.intersection(members)) >= len(rows)
+        and all(row[1 : len(rest) + 1] == rest for row, rest in zip(rows, child_lists, strict=True))
+        and not other_kind([name for name in members if "://" not in name])
+    )
+
+
+def read_child_rows(grid: Grid, options: TaxonomyOptions, _: object) -> ParsedEdges:
+    """Read rows that each hold a parent and then its children."""
+    rows = grid.cells.to_pylist()
+    edges = [(child, row[0]) for row in rows for child in row[1:] if child]
+    parsed = ParsedEdges.from_pairs(edges, "a parent and then its children on each line")
+    return parsed.add_nodes(grid.column(0))
+
+
+def infer_pair(grid: Grid, options: TaxonomyOptions) -> Pair | None:
+    """Infer the columns of ids and of parents from their values, where no header names them.
+
+    Of just two columns, one must have many values of the other, or sort them into groups. Of more,
+    one must be unique and have a parent overlap of at least half with another. Raises `InputError`
+    if several pairs fit.
+    """
+    columns = range(min(grid.width, _MAX_COLUMNS_TRIED) if len(grid) > 1 else 0)
     usable = [column for column in columns if _may_hold_ids(grid, column)]
+    given = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
     if grid.width == 2 and len(usable) == 2:
         first, second = grid.column(0), grid.column(1)
-        if not (_parent_overlap(grid, 0, 1) or _are_grouped(first, second)):
+        if not (_are_linked(first, second) or are_grouped(first, second)):
             return None
-        pairs = [(1, 0) if has_parents_first(first, second, grid.source) else (0, 1)]
+        child = int(has_parents_first(first, second, grid.source)) if given is None else given
+        pairs = [(child, 1 - child)]
     else:
         unique = [
             column
-            for column in usable
+            for column in (usable if given is None else [given])
             if not (grid.column(column).null_count or _has_repeats(grid.column(column)))
         ]
         pairs = [
@@ -85,23 +175,45 @@ def read_inferred_edges(grid: Grid, options: TaxonomyOptions) -> ParsedEdges | N
             for pair in permutations(usable, 2)
             if pair[0] in unique and _parent_overlap(grid, *pair) >= 0.5
         ]
+        pairs = [pair for pair in pairs if are_names(grid.column(pair[0]))]
     if len(pairs) > 1:
         titles = " or ".join(dict.fromkeys(grid.title(parent) for _, parent in pairs))
         raise InputError(
             f"In {grid.source}, the parents may be in {titles}, with more than one reading. "
             "Set --taxonomy-id-col and --taxonomy-parent-col."
         )
-    if not pairs:
-        return None
-    parsed = _read_edge_columns(
-        grid, *pairs[0], options, _parents_are_names(grid, *pairs[0], options)
-    )
+    return pairs[0] if pairs else None
+
+
+def read_inferred_edges(grid: Grid, options: TaxonomyOptions, pair: Pair) -> ParsedEdges:
+    """Read the columns that `infer_pair` found, with a warning about the guess."""
+    parsed = read_edges(grid, options, pair)
     parsed.cautions.append(
-        f"No header names the parents, so {grid.title(pairs[0][1])} was taken for them. If that is "
+        f"No header names the parents, so {grid.title(pair[1])} was taken for them. If that is "
         "wrong, set --taxonomy-id-col and --taxonomy-parent-col, by name or number, or "
         "--taxonomy-format."
     )
     return parsed
+
+
+def _are_linked(first: pa.Array, second: pa.Array) -> bool:
+    """Return whether two columns share values as edges do, with few parents for each child."""
+    is_edge = pc.not_equal(first, second)
+    one, other = (pc.unique(column.filter(is_edge)) for column in (first, second))
+    n_shared = len(one.filter(pc.is_in(one, other)))
+    n_edges, (fewer, more) = len(first.filter(is_edge)), sorted([len(one), len(other)])
+    is_joined = (3 * n_shared >= fewer and 4 * more >= n_edges) or more >= 0.9 * n_edges
+    return n_shared > 0 and is_joined and are_names(one, other)
+
+
+def are_grouped(first: pa.Array, second: pa.Array) -> bool:
+    """Return whether one column is unique, and the other repeats often enough to be its groups.
+
+    Titles repeat too, but seldom.
+    """
+    fewer, more = sorted(pc.count_distinct(column).as_py() for column in (first, second))
+    is_full = not first.null_count + second.null_count
+    return is_full and more == len(first) and fewer <= 0.75 * more and are_names(first, second)
 
 
 def has_parents_first(first: pa.Array, second: pa.Array, source: str) -> bool:
@@ -127,58 +239,28 @@ def has_parents_first(first: pa.Array, second: pa.Array, source: str) -> bool:
     )
 
 
-def _read_edge_columns(
-    grid: Grid, child: int, parent: int, options: TaxonomyOptions, are_names: bool = False
-) -> ParsedEdges:
-    """Read the edges in two columns. With `are_names`, a parent may be given by a row's name."""
-    nodes = grid.column(child)
-    parents = grid.column(parent, options.taxonomy_null)
-    name_column = find_name_column(grid, options, child, parent)
-    if are_names and name_column is not None:
-        parents = _ids_of_names(parents, grid.column(name_column), nodes, grid.source)
-    members, rows = _split_lists(parents, nodes)
-    children = nodes.take(rows)
-    parsed = ParsedEdges(
-        children.drop_null(),
-        members.filter(children.is_valid()),
-        f"an edge table, with ids in {grid.title(child)} and parents in {grid.title(parent)}",
-    )
-    parsed.errors += grid.overflows()
-    parsed.errors += [
-        f"{grid.place(row)}: the child is empty. Give every node an id."
-        for row in np.flatnonzero(nodes.is_null().to_numpy(zero_copy_only=False)).tolist()
-    ]
-    is_edge_list = headers.are_child_and_parent(grid.header, child, parent) or (
-        not grid.header and grid.width == 2
-    )
-    parsed.cautions += cautions.edge_cautions(grid, nodes, parents, has_root_row=not is_edge_list)
-    return add_column_names(parsed, grid, nodes, name_column)
+def _id_columns(grid: Grid, options: TaxonomyOptions) -> list[int]:
+    """Return the columns that the options or the headers give as ids, the most likely first."""
+    given = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
+    ids = headers.ids(grid.header) if given is None else [given]
+    # A column called "child" wins, even if another fits the parents better.
+    is_child = len(ids) > 1 and header_key(grid.header[ids[0]]) in ("child", "childid")
+    return ids[:1] if is_child else ids
 
 
-def _parents_are_names(grid: Grid, child: int, parent: int, options: TaxonomyOptions) -> bool:
-    """Return whether the parents occur among the names, and never among the ids."""
-    is_plain = headers.are_child_and_parent(grid.header, child, parent)
-    if is_plain or _parent_overlap(grid, child, parent):
-        return False
-    name_column = find_name_column(grid, options, child, parent)
-    return name_column is not None and _parent_overlap(grid, name_column, parent) >= 0.5
+def _is_supercategory(grid: Grid, column: int) -> bool:
+    return bool(grid.header) and header_key(grid.header[column]) == headers.SUPERCATEGORY
 
 
-def _read_child_lists(
-    grid: Grid, node: int, children: int, options: TaxonomyOptions
-) -> ParsedEdges:
-    """Read a table in which each row has an id and a list of children."""
-    nodes = grid.column(node)
-    members, rows = _split_lists(grid.column(children), nodes)
-    is_edge = members.is_valid()
-    parsed = ParsedEdges(
-        members.filter(is_edge),
-        nodes.take(rows).filter(is_edge),
-        f"linked records, with ids in {grid.title(node)} and children in {grid.title(children)}",
-    ).add_nodes(nodes.drop_null())
-    if nodes.null_count:
-        parsed.errors.append(f"{nodes.null_count:,} record(s) have no id.")
-    return add_column_names(parsed, grid, nodes, find_name_column(grid, options, node, children))
+def are_names(*columns: pa.Array) -> bool:
+    """Return whether columns hold ids or names, rather than sentences, code, flags or fractions."""
+    for column in columns:
+        values = pc.unique(column.drop_null()[:SAMPLE_SIZE]).to_pylist()
+        if other_kind([value for value in values if not _IRI.fullmatch(value)]):
+            return False
+        if values and all(map(_MEASUREMENT.fullmatch, values)):
+            return False
+    return True
 
 
 def _split_lists(lists: pa.Array, ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -221,16 +303,6 @@ def _parent_overlap(grid: Grid, child: int, parent: int) -> float:
     distinct = pc.unique(parents.filter(pc.not_equal(parents, nodes)))
     members = pc.unique(pc.split_pattern(distinct, MEMBER_SEPARATOR).flatten())
     return float(len(pc.unique(nodes.filter(pc.is_in(nodes, members)))) / max(len(members), 1))
-
-
-def _are_grouped(first: pa.Array, second: pa.Array) -> bool:
-    """Return whether one column is unique, and the other repeats often enough to be its groups.
-
-    Titles repeat too, but seldom.
-    """
-    fewer, more = sorted(pc.count_distinct(column).as_py() for column in (first, second))
-    is_full = not first.null_count + second.null_count
-    return bool(is_full and more == len(first) and fewer <= 0.75 * more)
 
 
 def _has_repeats(column: pa.Array) -> bool:

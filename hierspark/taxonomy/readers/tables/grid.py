@@ -44,12 +44,15 @@ class Grid:
         The cells of each row. A value that was a list is joined by `MEMBER_SEPARATOR`.
     lines : ndarray of shape (n_rows,)
         The line number of each row in the source, for messages.
+    is_header_guessed : bool
+        Whether the first row became the header only because it differs from the others.
     """
 
     source: str
     header: tuple[str, ...]
     cells: pa.ListArray
     lines: np.ndarray
+    is_header_guessed: bool = False
     _columns: dict[int, pa.Array] = field(default_factory=dict, init=False)
 
     @staticmethod
@@ -97,7 +100,7 @@ class Grid:
 
     def column(self, position: int, null: str | None = None) -> pa.Array:
         """Return a column, with nulls for cells that are missing, empty or equal to `null`."""
-        if position not in self._columns:  # cached, since several readers may be tried
+        if position not in self._columns:  # cached, since the evidence is in the same columns
             offsets = self.cells.offsets.to_numpy()
             text = self.cells.values.take(
                 pa.array(offsets[:-1] + position, mask=np.diff(offsets) <= position)

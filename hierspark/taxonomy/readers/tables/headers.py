@@ -13,6 +13,7 @@ from hierspark.taxonomy.readers.delimited import header_key
 IDS = ("child", "childid", "node", "nodeid", "id", "code")
 PARENTS = ("parent", "parentid", "parentcode")
 NAMES = ("name", "title", "description")
+_LABELS = ("preflabel", "preferredlabel", "preferredterm", "label", "term")
 SUPERCATEGORY = "supercategory"  # a parent's name, as in COCO
 
 _PARENT_WORDS = {
@@ -29,7 +30,19 @@ _PARENT_WORDS = {
 # Headers such as `is_parent`, which mention parents but do not hold them.
 _ABOUT_PARENTS = re.compile(r"^(is|has|n|num) parent|parents? count")
 _ID_WORDS = {"id", "code", "key", "child", "node", "uid", "gid", "uri"}
-_NAME_WORDS = {"name", "title", "label", "description", "desc", "term"}
+_NAME_WORDS = {"name", "title", "label", "term", "preflabel"}
+_DESCRIPTION_WORDS = {"description", "desc"}  # which are names, if the table has no others
+# Words for what a node is, whose column has the names if no header says "name".
+_SUBJECT_WORDS = {"category", "class", "topic", "subject", "heading", "concept", "caption", "text"}
+_DEFINITION = re.compile(
+    r"\b(definitions?|descriptions|def|gloss|notes?|comments?|explanation|includes|inclusions?)\b"
+)
+_SYNONYMS = re.compile(
+    r"\b(synonyms?|alias(es)?|keywords|aka|also known as"
+    r"|(alt|alternat(e|ive)|hidden|other) ?(label|name|term|title)s?)\b"
+)
+_NOT_ITS_OWN = re.compile(r"\b(parents?|broader|exclu\w+|ids?|ui|count)\b")
+_LANGUAGE = re.compile(r"(?:^| )(?!id$)([a-z]{2})(?: ([a-z]{2}|han[st]))?$")
 _PATH_WORDS = {"path", "breadcrumb", "breadcrumbs", "hierarchy", "lineage"}
 _CHILDREN = {"children", "childids", "childrenids", "narrower", "subcategories", "subclasses"}
 _COUNTER_WORDS = {"level", "depth", "tier", "seq", "order", "sort", "rank", "position", "count"}
@@ -51,10 +64,9 @@ def words(header: str) -> list[str]:
 def parents(header: Sequence[str]) -> list[int]:
     """Find the columns that may hold parents, the most likely first."""
     columns = _find_columns(header, PARENTS, _PARENT_WORDS)
-    columns = [
-        column for column in columns if not _ABOUT_PARENTS.search(" ".join(words(header[column])))
-    ]
-    return sorted(columns, key=lambda column: bool(_NAME_WORDS & set(words(header[column]))))
+    columns = [column for column in columns if column not in _search(header, _ABOUT_PARENTS)]
+    name_words = _NAME_WORDS | _DESCRIPTION_WORDS
+    return sorted(columns, key=lambda column: bool(name_words & set(words(header[column]))))
 
 
 def ids(header: Sequence[str]) -> list[int]:
@@ -74,8 +86,39 @@ def names(header: Sequence[str], is_exact: bool = False) -> list[int]:
 
     With `is_exact`, only the headers in `NAMES` count.
     """
-    columns = _find_columns(header, NAMES, set() if is_exact else _NAME_WORDS)
-    return [column for column in columns if column not in parents(header)]
+    stems = [split_language(cell)[0] for cell in header]
+    keys = list(map(header_key, stems))
+    exact = NAMES if is_exact else (*NAMES[:2], *_LABELS, NAMES[2])
+    columns = [column for key in exact for column in range(len(keys)) if keys[column] == key]
+    for role_words in () if is_exact else (_NAME_WORDS, _DESCRIPTION_WORDS):
+        columns += _find_columns(stems, (), role_words)
+    others = {*parents(header), *synonyms(header)}
+    return [column for column in dict.fromkeys(columns) if column not in others]
+
+
+def subjects(header: Sequence[str]) -> list[int]:
+    """Find the columns that may hold names without saying so, such as `Category` or `EN`."""
+    bare = [column for column, cell in enumerate(header) if cell and not split_language(cell)[0]]
+    others = {*parents(header), *ids(header)}
+    return [c for c in _find_columns(header, (), _SUBJECT_WORDS) + bare if c not in others]
+
+
+def descriptions(header: Sequence[str]) -> list[int]:
+    """Find the columns that hold descriptions, definitions or notes."""
+    columns = _find_columns(header, (), _DESCRIPTION_WORDS) + _search(header, _DEFINITION)
+    return sorted(set(columns).difference(_search(header, _NOT_ITS_OWN)))
+
+
+def synonyms(header: Sequence[str]) -> list[int]:
+    """Find the columns that hold other names."""
+    return sorted(set(_search(header, _SYNONYMS)).difference(_search(header, _NOT_ITS_OWN)))
+
+
+def split_language(header: str) -> tuple[str, str]:
+    """Split a header into its other words and its language: `Name (en-GB)` gives name and en-gb."""
+    text = " ".join(words(header))
+    tag = _LANGUAGE.search(text)
+    return (text[: tag.start()], "-".join(filter(None, tag.groups()))) if tag else (text, "")
 
 
 def are_child_and_parent(header: Sequence[str], *columns: int) -> bool:
@@ -119,9 +162,21 @@ def rank(header: str) -> str:
     return key if key in _RANKS else ""
 
 
+def level_of(header: str) -> str:
+    """Return the level that a header is about, or "": `Class Definition` gives `class`."""
+    text = " ".join(words(header))
+    number = _LEVEL.search(text)
+    return number[1] if number else rank(_SYNONYMS.split(_DEFINITION.split(text)[0])[0])
+
+
 def is_counter(header: str) -> bool:
     """Return whether a column numbers rows or levels, so that its values only look like ids."""
     return bool(_COUNTER_WORDS & set(words(header))) and not _ID_WORDS & set(words(header))
+
+
+def _search(header: Sequence[str], pattern: re.Pattern[str]) -> list[int]:
+    """Find the columns whose words, joined by spaces, have a match of `pattern`."""
+    return [column for column, cell in enumerate(header) if pattern.search(" ".join(words(cell)))]
 
 
 def _find_columns(header: Sequence[str], exact: Sequence[str], role_words: set[str]) -> list[int]:

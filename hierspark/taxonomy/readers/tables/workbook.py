@@ -1,10 +1,11 @@
-"""Extracting the rows of Excel workbooks, and the file in a zip archive. Both are zip files."""
+"""Extracting the rows of Excel workbooks."""
 
 import io
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from hierspark.errors import InputError, format_values
@@ -14,16 +15,12 @@ from hierspark.taxonomy.readers.files import reporting_damage
 from hierspark.taxonomy.spelling import spell
 
 
-def extract_single_file(data: bytes, source: str) -> bytes | None:
-    """Return the only file in a zip archive, or None if the archive is a workbook."""
-    with reporting_damage(source, Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        require_within(sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes")
-        if "xl/workbook.xml" in archive.namelist():
-            return None
-        files = [name for name in archive.namelist() if not re.search("/$|^__MACOSX", name)]
-        if len(files) != 1:
-            raise InputError(f"{source} holds {len(files)} files. Unzip it, and pass one of them.")
-        return archive.read(files[0])
+@dataclass(frozen=True)
+class Workbook:
+    """The bytes of an Excel workbook, and the name `source` by which messages call it."""
+
+    source: str
+    data: bytes
 
 
 def read_sheets(data: bytes, source: str, sheet_name: str | None) -> dict[str, list[Row]]:
@@ -33,6 +30,8 @@ def read_sheets(data: bytes, source: str, sheet_name: str | None) -> dict[str, l
     # openpyxl passes on whatever its XML and zip layers raise.
     with reporting_damage(source, Exception), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions
+        parts = zipfile.ZipFile(io.BytesIO(data)).filelist
+        require_within(sum(part.file_size for part in parts), MAX_BYTES, "bytes")
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         if sheet_name is not None and sheet_name not in book.sheetnames:
             raise InputError(

@@ -5,17 +5,22 @@ interpreted like the headers of a table. Records are *linked* if one names anoth
 *wrapper* is a mapping that holds the taxonomy beside metadata.
 """
 
+import re
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from hierspark.errors import InputError, format_values
 from hierspark.taxonomy.readers.delimited import header_key
 from hierspark.taxonomy.readers.tables import headers
+from hierspark.taxonomy.readers.tables.grid import Grid
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR, spell
 
 Record = dict[str, Any]
 
 MAX_FIELDS = 200
 _MAX_WRAPPER_DEPTH = 4
+_LANGUAGE_TAG = re.compile(r"(?!id$)[a-z]{2}([-_][A-Za-z]{2,4})?")
 # Keys under which a document usually holds its taxonomy.
 _WRAPPER_KEYS = {
     "categories", "taxonomy", "hierarchy", "tree", "nodes", "classes", "labels", "data",
@@ -27,7 +32,47 @@ _NOT_CHILDREN_KEYS = {
 }  # fmt: skip
 
 
-def unwrap(value: Any) -> Any:
+@dataclass(frozen=True)
+class Document:
+    """A parsed JSON or YAML value, and the name `source` by which messages call it."""
+
+    source: str
+    root: Any
+
+    @cached_property
+    def value(self) -> Any:
+        """The part that holds the taxonomy."""
+        return _unwrap(self.root)
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """That part as a list of records, which is empty if it has another shape."""
+        return as_records(self.value)
+
+
+def records_to_grid(records: list[Record], source: str) -> Grid:
+    """Build a table with a row for each record, and a column for each key and language."""
+    flat = [
+        {
+            f"{key} ({tag})" if tag else key: text
+            for key, item in record.items()
+            for tag, text in (item.items() if is_language_map(item) else [("", item)])
+        }
+        if dict in map(type, record.values())
+        else record
+        for record in records
+    ]
+    header = list(dict.fromkeys(key for record in flat for key in record))[:MAX_FIELDS]
+    rows = ([text_of(record.get(key)) for key in header] for record in flat)
+    return Grid.from_rows(source, header, enumerate(rows, 1))
+
+
+def is_language_map(value: Any) -> bool:
+    """Return whether a value has a text in each of some languages: `{"en": "Pear"}`."""
+    return isinstance(value, dict) and bool(value) and all(map(_LANGUAGE_TAG.fullmatch, value))
+
+
+def _unwrap(value: Any) -> Any:
     """Strip the wrappers around a taxonomy, as in `{"version": 3, "categories": [...]}`."""
     if linked := _find_linked_records(value):
         return linked
@@ -59,7 +104,9 @@ def is_record(value: Any) -> bool:
         return False
     keys = list(value)
     has_text = [
-        position for position, key in enumerate(keys) if isinstance(value[key], str) and value[key]
+        position
+        for position, item in enumerate(value.values())
+        if item and (isinstance(item, str) or is_language_map(item))
     ]
     identifying = (*headers.ids(keys), *headers.names(keys), *headers.paths(keys))
     return not set(has_text).isdisjoint(identifying) or bool(headers.levels(keys) and has_text)
@@ -125,19 +172,14 @@ def children_key(record: Record) -> str | None:
     return lists[0] if lists else None
 
 
-def field(record: Record, key: str | None, positions: list[int]) -> str:
-    """Return the text under `key` if given, or else the first text at one of `positions`."""
-    all_values = list(record.values())
-    values = [record.get(key)] if key else [all_values[position] for position in positions]
-    return next((item.strip() for item in values if isinstance(item, str) and item.strip()), "")
-
-
 def text_of(value: Any) -> str:
     """Convert a value to the text of a table's cell. A list is joined by `MEMBER_SEPARATOR`."""
     if isinstance(value, list):
         return MEMBER_SEPARATOR.join(text_of(item) for item in value if not isinstance(item, list))
     if isinstance(value, dict):  # a reference to a record, such as {"parent": {"id": 1}}
-        return field(value, None, headers.ids(list(value)) + headers.names(list(value)))
+        keys = list(value)
+        fields = (value[keys[position]] for position in headers.ids(keys) + headers.names(keys))
+        return next((text.strip() for text in fields if isinstance(text, str) and text.strip()), "")
     return (spell(value) or "").strip()
 
 
@@ -181,13 +223,7 @@ def _find_linked_records(value: Any) -> list[Record]:
                     f"There are taxonomies under {format_values(sorted(keys))}. Keep one."
                 )
             return [record for key, item in layer if key in keys for record in as_records(item)]
-        mappings = [item for _, item in layer if isinstance(item, dict)]
-        if any(map(_is_graph, mappings)):
-            raise InputError(
-                "The taxonomy lists its nodes and its edges apart. Export the edges as "
-                "child,parent, and pass the nodes as --names."
-            )
-        if any(headers.children(list(item)) for item in mappings):
+        if any(isinstance(item, dict) and headers.children(list(item)) for _, item in layer):
             break
         layer = [item for _, item in layer for item in _containers(item)]
     return []
@@ -199,9 +235,3 @@ def _containers(value: Any) -> list[tuple[str, Any]]:
         return [("", item) for item in value if isinstance(item, dict)]
     items = value.items() if isinstance(value, dict) else ()
     return [(key, item) for key, item in items if isinstance(item, list | dict)]
-
-
-def _is_graph(mapping: dict[str, Any]) -> bool:
-    """Return whether a mapping has separate lists of nodes and of edges."""
-    edges = mapping.get("edges") or mapping.get("links")
-    return isinstance(edges, list) and bool(as_records(mapping.get("nodes")))

@@ -1,4 +1,4 @@
-"""Parsing JSON and YAML that may be nested very deeply, up to `MAX_NESTING` levels.
+"""Recognising and parsing JSON and YAML, nested up to `MAX_NESTING` levels.
 
 Numbers are kept as text, because they may be ids.
 """
@@ -14,15 +14,47 @@ from typing import Any
 import yaml
 
 from hierspark.errors import InputError
+from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.limits import MAX_EDGES, MAX_NESTING, require_within
+from hierspark.taxonomy.readers.documents.records import Document
+from hierspark.taxonomy.readers.text import LOG, Text, other_kind
 
 _STACK_BYTES = 64 << 20
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
 _NULLS = ("", "~", "null", "Null", "NULL")
+_JSON_START = re.compile(r'[\[{]\s*($|["\[{\]}])')
+_YAML_LINE = re.compile(r"---|- |[^\t]*:(\s|$)")
+_BLOCK_SCALAR = re.compile(r"\w: [|>][-+]?$")
 
 
-def parse_json(text: str, source: str) -> Any:
+def is_json(text: Text, options: TaxonomyOptions) -> bool:
+    """Return whether the options or the suffix say so, or the text starts as JSON does."""
+    has_signs = text.suffix in ("json", "jsonl") or any(map(_JSON_START.match, text.head[:1]))
+    return options.taxonomy_format == "json" or (has_signs and not is_yaml(text, options))
+
+
+def is_yaml(text: Text, options: TaxonomyOptions) -> bool:
+    """Return whether the options or the suffix say so."""
+    return options.taxonomy_format == "yaml" or text.suffix in ("yaml", "yml")
+
+
+def has_yaml_lines(text: Text, options: TaxonomyOptions) -> bool:
+    """Return whether every line is a key or an item, or may be part of a longer text.
+
+    Items that are indented under other items, with no keys, are the bullets of an outline.
+    """
+    head = text.head
+    is_indented = any(line[0].isspace() for _, line in text.sample)
+    if not head or (is_indented and not any(":" in line for line in head)):
+        return False
+    fits = list(map(bool, map(_YAML_LINE.match, head)))
+    has_long_texts = fits[0] and any(map(_BLOCK_SCALAR.search, head))
+    return (all(fits) or has_long_texts) and other_kind(head) != LOG
+
+
+def read_json(file: Text, options: TaxonomyOptions, _: object) -> Document:
     """Parse one JSON value, or JSON Lines as a list."""
+    source, text = file.source, _strip_fences(file.text)
     depth = 0
     for bracket in re.sub(r"[^][{}]+", "", _STRING.sub("", text)):
         depth += 1 if bracket in "[{" else -1
@@ -42,26 +74,31 @@ def parse_json(text: str, source: str) -> Any:
         return values[0] if len(values) == 1 else values
 
     try:
-        return _call_with_deep_stack(parse)
+        return Document(source, _call_with_deep_stack(parse))
     except json.JSONDecodeError as error:
         raise InputError(f"{source} is not valid JSON: {error}. Correct that line.") from error
 
 
-def parse_yaml(text: str, source: str) -> Any:
+def read_yaml(file: Text, options: TaxonomyOptions, _: object) -> Document:
     """Parse one YAML document, or several as a list."""
+    text = _strip_fences(file.text)
     try:
         try:
-            return _build_from_events(
+            value = _build_from_events(
                 yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
             )
         except yaml.MarkedYAMLError as error:
-            if "nesting depth" not in str(error):
+            if "nesting depth" not in str(error):  # the fast parser stops at 1,000 levels
                 raise
-        return _build_from_events(
-            yaml.parse(text, yaml.SafeLoader)
-        )  # the fast parser stops at 1,000 levels
+            value = _build_from_events(yaml.parse(text, yaml.SafeLoader))
     except yaml.YAMLError as error:
-        raise InputError(f"{source} is not valid YAML: {error}") from error
+        raise InputError(f"{file.source} is not valid YAML: {error}") from error
+    return Document(file.source, value)
+
+
+def _strip_fences(text: str) -> str:
+    """Blank the lines of Markdown code fences, which surround text that was pasted from a page."""
+    return re.sub(r"(?m)^```.*", "", text) if "```" in text else text
 
 
 def _build_from_events(events: Iterable[Any]) -> Any:

@@ -148,9 +148,8 @@ def _hierarchy(
     excluded = (BLANK, *terms.BUILT_IN)
     candidates = (declared | parents.keys() | _objects(parents)) - groupings
     nodes = {node for node in candidates if node and not node.startswith(excluded)}
-    undeclared = (nodes - declared).difference(
-        *(statements.texts[role] for role in terms.NAME_ROLES)
-    )
+    names = (statements.texts[role] for role in terms.NAME_ROLES)
+    undeclared = (nodes - declared).difference(*names, *statements.links["instance"].values())
     # A file of links alone declares nothing, and is complete as it is.
     return Hierarchy(nodes, parents, undeclared if undeclared != nodes else set())
 

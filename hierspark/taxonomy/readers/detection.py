@@ -148,7 +148,8 @@ def _describe(content: Text | Document | Grid) -> str:
         keys = f", with the keys {format_values(content.value)}" * isinstance(content.value, dict)
         return (
             f"it looks like settings or a server's answer{keys}. Check that this is the right "
-            "file. If every key and value is a name, set --taxonomy-format json or yaml."
+            "file. If every key and value is a name, set --taxonomy-format: json or yaml if they "
+            "nest, or child-parent if each value is its key's parent."
         )
     if isinstance(content, Text):
         sample, looks = content.head, "a flat list of names"
@@ -157,7 +158,7 @@ def _describe(content: Text | Document | Grid) -> str:
         sample = [" ".join(cells) for cells in rows if cells]
         looks = f"a table that starts {format_values(next(filter(None, rows), ()))}"
     if kind := other_kind(sample):
-        return f"it looks like {kind}. Check that this is the right file. Otherwise: {_REMEDY}"
+        return f"it looks like {kind}. Check the path, or say how to read it. {_REMEDY}"
     return f"it is {looks}, but has no header such as child,parent, and shows no nesting. {_REMEDY}"
 
 

@@ -128,7 +128,7 @@ def is_outline(text: Text, options: TaxonomyOptions) -> bool:
         return True
     if not lines or lines[0][0] or 3 * sum(indent > 0 for indent, _ in lines) < len(lines):
         return False
-    if any("\t" in name or not any(map(str.isalpha, name)) for _, name in lines):
+    if any("\t" in name or not any(map(str.isalpha, name)) for _, name in lines[1:]):
         return False  # columns, or numbers that are aligned to the right
     indents, n_misaligned = [0], 0
     for indent, _ in lines:

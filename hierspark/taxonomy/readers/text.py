@@ -21,14 +21,15 @@ _SIGNS = {
     MARKUP: r"</\w|<\w[\w:.-]*(?:\s[^<>]*=[^<>]*)?/?>|<[!?]|\]\(|`|\*\*\w|\\[a-z]+\{|^\.\. "
     r"|^:\w+:|^[=~^*_-]{4,}$|^\.(?:[A-Z]{1,2}|[a-z]{2,3})(?: |$)|^>+ ",
     CODE: r"[{(\[;,\\]$|^[})\]]|^/[/*]|\*/|[=!<>:+]=|&&|\|\||\w\(\)|\$[{(A-Za-z_]|^@\w"
-    r"|[a-z_]\((?!e?s\)).*\):?$|^[\w.$\[\]\"' -]{0,40}[\w\]\"'] ?= ?[^\s=]|\w=[\"'\w/]|\{.*[:\"]"
+    r"|\b[a-z_]+\((?!\w\w?\)).*\):?$"
+    r"|^[\w.$\[\]\"' -]{0,40}[\w\]\"'] ?= ?[^\s=]|\w=[\"'\w/]|\{.*[:\"]"
     r"|^(?:import|def|elif|return|package|using|func|echo|export|sudo) \S|^from \S+ import "
     r"|^(?:else|try|end|fi|done|esac|pass|then|do):?$|^(?:if|for|while|class|with) .*:$"
     r"|^(?i:end(?: \w+){0,2}$|subroutine |implicit |cdef )|^::|^[%!] |\s\"[^\"]*\"$|\w\*[\w(]"
     r"|^(?:SELECT|FROM|WHERE|CREATE|INSERT|RUN|COPY|ENV)\b(?:$| .*[a-z*])",
     SETTINGS: r"^(?:- )?[A-Za-z_.-]+: +\S+$|^\[[\w. :-]+\]$|\w://|\w@\w+\.\w"
     r"|[a-z\"]{2}:? {4,}\S|\w:[^:\s]+:[^:\s]+:",
-    PROSE: r"^(?=(?:\S+\s+){3}).*(?:[^\W\d_]{3}(?<!etc)[.!?](?:$|\s+[A-ZÀ-ÞА-Я])"
+    PROSE: r"^(?![^.!?]{0,60}\?$)(?=(?:\S+\s+){3}).*(?:[^\W\d_]{3}(?<!etc)[.!?](?:$|\s+[A-ZÀ-ÞА-Я])"
     r"|\s(?:is|are|was|be|you|we|this|that|it|will|can|should)\s)|.{12}[。！？]|\([^)]*$",
 }
 _PATTERNS = {kind: re.compile(signs) for kind, signs in _SIGNS.items()}
@@ -81,6 +82,6 @@ def other_kind(lines: Sequence[str], allows_prose: bool = False) -> str | None:
     judged = [line[:1000] for line in lines[:: len(lines) // _MAX_LINES_JUDGED + 1]]
     kinds = [kind for kind in _PATTERNS if kind != PROSE or not allows_prose]
     signs = [[kind for kind in kinds if _PATTERNS[kind].search(line)] for line in judged]
-    if sum(map(bool, signs)) <= _MAX_ODD_FRACTION * len(judged):
+    if sum(map(bool, signs)) <= max(_MAX_ODD_FRACTION * len(judged), len(judged) >= 5):
         return None
     return Counter(kind for kinds in signs for kind in kinds).most_common(1)[0][0]

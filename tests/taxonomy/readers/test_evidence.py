@@ -172,8 +172,10 @@ def test_ordinary_names_are_read_in_every_permissive_format(kind, tree):
 @pytest.mark.parametrize(
     ("text", "format_name", "nodes"),
     [
-        ("Help\n  Where is my order?\n  Can I send it back?\n", "outline", 3),
+        ("Help\n  My order is late.\n  I want to send it back.\n", "outline", 3),
         ('{"Music": {"Jazz": "Bebop", "Rock": "Punk"}}', "json", 5),
+        ('{"oak": "tree", "cod": "fish"}', "child-parent", 5),
+        ("id,name,colour\n1,Oak,red\n2,Elm,red\n", "paths", 3),
     ],
 )
 def test_the_format_overrules_a_lack_of_evidence(text, format_name, nodes):

@@ -95,6 +95,19 @@ def test_names_come_from_the_right_column(text):
     assert paths(read(text)) == "Trees/Elm Trees/Oak"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Arm;A01\nHand;A01.1\nSkin;A01.2\nSkin;A01.1.5\nSkin;A01.1.6\n",  # titles that recur
+        "Source:,Us\nICD10code,Name(en)\nA01,Arm,\nA01.1,Hand,\nA01.1.5,Skin,\n",
+        "Arm\n  Hand\n    Skin\n  Where does it hurt?\n",
+        "id,parent,name(long)\n1,,Arm\n2,1,Hand\n3,2,Skin\n",
+    ],
+)
+def test_odd_names_and_headers_do_not_hide_the_format(text):
+    assert "Arm/Hand/Skin" in paths(read(text)).split()
+
+
 def test_a_backslash_keeps_a_separator_in_a_name():
     taxonomy = read("Media\nMedia/Radio\\/TV\nMedia/Books\n")
     assert list(taxonomy.names) == ["Media", "Books", "Radio/TV"]

@@ -55,10 +55,7 @@ def has_yaml_lines(text: Text, options: TaxonomyOptions) -> bool:
 def read_json(file: Text, options: TaxonomyOptions, _: object) -> Document:
     """Parse one JSON value, or JSON Lines as a list."""
     source, text = file.source, _strip_fences(file.text)
-    depth = 0
-    for bracket in re.sub(r"[^][{}]+", "", _STRING.sub("", text)):
-        depth += 1 if bracket in "[{" else -1
-        require_within(depth, MAX_NESTING, "levels of nesting")
+    _require_few_open_brackets(text)
     decoder = json.JSONDecoder(
         parse_int=str,
         parse_float=lambda number: number.removesuffix(".0"),  # as pandas writes 7 beside a null
@@ -90,10 +87,18 @@ def read_yaml(file: Text, options: TaxonomyOptions, _: object) -> Document:
         except yaml.MarkedYAMLError as error:
             if "nesting depth" not in str(error):  # the fast parser stops at 1,000 levels
                 raise
+            _require_few_open_brackets(text)  # which would take the slow parser very long
             value = _build_from_events(yaml.parse(text, yaml.SafeLoader))
     except yaml.YAMLError as error:
         raise InputError(f"{file.source} is not valid YAML: {error}") from error
     return Document(file.source, value)
+
+
+def _require_few_open_brackets(text: str) -> None:
+    depth = 0
+    for bracket in re.sub(r"[^][{}]+", "", _STRING.sub("", text)):
+        depth += 1 if bracket in "[{" else -1
+        require_within(depth, MAX_NESTING, "levels of nesting")
 
 
 def _strip_fences(text: str) -> str:

@@ -27,15 +27,13 @@ def find_delimited_header(text: Text, options: TaxonomyOptions) -> tuple[str, Ro
         rows = first_rows(text.text, separator, SAMPLE_ROWS)
         if found := find_header(rows, options):
             rank, position = found
-            header = rows[position][1]
-            widths = [len(cells) for _, cells in rows[position + 1 :]]
-            if (
-                other_kind([", ".join(filter(None, header))]) in (CODE, LOG)
-                and not options.taxonomy_columns
-            ):
+            header, *below = (cells for _, cells in rows[position:])
+            is_code = other_kind([", ".join(filter(None, header))]) in (LOG, CODE)
+            if is_code and not options.taxonomy_columns and _has_other_starts(text):
                 continue
-            if rank == 0 or _is_table(text, separator, header, widths):
-                fit = rank == 0, widths.count(len(header)), len(header) > 1, -rank
+            if rank == 0 or _is_table(text, separator, header, below):
+                n_as_wide = sum(len(cells) == len(header) for cells in below)
+                fit = rank == 0, n_as_wide, len(header) > 1, -rank
                 candidates.append((fit, separator, rows[position]))
     return max(candidates, key=lambda candidate: candidate[0])[1:] if candidates else None
 
@@ -50,8 +48,7 @@ def find_split(text: Text, options: TaxonomyOptions) -> str | None:
     """Return the way in which most lines of a text without a header split into columns, if any."""
     head = text.head
     is_requested = options.taxonomy_format or options.taxonomy_columns
-    starts = [re.split(f"[{SEPARATORS}]", line, maxsplit=1)[0] for line in head]
-    if not is_requested and other_kind(starts) in (LOG, MARKUP, CODE):
+    if not is_requested and _has_other_starts(text):
         return None
     if 2 * sum("  " in line for line in head) > len(head) and all(map(_ALIGNED.fullmatch, head)):
         return _FIXED_WIDTHS
@@ -93,16 +90,21 @@ def read_split(text: Text, options: TaxonomyOptions, split: str) -> Grid:
     return to_grid(text.source, rows, options)
 
 
-def _is_table(text: Text, separator: str, header: list[str], widths: list[int]) -> bool:
+def _has_other_starts(text: Text) -> bool:
+    """Return whether what would be the first column looks like a log, markup or source code."""
+    starts = [re.split(f"[{SEPARATORS}]", line, maxsplit=1)[0] for line in text.head]
+    return other_kind(starts) in (LOG, MARKUP, CODE)
+
+
+def _is_table(text: Text, separator: str, header: list[str], below: list[list[str]]) -> bool:
     """Return whether a row of short headers has rows below it that the separator divides too."""
-    n_fitting = sum(1 < width <= len(header) for width in widths)
     if other_kind(header) or (separator != "\t" and "\t" in "".join(header)):
         return False
     if separator in ",;" and not _is_mostly_bare(separator, text.head):  # it may be punctuation
         is_bare = any(line.startswith(separator.join(header[:2])) for line in text.head)
-        if not (is_bare or (widths and all(len(cell.split()) <= 2 for cell in header))):
+        if not (is_bare or (below and all(len(cell.split()) <= 2 for cell in header))):
             return False
-    return 2 * n_fitting >= len(widths)
+    return 3 * sum(len(row) > 1 and not any(row[len(header) :]) for row in below) >= len(below)
 
 
 def _is_mostly_bare(separator: str, lines: list[str]) -> bool:

@@ -17,6 +17,7 @@ from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.readers.delimited import header_key
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.tables import cautions, headers
+from hierspark.taxonomy.readers.tables.codes import find_codes
 from hierspark.taxonomy.readers.tables.grid import Grid
 from hierspark.taxonomy.readers.tables.naming import add_names, name_columns
 from hierspark.taxonomy.readers.text import SAMPLE_SIZE, other_kind
@@ -160,7 +161,13 @@ def infer_pair(grid: Grid, options: TaxonomyOptions) -> Pair | None:
     given = grid.position(options.taxonomy_id_col, "--taxonomy-id-col")
     if grid.width == 2 and len(usable) == 2:
         first, second = grid.column(0), grid.column(1)
-        if not (_are_linked(first, second) or are_grouped(first, second)):
+        is_linked = _are_linked(first, second)
+        if not (is_linked or are_grouped(first, second)):
+            return None
+        nesting = None if is_linked or options.taxonomy_format else find_codes(grid, options)
+        if nesting and not any(
+            map(str.isdigit, nesting[1])
+        ):  # codes whose titles recur, as in MeSH
             return None
         child = int(has_parents_first(first, second, grid.source)) if given is None else given
         pairs = [(child, 1 - child)]

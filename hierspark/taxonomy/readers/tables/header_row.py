@@ -67,6 +67,10 @@ def _stands_out(table: list[list[str]], position: int) -> bool:
         return False
     if sum(bool(role(cells)) for role in (headers.ids, headers.names, headers.parents)) > 1:
         return True
+    for column in headers.codes(cells):  # above codes, which have digits
+        below = ["".join(row[column : column + 1]) for row in table[position + 1 :]]
+        if 2 * sum(any(map(str.isdigit, cell)) for cell in below) > len(below):
+            return True
     if any(_count_filled(above) >= _count_filled(cells) for above in table[:position]):
         return len(headers.levels(cells)) == _count_filled(cells)
     return bool(headers.levels(cells)) or not (n_recurring or re.fullmatch(r"\S*\d\S*", cells[0]))

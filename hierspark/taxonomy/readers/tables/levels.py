@@ -164,12 +164,19 @@ def find_path_column(grid: Grid, options: TaxonomyOptions) -> tuple[int, str] | 
 
 
 def infer_path_column(grid: Grid, options: TaxonomyOptions) -> tuple[int, str] | None:
-    """Return the last of at most two columns and its separator, if its cells are paths."""
-    if not 0 < grid.width <= 2:
+    """Return the last of at most two columns and its separator, if its cells are paths.
+
+    If the user asked for paths, the names of any table will do, as those of a flat list.
+    """
+    is_requested = options.taxonomy_format == "paths"
+    if not grid.width or (grid.width > 2 and not (is_requested and headers.names(grid.header))):
         return None
-    sample = grid.column(grid.width - 1).drop_null()[:SAMPLE_SIZE].to_pylist()
+    column = headers.names(grid.header)[0] if grid.width > 2 else grid.width - 1
+    sample = grid.column(column).drop_null()[:SAMPLE_SIZE].to_pylist()
     separator = separator_in(sample)
-    return (grid.width - 1, separator) if separator and are_paths(sample, separator) else None
+    if separator and are_paths(sample, separator):
+        return column, separator
+    return (column, ">") if is_requested else None
 
 
 def read_path_column(grid: Grid, options: TaxonomyOptions, found: tuple[int, str]) -> ParsedEdges:

@@ -29,3 +29,13 @@ def runs(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def entry_rows(matrix: sparse.csr_matrix) -> np.ndarray:
     """Return the row of each stored entry. Unlike ``nonzero``, this includes stored zeros."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def contains(matrix: sparse.csr_matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Look up the entries ``matrix[rows[i], columns[i]]`` of a boolean matrix.
+
+    SciPy searches a row by bisection only if it is sorted, and otherwise reads all of it for each.
+    """
+    if not len(rows):
+        return np.zeros(0, bool)
+    return (matrix if matrix.has_sorted_indices else matrix.sorted_indices())[rows, columns].A1

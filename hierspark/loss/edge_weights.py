@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hierspark.compute.csr import entry_rows
+from hierspark.compute.csr import contains, entry_rows
 from hierspark.labels.marginals import Marginals, harmonic
 from hierspark.options.steps import CostKind
 from hierspark.taxonomy import Taxonomy
@@ -130,7 +130,7 @@ class EdgeWeights:
             if self.taxonomy.is_tree:  # looking up parents avoids listing wide nodes' children
                 is_away = wrong[rows, self.taxonomy.parent[wrong.indices]].A1
             else:
-                is_away = (wrong @ self.taxonomy.child_edges)[rows, wrong.indices].A1
+                is_away = contains(wrong @ self.taxonomy.child_edges, rows, wrong.indices)
             weights = np.where(is_away, weights, self.beside[wrong.indices])
         return sparse.csr_matrix((weights, wrong.indices, wrong.indptr), wrong.shape)
 

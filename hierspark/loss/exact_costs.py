@@ -11,13 +11,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hierspark.labels.label_sets import LabelSets
+from hierspark.compute.csr import contains, entry_rows
+from hierspark.labels.label_sets import LabelSets, factorise
 from hierspark.labels.marginals import holds_all_parents
-from hierspark.loss.edge_weights import EdgeWeights
+from hierspark.loss.edge_weights import EdgeWeights, Information
 from hierspark.options.steps import CostKind
 from hierspark.taxonomy import Taxonomy
 
-_ENTRIES_AT_ONCE = 2**20
+_ENTRIES_AT_ONCE = 2**22
 _MAX_CACHED_ENTRIES = 2**25
 
 
@@ -67,12 +68,26 @@ class ExactCosts:
         sets = self._as_sets(labels)
         entries = path_entries(self.taxonomy, sets.closed)
         rows, nodes = entries.nonzero()
-        costs = np.empty(entries.nnz, np.float32)
-        for start in range(0, entries.nnz, _ENTRIES_AT_ONCE):
-            part = slice(start, start + _ENTRIES_AT_ONCE)
-            truth, predicted = sets.closed[rows[part]], self.taxonomy.closure(nodes[part])
-            costs[part] = self.weights.compare(truth, predicted).cost(self.kind)
+        # The truth holds every ancestor of an entry's node, so only the node itself can be wrong.
+        is_held, weights = contains(sets.closed, rows, nodes), self.weights
+        distinct, code = factorise(nodes)
+        shared = self._path_weights(distinct)[is_held.astype(int), code]
+        missed = np.maximum((sets.closed @ weights.held)[rows] - shared, 0)
+        information = Information(shared, missed, wrong=np.where(is_held, 0, weights.beside[nodes]))
+        costs = information.cost(self.kind).astype(np.float32)
         return sparse.csr_matrix((costs, entries.indices, entries.indptr), entries.shape)[sets.code]
+
+    def _path_weights(self, nodes: np.ndarray) -> np.ndarray:
+        """Sum the `held` weights of each node's ancestors, without and with the node itself."""
+        sums = np.empty((2, len(nodes)))
+        step = 1 + _ENTRIES_AT_ONCE // (1 + int(self.taxonomy.depth.max()))
+        for start in range(0, len(nodes), step):
+            part = slice(start, start + step)
+            closed = self.taxonomy.closure(nodes[part])
+            sums[1, part] = closed @ self.weights.held
+            closed.data = closed.indices != nodes[part][entry_rows(closed)]
+            sums[0, part] = closed @ self.weights.held
+        return sums
 
     def _as_sets(self, labels: np.ndarray | LabelSets) -> LabelSets:
         return labels if isinstance(labels, LabelSets) else LabelSets.of(self.taxonomy, labels)

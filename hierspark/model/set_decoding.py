@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hierspark.compute.csr import entry_rows
+from hierspark.compute.csr import contains, entry_rows
 from hierspark.labels.label_sets import most_specific
 from hierspark.labels.marginals import Marginals
 
@@ -58,6 +58,9 @@ class SetDecoder:
         """Return the node of each `closed` set that has the least expected loss as a lone label."""
         chosen = self.closed(scores)
         rows, nodes = entry_rows(chosen), chosen.indices
+        # Every chosen node adds to the gain, so a node with a chosen child is never the best.
+        is_specific = ~contains(chosen @ self.marginals.taxonomy.edges, rows, nodes)
+        rows, nodes = rows[is_specific], nodes[is_specific]
         ancestors = self.marginals.taxonomy.closure(nodes).tocoo()  # a row for each candidate
         p = scores[rows[ancestors.row], ancestors.col].A1
         # The small allowance prefers the deeper of two nodes whose edge weighs nothing.

@@ -36,6 +36,8 @@ class TrainingBatch:
         The entries of the cost matrix that the learner reads, if the rows bring their own costs.
     sets : csr_matrix of shape (n_rows, n_nodes) or None
         Each row's most specific labels. None for single labels on a tree.
+    closed : csr_matrix of shape (n_rows, n_nodes) or None
+        The result of `truth`, if it was computed in advance.
     """
 
     features: sparse.csr_matrix
@@ -44,6 +46,7 @@ class TrainingBatch:
     keys: np.ndarray
     costs: sparse.csr_matrix | None = None
     sets: sparse.csr_matrix | None = None
+    closed: sparse.csr_matrix | None = None
 
     @staticmethod
     def of(
@@ -83,6 +86,8 @@ class TrainingBatch:
 
     def truth(self, taxonomy: Taxonomy) -> sparse.csr_matrix:
         """Mark each row's labels and their ancestors, in a matrix of shape (n_rows, n_nodes)."""
+        if self.closed is not None:
+            return self.closed
         return taxonomy.closure(self.labels) if self.sets is None else taxonomy.close(self.sets)
 
     def canonical_order(self) -> np.ndarray:

@@ -7,11 +7,13 @@ for the positive class, negative for the negative class, and 0 to leave the row 
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
 
 # The smallest weight that a built-in cost gives a row. An edge that nearly all rows take costs
@@ -27,6 +29,10 @@ Fit = TypeVar("Fit", covariant=True)
 
 class Problems(Protocol):
     """A learner's reduction of the hierarchy to binary problems."""
+
+    @property
+    def marginals(self) -> Marginals:
+        """The label counts of the training rows."""
 
     @property
     def offsets(self) -> np.ndarray:
@@ -97,6 +103,8 @@ def fit_chunks(
     list
         The result of ``base.fit`` for each chunk.
     """
+    if batch.sets is not None:  # closing the sets for each chunk would climb every level each time
+        batch = replace(batch, closed=batch.truth(problems.marginals.taxonomy))
     order = batch.canonical_order()
     membership = problems.groups_of(batch)[order].tocsc()
     fits, previous_group = [], None

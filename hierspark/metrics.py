@@ -28,7 +28,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from hierspark.compute.reduction import in_one_piece
+from hierspark.compute.reduction import in_one_piece, in_parts, rows_in_a_part
 from hierspark.errors import HiersparkWarning, InputError
 from hierspark.evaluation.assess import assess
 from hierspark.evaluation.average_precision import average_precision
@@ -646,7 +646,7 @@ def _compute_metrics(
         distances = None
         if node_distances:
             distances = read_distances(ArrowLocation.of(node_distances), taxonomy)
-        reduce = in_one_piece(groups)
+        reduce = in_parts(groups, rows_in_a_part(int(taxonomy.depth.max())))
         table = metrics_table(assess(reduce, ["y_pred"], taxonomy, reference, options, distances))
     table = table[table.pop("classifier") == "y_pred"].set_index("metric").drop("auprc")
     if table.value["invalid_rate"] > 0:

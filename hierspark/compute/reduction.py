@@ -15,6 +15,9 @@ import pyarrow.compute as pc
 
 T = TypeVar("T")
 
+_ROWS_IN_A_PART = 250_000
+_USUAL_DEPTH = 20
+
 
 class Reduce(Protocol):
     """A table in parts. Calling it applies a function to every part and merges the results.
@@ -28,6 +31,11 @@ class Reduce(Protocol):
 def in_one_piece(table: pa.Table) -> Reduce:
     """Return a `Reduce` that passes the whole table as a single part."""
     return lambda function: function(table)
+
+
+def rows_in_a_part(depth: int, n_classifiers: int = 1) -> int:
+    """Choose `part_rows` for labels and predictions, each of which takes memory for every level."""
+    return max(_ROWS_IN_A_PART * _USUAL_DEPTH // max(depth, _USUAL_DEPTH) // n_classifiers, 1)
 
 
 def in_parts(table: pa.Table, part_rows: int) -> Reduce:

@@ -25,6 +25,7 @@ from hierspark.evaluation.metrics import Outcomes
 from hierspark.evaluation.structured_distance import StructuredDistance
 from hierspark.labels.interior import Relabelling
 from hierspark.labels.label_sets import LabelSets, factorise
+from hierspark.labels.marginals import holds_all_parents
 from hierspark.labels.raw_labels import LabelCodes, read_predictions
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.taxonomy.matching import LabelMatcher
@@ -87,6 +88,11 @@ class GroupedCounts:
     predictions: list[LabelSets]
     pairs: list[Pairs]
     segment_rows: np.ndarray
+
+    @cached_property
+    def has_parents(self) -> sparse.csr_matrix:
+        """For each distinct label, the nodes whose parents are all in its closed set."""
+        return holds_all_parents(self.labels.taxonomy, self.labels.closed)
 
 
 @dataclass

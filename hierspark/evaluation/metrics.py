@@ -85,8 +85,17 @@ class Outcomes:
         """Count each row's shared nodes and its true nodes at the depth `level`."""
         if self._truths_are_paths:
             return self.counts.shared >= level, self.counts.shared + self.counts.missed >= level
-        level_nodes = self.counted * (self.weights.taxonomy.depth == level)
-        return self.difference.shared @ level_nodes, self.truth @ level_nodes
+        shared, truth = self._by_level
+        return shared[:, level].toarray().ravel(), truth[:, level].toarray().ravel()
+
+    @cached_property
+    def _by_level(self) -> list[sparse.csc_matrix]:
+        """Each row's numbers of shared nodes and of true nodes, with a column for each level."""
+        depth = self.weights.taxonomy.depth
+        nodes = np.flatnonzero(depth <= MAX_LEVELS)
+        entries = self.counted[nodes], (nodes, depth[nodes])
+        levels = sparse.csr_matrix(entries, (len(depth), MAX_LEVELS + 1))
+        return [(sets @ levels).tocsc() for sets in (self.difference.shared, self.truth)]
 
     @cached_property
     def _truths_are_paths(self) -> bool:

@@ -21,7 +21,7 @@ import numpy as np
 from hierspark.evaluation.grouped_counts import SUM_COLUMNS, GroupedCounts
 from hierspark.evaluation.metrics import Outcomes, divide, metric
 from hierspark.evaluation.sums import ClassifierSums, Sums
-from hierspark.labels.marginals import Marginals, holds_all_parents
+from hierspark.labels.marginals import Marginals
 
 COMPARED_METRICS = ("calibrated_risk", "accuracy", "h_f1")
 
@@ -130,7 +130,7 @@ class VarianceEstimator:
         mean = usage @ self._net_observed_fractions / observed.rows
         if smoothed.taxonomy.is_tree:
             return truth @ (smoothed.taxonomy.child_edges @ increase - decrease) - mean
-        return holds_all_parents(smoothed.taxonomy, truth) @ increase - truth @ decrease - mean
+        return groups.has_parents @ increase - truth @ decrease - mean
 
     @cached_property
     def _net_observed_fractions(self) -> np.ndarray:

@@ -176,7 +176,7 @@ def _read_rows(
     else:
         rows = guarded = cluster.persist(rows)
     with cluster.briefly() as scope:
-        groups = counting.group_by_label(scope, rows, F.col("label"))
+        groups = counting.group_by_label(scope, rows, F.col("label"), taxonomy)
         label_counts = counting.count_label_groups(groups, taxonomy, options.on_invalid)
     return counting.usable_rows(guarded, F.col("label"), label_counts), label_counts
 
@@ -199,7 +199,7 @@ def _read_distinct_labels(
     Return those rows, their number, and the counts of `df`.
     """
     with cluster.briefly() as scope:
-        groups = counting.group_by_label(scope, df, counting.label_of(df, options))
+        groups = counting.group_by_label(scope, df, counting.label_of(df, options), taxonomy)
         label_counts = counting.count_label_groups(groups, taxonomy, options.on_invalid)
         codes = label_counts.codes
         # A task can encode only raw labels that occur in the input, which a node's id may not.

@@ -73,7 +73,7 @@ def measure(
 
     with cluster.stage("Scoring predictions"):
         outcomes = select_outcomes(df, names, taxonomy, options)
-        reduce = reducer(cluster, count_groups(outcomes.df), len(names))
+        reduce = reducer(cluster, count_groups(outcomes.df), len(names), int(taxonomy.depth.max()))
         assessment = assess(reduce, names, taxonomy, reference, options, distances)
     label_counts = assessment.label_counts
     if options.estimator in ("scan", "landing-strip"):

@@ -48,14 +48,15 @@ def count_labels(
     cluster: Cluster, df: DataFrame, taxonomy: Taxonomy, options: RowOptions
 ) -> LabelCounts:
     """Count the rows of each node, in one pass over `df`."""
-    groups = group_by_label(cluster, df, label_of(df, options))
+    groups = group_by_label(cluster, df, label_of(df, options), taxonomy)
     return count_label_groups(groups, taxonomy, options.on_invalid)
 
 
-def group_by_label(cluster: Cluster, df: DataFrame, label: Column) -> Reduce:
+def group_by_label(cluster: Cluster, df: DataFrame, label: Column, taxonomy: Taxonomy) -> Reduce:
     """Aggregate `df` to a table of each raw ``label`` and its number of ``rows``."""
     with cluster.stage("Counting labels"):
-        return reducer(cluster, df.groupBy(label.alias("label")).agg(F.count("*").alias("rows")))
+        groups = df.groupBy(label.alias("label")).agg(F.count("*").alias("rows"))
+        return reducer(cluster, groups, depth=int(taxonomy.depth.max()))
 
 
 def count_label_groups(groups: Reduce, taxonomy: Taxonomy, on_invalid: str) -> LabelCounts:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from hierspark.compute.reduction import Reduce, in_parts, merge_all
+from hierspark.compute.reduction import Reduce, in_parts, merge_all, rows_in_a_part
 from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns
 from hierspark.spark.runtime.cluster import Cluster
@@ -24,11 +24,10 @@ _PartFunction = Callable[[pa.Table], Any]
 
 # These count an entry for each group and classifier.
 MAX_ENTRIES_ON_DRIVER = 1_500_000
-_ENTRIES_IN_A_PART = 250_000
 _ENTRIES_IN_A_TASK = 1_000_000  # many, since a task's result is as large as the taxonomy
 
 
-def reducer(cluster: Cluster, groups: DataFrame, n_classifiers: int = 1) -> Reduce:
+def reducer(cluster: Cluster, groups: DataFrame, n_classifiers: int = 1, depth: int = 1) -> Reduce:
     """Return a `Reduce` over grouped counts, which keeps the rows of a ``label`` in one part.
 
     A small table is collected. A large one is cached, and only the sums come to the driver.
@@ -41,9 +40,11 @@ def reducer(cluster: Cluster, groups: DataFrame, n_classifiers: int = 1) -> Redu
         The result of an aggregation, with a ``label`` column.
     n_classifiers : int, default=1
         The number of columns of predictions. With more of them, fewer rows fit in memory.
+    depth : int, default=1
+        The depth of the taxonomy, of which the same holds.
     """
     max_rows = MAX_ENTRIES_ON_DRIVER // n_classifiers
-    part_rows = max(_ENTRIES_IN_A_PART // n_classifiers, 1)
+    part_rows = rows_in_a_part(depth, n_classifiers)
     table = arrow.collect(groups.limit(max_rows + 1))
     if table.num_rows <= max_rows:
         return in_parts(table, part_rows)

@@ -14,7 +14,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from hierspark.errors import InputError, format_values
-from hierspark.features.records import field_value, has_field
+from hierspark.features.records import field_value, has_field, joined_lines
 from hierspark.features.table import TableColumn
 from hierspark.features.vectors import matrix_to_vectors
 from hierspark.taxonomy.spelling import spell
@@ -114,7 +114,30 @@ def table_columns(rows: Any, columns: Sequence[TableColumn]) -> list[pa.Array]:
     `rows` is a pandas DataFrame or a list of dictionaries with the columns' names, or holds tuples
     or vectors in the columns' order.
     """
-    names = [column.name for column in columns]
+    table = _to_table(rows, [column.name for column in columns])
+    return [
+        (vector_column if column.kind == "vector" else _scalar_column)(table[column.name])
+        for column in columns
+    ]
+
+
+def mixed_columns(
+    rows: Any, text_names: Sequence[str], is_vector: Sequence[tuple[str, bool]]
+) -> list[pa.Array]:
+    """Return a string array for each of `text_names`, and then an array for each other column.
+
+    `is_vector` has the name of each other column, and whether it holds vectors. `rows` is as for
+    `table_columns`. A tuple has one value for a column that is read both as text and otherwise.
+    """
+    table = _to_table(rows, list(dict.fromkeys([*text_names, *dict(is_vector)])))
+    return [_string_column(table[name].astype(object).map(joined_lines)) for name in text_names] + [
+        (vector_column if holds_vectors else _scalar_column)(table[name])
+        for name, holds_vectors in is_vector
+    ]
+
+
+def _to_table(rows: Any, names: list[str]) -> pd.DataFrame:
+    """Convert rows to a DataFrame that has each of `names` once. Tuples are read by position."""
     if isinstance(rows, list):
         rows = [row.toArray() if is_spark_vector(row) else row for row in rows]
     try:
@@ -132,10 +155,7 @@ def table_columns(rows: Any, columns: Sequence[TableColumn]) -> list[pa.Array]:
             f"The rows need one column for each of {format_values(absent)}. Pass a pandas "
             f"DataFrame with the model's columns, or tuples of {len(names)} values."
         )
-    return [
-        (vector_column if column.kind == "vector" else _scalar_column)(table[column.name])
-        for column in columns
-    ]
+    return table
 
 
 def vector_column(rows: Any) -> pa.Array:
@@ -175,6 +195,10 @@ def _scalar_column(values: pd.Series) -> pa.Array:
     """Keep numbers and booleans as they are, and convert all other values to text."""
     if values.dtype.kind in "iufb":
         return pa.array(values, from_pandas=True)
+    return _string_column(values)
+
+
+def _string_column(values: pd.Series) -> pa.Array:
     texts = values.astype(object).map(spell, na_action="ignore")
     return pa.array(texts, pa.string(), from_pandas=True)
 

@@ -114,6 +114,17 @@ def parts_of(featuriser: Featuriser, n_columns: int) -> tuple[Part, ...]:
     return (Part(featuriser, tuple(range(n_columns))),)
 
 
+def column_kinds(featuriser: Featuriser, n_columns: int) -> list[str]:
+    """Return what each input column holds: "text", "number", "category" or "vector"."""
+    kinds: dict[int, str] = {}
+    for part in parts_of(featuriser, n_columns):
+        if isinstance(part.featuriser, TableFeaturiser):
+            kinds |= zip(part.inputs, (col.kind for col in part.featuriser.columns), strict=True)
+        elif part.kind != "embedding":
+            kinds |= dict.fromkeys(part.inputs, part.kind)
+    return [kinds[position] for position in range(n_columns)]
+
+
 def feature_blocks(featuriser: Featuriser, columns: Sequence[str]) -> list[FeatureBlock]:
     """Divide the features into blocks, in order. `columns` names the model's input columns."""
     parts, blocks = parts_of(featuriser, len(columns)), []

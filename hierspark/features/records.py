@@ -35,7 +35,7 @@ def with_fields(table: pd.DataFrame, names: Sequence[str], is_text: bool) -> pd.
             values = [field_value(record, name) for record in outer.to_dict("records")]
             table = table.assign(**{name: pd.Series(values, table.index, object)})
         if is_text and list(table).count(name) == 1 and any(map(_is_list, table[name])):
-            table = table.assign(**{name: table[name].map(_joined)})
+            table = table.assign(**{name: table[name].map(joined_lines)})
     return table
 
 
@@ -43,7 +43,7 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, list | np.ndarray)
 
 
-def _joined(value: Any) -> Any:
+def joined_lines(value: Any) -> Any:
     """Join a list of texts by line feeds, as the jobs do."""
     is_texts = _is_list(value) and all(isinstance(text, str | None) for text in value)
     return "\n".join(text for text in value if text is not None) if is_texts else value

@@ -11,6 +11,9 @@ stored format:
 | `manifest` | the size, row count and checksum of each; outputs of hierspark 0.2 lack this key |
 | `versions` | the versions of hierspark, Python and the main libraries |
 
+Version 2 adds kinds of model that a reader of version 1 would take for damaged. It renames and
+removes nothing, so the same code reads both.
+
 Each job adds keys of its own, such as `options` and `rows`. The output of the `run` job has a
 subfolder for each step, which is an output with a record of its own.
 """
@@ -29,7 +32,7 @@ from hierspark.io.location import Location, is_hidden
 from hierspark.io.manifest import Manifest, compute_entry
 from hierspark.redaction import redact
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 _LIBRARIES = ("pyspark", "numpy", "scipy", "pandas", "pyarrow", "numba", "scikit-learn")
 

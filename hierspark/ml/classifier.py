@@ -32,7 +32,7 @@ from hierspark.spark.training.train import train
 
 
 class HierarchicalClassifier(ClassifierParams, Persistent, ml.Estimator):
-    """An Estimator that learns to place rows in a taxonomy, from text, vectors or plain columns.
+    """An Estimator that learns to place rows in a taxonomy, from text, vectors and columns.
 
     Labels are node ids, names or paths, so no `StringIndexer` is needed. Each Param has a getter
     and a setter, and None restores its default. The Params from `decode` on do not affect
@@ -209,7 +209,7 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
 
     @property
     def numFeatures(self) -> int:
-        """The size of the vectors, or of the vocabulary."""
+        """The number of features: terms, entries of vectors, numbers and categories."""
         return self.local.featuriser.size
 
     @mllib_names()
@@ -340,12 +340,10 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
         """Hold a model that was read, and take from it the taxonomy and any unset input columns."""
         self._model = model
         self.setTaxonomy(model.taxonomy)
-        if self.getTextCol() or self.getFeaturesCol():
-            return
-        if model.reads_text:
-            self.setTextCol(model.columns)
-        else:
-            self.setFeaturesCol(model.columns if len(model.columns) > 1 else model.columns[0])
+        if model.text_cols and not self.getTextCol():
+            self.setTextCol(model.text_cols)
+        if (names := model.features_cols) and not self.getFeaturesCol():
+            self.setFeaturesCol(names if len(names) > 1 else names[0])
 
 
 def _cluster(dataset: DataFrame, scratch: str | None, *, check_scratch: bool) -> Cluster:

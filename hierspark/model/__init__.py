@@ -4,7 +4,8 @@ A row becomes a prediction in three steps. A featuriser (`hierspark.features`) t
 features, a scorer (`hierspark.learners`) turns those into P(subtree) for the nodes, and a decoder
 chooses a node from these probabilities.
 
-- `classifier` has `Model`, which holds a featuriser and a scorer.
+- `classifier` has `Model`, which holds a featuriser and a scorer. `explanation` chooses the
+  features that it lists.
 - `decoding` chooses one node of a tree, and `set_decoding` chooses label sets and nodes of a DAG.
   `correctness` finds the threshold for a wanted fraction of correct predictions.
 - `prediction` and `set_prediction` run the three steps on a batch, and build the output columns.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -15,14 +14,14 @@ from scipy import sparse
 
 from hierspark.errors import InputError
 from hierspark.features import arrays
-from hierspark.features.blocks import Featuriser
+from hierspark.features.blocks import Featuriser, column_kinds
 from hierspark.features.records import with_fields
 from hierspark.features.table import TableFeaturiser
-from hierspark.features.text import TextFeaturiser
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Scorer
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.decoding import Decoder
+from hierspark.model.explanation import largest_contributions, largest_weights
 from hierspark.model.locations import locate_folder
 from hierspark.model.prediction import BatchPredictor, decoder_for
 from hierspark.model.set_prediction import SetBatchPredictor, set_decoder_for
@@ -44,8 +43,8 @@ class Model:
     Attributes
     ----------
     columns : tuple of str
-        The input columns that it was trained on.
-    featuriser : TextFeaturiser, TableFeaturiser or VectorFeaturiser
+        The input columns that it was trained on: the texts, and then the others.
+    featuriser : TextFeaturiser, TableFeaturiser, VectorFeaturiser or CombinedFeaturiser
         Turns those columns into features.
     scorer : Scorer
         Turns features into P(subtree): the probability that the label is a node or lies below it.
@@ -94,8 +93,18 @@ class Model:
 
     @property
     def reads_text(self) -> bool:
-        """Whether the input is raw text, and not vectors, numbers or categories."""
-        return isinstance(self.featuriser, TextFeaturiser)
+        """Whether the input is raw text alone, without vectors, numbers or categories."""
+        return not self.features_cols
+
+    @property
+    def text_cols(self) -> tuple[str, ...]:
+        """The first of `columns`, which are read as raw text."""
+        return self.columns[: column_kinds(self.featuriser, len(self.columns)).count("text")]
+
+    @property
+    def features_cols(self) -> tuple[str, ...]:
+        """The rest of `columns`, which hold numbers, categories or vectors."""
+        return self.columns[len(self.text_cols) :]
 
     @python_names()
     def predict(
@@ -179,6 +188,8 @@ class Model:
         pandas.DataFrame
             Each `feature` with a positive `weight`, largest first. Text has the `kind` of each
             term, text and tables have its `column`, and in a vector a feature is a position.
+            Beside text, the `kind` of other features is "table" or "vector". The entries of an
+            embedding mean nothing alone, and are left out.
 
         Examples
         --------
@@ -190,7 +201,7 @@ class Model:
         ['goal']
         """
         weights = self.scorer.node_weights(np.array([self.taxonomy.index(node)]))
-        return self._largest_features(weights, count, "weight")
+        return largest_weights(self.featuriser, self.columns, weights, count)
 
     @python_names()
     def explain(
@@ -221,7 +232,10 @@ class Model:
         -------
         pandas.DataFrame
             The `node` and its `name`, the columns that describe a feature in `top_features`, and
-            the feature's `contribution`, which is its weight times its value.
+            the feature's `contribution`, which is its weight times its value. An embedding is one
+            feature, with the sum over its entries. In a model of text with other columns or an
+            embedding, each block that favours the node has at least its best feature listed, as
+            far as `count` allows.
 
         Examples
         --------
@@ -244,7 +258,7 @@ class Model:
         contributions = self.scorer.node_weights(path).multiply(features).tocsr()
         tables = []
         for node, node_contributions in zip(path, contributions, strict=True):
-            table = self._largest_features(node_contributions, count, "contribution")
+            table = largest_contributions(self.featuriser, self.columns, node_contributions, count)
             table.insert(0, "node", taxonomy.ids[node])
             table.insert(1, "name", taxonomy.names[node])
             tables.append(table)
@@ -289,9 +303,8 @@ class Model:
     @property
     def _is_vector(self) -> dict[str, bool]:
         """Whether each input column, by name, holds vectors."""
-        if isinstance(self.featuriser, TableFeaturiser):
-            return {column.name: column.kind == "vector" for column in self.featuriser.columns}
-        return dict.fromkeys(self.columns, not self.reads_text)
+        kinds = column_kinds(self.featuriser, len(self.columns))
+        return {name: kind == "vector" for name, kind in zip(self.columns, kinds, strict=True)}
 
     @property
     def _reads_one_vector(self) -> bool:
@@ -314,17 +327,12 @@ class Model:
             return arrays.table_columns(rows, self.featuriser.columns)
         if self.reads_text:
             return arrays.text_columns(rows, self.columns)
+        if self.text_cols:
+            is_vector = [(name, self._is_vector[name]) for name in self.features_cols]
+            return arrays.mixed_columns(rows, self.text_cols, is_vector)
         if isinstance(rows, pd.DataFrame) and self.columns[0] in rows:
             rows = rows[self.columns[0]]
         return [arrays.vector_column(rows)]
-
-    def _largest_features(self, row: sparse.csr_matrix, count: int, name: str) -> pd.DataFrame:
-        """Describe the features with the largest positive values, which go in the column `name`."""
-        if not isinstance(count, Integral) or count < 1:
-            raise InputError(f"`count` must be a whole number of at least 1, not {count!r}.")
-        largest = np.lexsort((row.indices, -row.data))[: min(count, (row.data > 0).sum())]
-        features, values = row.indices[largest], row.data[largest].astype(float)
-        return self.featuriser.describe(features, self.columns).assign(**{name: values})
 
 
 def predictor_from_model(model: Model, options: DecodeOptions) -> BatchPredictor:

@@ -31,6 +31,8 @@ _METRIC_COLUMNS = {
     "rows": pa.int64(),
 }
 # These are the same in all rows of an attempt:
+# The oldest format that can read these rows, so that jobs of several releases can share a history.
+_ROW_VERSION = 1
 _ATTEMPT_COLUMNS = {
     "run_id": pa.string(),
     "time": pa.timestamp("us", "UTC"),
@@ -64,7 +66,7 @@ def new_attempt(metrics: pa.Table, **details: object) -> pa.Table:
         "time": datetime.now(timezone.utc),
         "attempt": uuid.uuid4().hex,
         "attempt_rows": metrics.num_rows,
-        "format_version": FORMAT_VERSION,
+        "format_version": _ROW_VERSION,
     }
     for name, dtype in _ATTEMPT_COLUMNS.items():
         metrics = metrics.append_column(name, pa.array([details[name]] * metrics.num_rows, dtype))

@@ -1,4 +1,4 @@
-"""What is written has the keys and columns of format 1, so that earlier releases can read it."""
+"""What is written keeps the keys and columns of format 1, on which users' programs rely."""
 
 import json
 from pathlib import Path
@@ -34,7 +34,7 @@ def test_the_keys_of_the_record_and_its_manifest(tmp_path):
     del record["finished"], record["versions"]
     assert record == {
         "format": "hierspark",
-        "format_version": 1,
+        "format_version": 2,
         "job": "test",
         "own": 1,
         "files": ["a.txt"],

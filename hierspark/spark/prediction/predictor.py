@@ -17,6 +17,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from scipy import sparse
 
 from hierspark.errors import InputError, format_values
+from hierspark.features.blocks import parts_of
 from hierspark.features.table import TableFeaturiser
 from hierspark.features.vectors import VectorFeaturiser, resize_vectors
 from hierspark.model.classifier import Model, predictor_from_model
@@ -24,7 +25,7 @@ from hierspark.model.external_scores import ScoreClasses, predictor_from_scores
 from hierspark.model.prediction import BatchPredictor
 from hierspark.options.prediction import PredictOptions, ScoresOptions
 from hierspark.options.steps import LossOptions, RowOptions
-from hierspark.spark.features.fitting import feature_columns
+from hierspark.spark.features.fitting import input_columns
 from hierspark.spark.features.table import holds_vectors, require_same_attributes
 from hierspark.spark.io.libsvm import OPEN_ENDED
 from hierspark.spark.labels.marginals import read_reference
@@ -55,17 +56,11 @@ class Predictor:
     @staticmethod
     def of_model(df: DataFrame, model: Model, options: PredictOptions) -> Predictor:
         """Prepare to apply `model` to the columns that `options` name, or else to its own."""
-        names, featuriser = options.feature_names, model.featuriser
-        is_same_kind = bool(options.text_col) == model.reads_text
-        if names and not (is_same_kind and len(names) == len(model.columns)):
-            flag = "--text-col" if model.reads_text else "--features-col"
-            raise InputError(
-                f"The model was trained with {flag} {format_values(model.columns, 20)}. Give the "
-                "same kind and number of columns."
-            )
-        inputs = feature_columns(df, names or model.columns, model.reads_text)
-        if isinstance(featuriser, TableFeaturiser):
-            require_same_attributes(df.select(inputs).schema, featuriser)
+        featuriser = model.featuriser
+        inputs = input_columns(df, *_column_names(model, options))
+        for part in parts_of(featuriser, len(inputs)):
+            if isinstance(part.featuriser, TableFeaturiser):
+                require_same_attributes(df.select(part.select(inputs)).schema, part.featuriser)
         batch_predictor = predictor_from_model(model, options)
         if (
             isinstance(featuriser, VectorFeaturiser)
@@ -173,6 +168,19 @@ class Predictor:
 
         output_fields = from_arrow_schema(self.batch_predictor.schema)
         return TaskTable(source, predict, T.StructType([*leading, *output_fields, *trailing]))
+
+
+def _column_names(model: Model, options: PredictOptions) -> list[tuple[str, ...]]:
+    """Name the text columns and the others. Those that `options` leave out are as in training."""
+    trained = {"--text-col": model.text_cols, "--features-col": model.features_cols}
+    pairs = list(zip((options.text_col, options.features_col), trained.values(), strict=True))
+    if any(given and len(given) != len(own) for given, own in pairs):
+        flags = [f"{flag} {format_values(own, 20)}" for flag, own in trained.items() if own]
+        raise InputError(
+            f"The model was trained with {' and '.join(flags)}. Give the same kind and number of "
+            "columns."
+        )
+    return [given or own for given, own in pairs]
 
 
 def _read_resized(featuriser: VectorFeaturiser, inputs: Sequence[pa.Array]) -> sparse.csr_matrix:

@@ -58,7 +58,7 @@ def test_load_costs_and_the_record(cli, shop, tmp_path):
 
     record = json.loads((tmp_path / "dense/run.json").read_text())
     assert record["rows"] == {"read": 600, "used": 600, "rejected": 0}
-    assert (record["format_version"], record["estimator"]) == (1, "scan")
+    assert (record["format_version"], record["estimator"]) == (2, "scan")
     assert all((tmp_path / "dense" / file).is_file() for file in record["files"])
 
 

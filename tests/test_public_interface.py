@@ -31,7 +31,7 @@ FUNCTIONS = {
         "label_marginals": ("df taxonomy", MarginalsOptions),
         "load_costs": ("output", ""),
         "load_icd10": ("chapters", ""),
-        "load_model": ("output", ""),
+        "load_model": ("output", "embed"),
         "long_costs": ("costs nodes", ""),
         "predict": ("df model", PredictOptions),
         "read_history": ("source spark", ""),
@@ -93,7 +93,8 @@ FLAGS = {
     "marginals": f"{COMMON} interior_labels smoothing",
     "cost-matrix": f"{COMMON} {LOSS} cost_kind layout",
     "train": f"{COMMON} {TRAINING}",
-    "predict": f"{COMMON} {DECODING} model text_col features_col scores_col scores_kind marginals",
+    "predict": f"""{COMMON} {DECODING} model text_col features_col embed scores_col scores_kind
+        marginals""",
     "evaluate": f"{COMMON} {EVALUATING}",
     "cross-validate": f"{COMMON} {TRAINING} {DECODING} {EVALUATING} folds",
     "run": f"{COMMON} test_input test_fraction fresh steps",

@@ -31,6 +31,7 @@ def predict(
     scores: bool = False,
     text_col: str | Sequence[str] = (),
     features_col: str | Sequence[str] = (),
+    embed: PathLike | None = None,
     id_col: str = "id",
     keep_col: str | Sequence[str] = (),
     label_col: str = "label",
@@ -68,6 +69,9 @@ def predict(
         The columns of text, if they are not named as in training.
     features_col : str or list of str, optional
         The columns of features, if they are not named as in training.
+    embed : str or path, optional
+        The folder or hub id of the model's sentence encoder, if it is not where it was in
+        training. Any other encoder is refused.
     id_col : str, default="id"
         The column that identifies a row.
     keep_col : str or list of str, optional

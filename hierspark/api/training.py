@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pyspark.sql import DataFrame
 
 from hierspark.api.arguments import PathLike, prepare
+from hierspark.features.encoder import Encoder
 from hierspark.model.classifier import Model
 from hierspark.model.training_record import TrainingRecord
 from hierspark.options.naming import python_names
@@ -157,6 +158,8 @@ def train(
     ['tea']
     """
     options = TrainOptions.of_arguments(locals())
+    if options.embed:
+        Encoder.fetch(options.embed)  # refuse it before any work
     cluster, rows, taxonomy = prepare(df, taxonomy, options)
     with closing(cluster):
         model, label_counts = fit_model(cluster, rows, taxonomy, options)

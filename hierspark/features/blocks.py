@@ -8,7 +8,7 @@ other part is one block.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -16,12 +16,14 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from hierspark.features.embedding import EmbeddingFeaturiser
+from hierspark.features.encoder import Encoder
 from hierspark.features.table import TableFeaturiser
 from hierspark.features.text import TextFeaturiser
 from hierspark.features.vectors import VectorFeaturiser
 
 BlockKind = Literal["text", "table", "vector", "embedding"]
-PartFeaturiser = TextFeaturiser | TableFeaturiser | VectorFeaturiser
+PartFeaturiser = TextFeaturiser | TableFeaturiser | VectorFeaturiser | EmbeddingFeaturiser
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Part:
         if isinstance(self.featuriser, TableFeaturiser):
             kinds = [column.kind for column in self.featuriser.columns]
             return "vector" if kinds == ["vector"] else "table"
+        if isinstance(self.featuriser, EmbeddingFeaturiser):
+            return "embedding"
         return "text" if isinstance(self.featuriser, TextFeaturiser) else "vector"
 
     def select(self, columns: Sequence) -> list:
@@ -82,8 +86,17 @@ class CombinedFeaturiser:
         return sum(part.featuriser.size for part in self.parts)
 
     def transform(self, columns: Sequence[pa.Array]) -> sparse.csr_matrix:
-        """Convert an array for each input column to a float32 matrix of shape (n_rows, size)."""
-        matrices = [part.featuriser.transform(part.select(columns)) for part in self.parts]
+        """Convert an array for each input column to a float32 matrix of shape (n_rows, size).
+
+        One more array may follow, with the encoder's output for each row, which is then not run.
+        """
+        is_embedded = len(columns) > 1 + max(max(part.inputs) for part in self.parts)
+        matrices = [
+            part.featuriser.transform_embedded(columns[-1])
+            if is_embedded and isinstance(part.featuriser, EmbeddingFeaturiser)
+            else part.featuriser.transform(part.select(columns))
+            for part in self.parts
+        ]
         return sparse.hstack(matrices, format="csr")
 
     def describe(self, features: np.ndarray, column_names: Sequence[str]) -> pd.DataFrame:
@@ -104,7 +117,7 @@ class CombinedFeaturiser:
         return pd.DataFrame(described, columns=["feature", "kind", "column"])
 
 
-Featuriser = TextFeaturiser | TableFeaturiser | VectorFeaturiser | CombinedFeaturiser
+Featuriser = PartFeaturiser | CombinedFeaturiser
 
 
 def parts_of(featuriser: Featuriser, n_columns: int) -> tuple[Part, ...]:
@@ -112,6 +125,21 @@ def parts_of(featuriser: Featuriser, n_columns: int) -> tuple[Part, ...]:
     if isinstance(featuriser, CombinedFeaturiser):
         return featuriser.parts
     return (Part(featuriser, tuple(range(n_columns))),)
+
+
+def encoder_of(featuriser: Featuriser) -> Encoder | None:
+    """Return the sentence encoder of a featuriser, if it has one."""
+    last = parts_of(featuriser, 0)[-1].featuriser
+    return last.encoder if isinstance(last, EmbeddingFeaturiser) else None
+
+
+def with_encoder(featuriser: Featuriser, encoder: Encoder) -> CombinedFeaturiser:
+    """Give a featuriser that has an encoder the same one in another place."""
+    *others, last = parts_of(featuriser, 0)
+    assert isinstance(last.featuriser, EmbeddingFeaturiser)
+    return CombinedFeaturiser(
+        (*others, Part(replace(last.featuriser, encoder=encoder), last.inputs))
+    )
 
 
 def column_kinds(featuriser: Featuriser, n_columns: int) -> list[str]:
@@ -138,7 +166,8 @@ def feature_blocks(featuriser: Featuriser, columns: Sequence[str]) -> list[Featu
                 for name, start, stop in zip(names, bounds, bounds[1:], strict=False)
             ]
         else:
-            blocks.append(FeatureBlock(", ".join(names), part.kind, span))
+            name = "embedding" if part.kind == "embedding" else ", ".join(names)
+            blocks.append(FeatureBlock(name, part.kind, span))
     return blocks
 
 
@@ -148,12 +177,12 @@ def featurise_texts(featuriser: Featuriser, texts: pa.Array) -> sparse.csr_matri
     An encoder sees the text once. The features of tables and vectors are zero.
     """
     n_fields = featuriser.n_fields if isinstance(featuriser, TextFeaturiser) else 0
-    matrices = [
-        part.featuriser.transform([texts] * max(len(part.inputs), 1))
-        if part.kind == "text"
-        else sparse.csr_matrix((len(texts), part.featuriser.size), dtype=np.float32)
-        for part in parts_of(featuriser, n_fields)
-    ]
+    matrices = []
+    for part in parts_of(featuriser, max(n_fields, 1)):
+        if n_copies := {"text": len(part.inputs), "embedding": 1}.get(part.kind):
+            matrices.append(part.featuriser.transform([texts] * n_copies))
+        else:
+            matrices.append(sparse.csr_matrix((len(texts), part.featuriser.size), dtype=np.float32))
     return sparse.hstack(matrices, format="csr")
 
 

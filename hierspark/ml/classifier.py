@@ -12,12 +12,13 @@ from pyspark import ml
 from pyspark.sql import DataFrame
 
 from hierspark.errors import InputError
+from hierspark.features.encoder import Encoder
 from hierspark.io.location import Location
 from hierspark.io.stored_output import StoredOutput
 from hierspark.ml.classifier_params import ClassifierParams
 from hierspark.ml.persistence import Persistent
 from hierspark.model import store
-from hierspark.model.classifier import Model, is_one_row
+from hierspark.model.classifier import Model, is_one_row, with_encoder_at
 from hierspark.model.training_record import TrainingRecord
 from hierspark.options.naming import camel_case, mllib_names
 from hierspark.options.prediction import DecodeOptions, PredictOptions
@@ -153,6 +154,8 @@ class HierarchicalClassifier(ClassifierParams, Persistent, ml.Estimator):
         if not (values["text_col"] or values["features_col"]):
             values["features_col"] = "features"
         taxonomy, options = self._require_taxonomy(), TrainOptions.of(values)
+        if options.embed:
+            Encoder.fetch(options.embed)  # refuse it before any work
         with closing(_cluster(dataset, options.scratch, check_scratch=True)) as cluster:
             require_unambiguous(dataset, options.label_col, taxonomy)
             trained, label_counts = train(cluster, dataset, taxonomy, options)
@@ -166,6 +169,7 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
 
     `transform` is lazy. It keeps the input's columns with their metadata, and adds the prediction,
     its path and its confidence. The decoding Params, such as `threshold`, need no new fit.
+    `setEmbed` says where the sentence encoder of training now is, if it has moved.
 
     `load` also opens the output of the `train` job or of `Model.save`. The Params are then the
     options of that training, except `scratch`.
@@ -189,6 +193,7 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
     """
 
     _model: Model | None = None
+    _encoder_name: str | None = None  # the value of `embed` that `_model` follows
 
     @property
     def local(self) -> Model:
@@ -196,6 +201,13 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
         if self._model is None:
             raise InputError("This model is empty. Get one from fit() or load().")
         return self._model
+
+    def _with_encoder(self) -> Model:
+        """Return the model with its encoder where `embed` says, which is checked only once."""
+        if self.getEmbed() != self._encoder_name:
+            self._model = with_encoder_at(self.local, self.getEmbed())
+            self._encoder_name = self.getEmbed()
+        return self.local
 
     @property
     def hasSummary(self) -> bool:
@@ -244,8 +256,8 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
         decoding = self._option_values(DecodeOptions)
         is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "fiub"
         if is_vector or isinstance(value, str | tuple) or is_one_row(self.local, value):
-            return self.local.predict([value], **decoding).prediction[0]
-        return self.local.predict(value, **decoding)
+            return self._with_encoder().predict([value], **decoding).prediction[0]
+        return self._with_encoder().predict(value, **decoding)
 
     @mllib_names()
     def topFeatures(self, node: str, count: int = 10) -> pd.DataFrame:
@@ -302,7 +314,7 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
         >>> model.explain("what a goal")[["node", "feature"]].to_numpy().tolist()
         [['sport', 'goal']]
         """
-        return self.local.explain(value, count, **self._option_values(DecodeOptions))
+        return self._with_encoder().explain(value, count, **self._option_values(DecodeOptions))
 
     @mllib_names(input="dataset")
     def _transform(self, dataset: DataFrame) -> DataFrame:
@@ -316,7 +328,9 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
             "top_k": self.getTopKCol(),
             "scores": self.getScoresCol(),
         }
-        return Predictor.of_model(dataset, self.local, options).appended(cluster, output_names)
+        return Predictor.of_model(dataset, self._with_encoder(), options).appended(
+            cluster, output_names
+        )
 
     def _write_state(self, folder: Location) -> dict[str, Any]:
         store.write_model(self.local, folder)

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from hierspark.errors import InputError
 from hierspark.features import arrays
-from hierspark.features.blocks import Featuriser, column_kinds
+from hierspark.features.blocks import Featuriser, column_kinds, encoder_of, with_encoder
 from hierspark.features.records import with_fields
 from hierspark.features.table import TableFeaturiser
 from hierspark.labels.marginals import Marginals
@@ -351,6 +351,19 @@ def predictor_from_model(model: Model, options: DecodeOptions) -> BatchPredictor
     return SetBatchPredictor(
         read, score, Decoder(marginals), options, as_sets=as_sets, set_decoder=set_decoder
     )
+
+
+def with_encoder_at(model: Model, name: str | None) -> Model:
+    """Have a model take its sentence encoder from the hub id or folder `name`, if one is given."""
+    if not name:
+        return model
+    encoder = encoder_of(model.featuriser)
+    if encoder is None:
+        raise InputError("The model was trained without --embed. Drop it.")
+    # The name of training means the recorded revision, and not the hub's latest.
+    if name == model.training.options.get("embed") and not os.path.isdir(name):
+        return model
+    return replace(model, featuriser=with_encoder(model.featuriser, encoder.moved_to(name)))
 
 
 def is_one_row(model: Model, value: Any) -> bool:

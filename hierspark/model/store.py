@@ -21,6 +21,8 @@ import pyarrow as pa
 
 from hierspark.errors import InputError
 from hierspark.features.blocks import CombinedFeaturiser, Featuriser, Part, PartFeaturiser
+from hierspark.features.embedding import EmbeddingFeaturiser
+from hierspark.features.encoder import Encoder
 from hierspark.features.table import TableColumn, TableFeaturiser
 from hierspark.features.text import Analyzer, TextFeaturiser
 from hierspark.features.vectors import VectorFeaturiser
@@ -34,11 +36,12 @@ from hierspark.learners.cost_svm.scorer import CostSvmScorer
 from hierspark.learners.multilabel.scorer import MultilabelScorer
 from hierspark.learners.split.scorer import SplitScorer
 from hierspark.learners.tree.scorer import TreeScorer
-from hierspark.model.classifier import Model
+from hierspark.model.classifier import Model, with_encoder_at
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.locations import locate_folder
 from hierspark.model.training_record import TrainingRecord
 from hierspark.options.naming import python_names
+from hierspark.options.prediction import PredictOptions
 from hierspark.storage.nodes import NODES, Nodes
 
 _DESCRIPTION = "model.json"
@@ -54,7 +57,9 @@ _SCORERS: dict[str, type[Scorer]] = {
 
 
 @python_names()
-def load_model(output: str | os.PathLike[str]) -> Model:
+def load_model(
+    output: str | os.PathLike[str], *, embed: str | os.PathLike[str] | None = None
+) -> Model:
     """Load a stored model.
 
     A local path needs neither a JVM nor pyspark. While a SparkSession is running, the path may be
@@ -64,6 +69,9 @@ def load_model(output: str | os.PathLike[str]) -> Model:
     ----------
     output : str or path
         A folder written by `Model.save`, the `train` job or `HierarchicalClassifierModel.save`.
+    embed : str or path, optional
+        The folder or hub id of the model's sentence encoder, if it is not where it was in
+        training. Any other encoder is refused.
 
     Returns
     -------
@@ -85,7 +93,8 @@ def load_model(output: str | os.PathLike[str]) -> Model:
     >>> hierspark.load_model(path).predict(["what a goal"]).prediction.tolist()
     ['sport']
     """
-    return read_model(locate_folder(output))
+    name = PredictOptions(embed=embed).embed  # type: ignore[arg-type]
+    return with_encoder_at(read_model(locate_folder(output)), name)
 
 
 def save_model(model: Model, target: Location, overwrite: bool) -> None:
@@ -198,6 +207,11 @@ def _write_part(featuriser: PartFeaturiser, folder: Location, scaling_name: str)
             for column in featuriser.columns
         ]
         return {"kind": "table", "columns": columns}
+    if isinstance(featuriser, EmbeddingFeaturiser):
+        (folder / scaling_name).write_table(pa.table({"centre": featuriser.centre}))
+        encoder = featuriser.encoder
+        identity = {"name": encoder.name, "revision": encoder.revision, "digest": encoder.digest}
+        return {"kind": "embedding", "encoder": identity}
     if featuriser.centre is not None:
         table = pa.table({"centre": featuriser.centre, "spread": featuriser.spread})
         (folder / scaling_name).write_table(table)
@@ -220,7 +234,7 @@ def _read_featuriser(settings: dict[str, Any], output: StoredOutput) -> Featuris
     return CombinedFeaturiser(tuple(parts))
 
 
-def _read_part(settings: dict[str, Any], output: StoredOutput, scaling_name: str) -> Any:
+def _read_part(settings: dict[str, Any], output: StoredOutput, scaling_name: str) -> PartFeaturiser:
     """Rebuild a featuriser that is not combined."""
 
     def read_scaling(*names: str) -> list[np.ndarray]:
@@ -239,5 +253,9 @@ def _read_part(settings: dict[str, Any], output: StoredOutput, scaling_name: str
             for column in settings["columns"]
         )
         return TableFeaturiser(columns, *read_scaling("fill", "centre", "factor"))
+    if settings["kind"] == "embedding":
+        (centre,), identity = read_scaling("centre"), settings["encoder"]
+        encoder = Encoder(identity["name"], identity["revision"], identity["digest"], len(centre))
+        return EmbeddingFeaturiser(encoder, centre)
     scaling = read_scaling("centre", "spread") if settings["standardised"] else []
     return VectorFeaturiser(settings["size"], settings["scale"], *scaling)

@@ -200,7 +200,8 @@ class PredictJob(PredictOptions, Job):
                 "--model is required, or else --scores-col to decode another model's scores. "
                 "Give exactly one of them."
             )
-        unused = ("scores_kind", "marginals") if self.model else ("text_col", "features_col")
+        model_only = "text_col", "features_col", "embed"
+        unused = ("scores_kind", "marginals") if self.model else model_only
         for name in unused:
             if getattr(self, name):
                 source = "--model" if self.model else "--scores-col"

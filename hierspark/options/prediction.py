@@ -97,3 +97,7 @@ class ScoresOptions(DecodeOptions):
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions(ScoresOptions, FeatureOptions):
     """How rows are predicted. The feature columns default to those that the model learned from."""
+
+    embed: str | None = option(
+        None, "The folder or hub id of the model's sentence encoder, if it has moved.", "MODEL"
+    )

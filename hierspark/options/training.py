@@ -136,6 +136,8 @@ class TrainOptions(FeatureOptions):
         super().check()
         if not (self.text_col or self.features_col):
             raise InputError("Name the features: give --text-col or --features-col, or both.")
+        if self.embed == "":
+            raise InputError("--embed is empty. Give a hub id or a folder.")
         if self.label_col in self.features_col:
             raise InputError(f"{self.label_col!r} is the label. Drop it from --features-col.")
         word_sizes = self.ngrams("word_ngrams", default=(1, 1))
@@ -169,6 +171,9 @@ class TrainOptions(FeatureOptions):
             yield "base_param", "only a scikit-learn --base has parameters"
         else:
             yield "c", "a scikit-learn --base takes --base-param"
+
+        if self.base == "naive-bayes":
+            yield "embed", "--base naive-bayes cannot take an embedding's negative numbers"
 
         if not self.features_col:
             for name in ("max_categories", "fill_missing"):

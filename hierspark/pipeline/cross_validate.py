@@ -18,6 +18,8 @@ from hierspark.pipeline.evaluation import evaluation_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.report.progress import log
+from hierspark.spark.features.embedding import with_embeddings
+from hierspark.spark.features.fitting import input_columns
 from hierspark.spark.labels.relabelling import maps_of_others
 from hierspark.spark.prediction.predictor import Predictor
 from hierspark.spark.runtime import arrow, columns
@@ -88,6 +90,9 @@ def _predict_folds(
     fold_sizes = {row[_FOLD]: row["count"] for row in counts.to_pylist()}
     if len(fold_sizes) < job.folds:
         raise InputError(f"There are too few distinct rows for {job.folds} folds. Lower --folds.")
+    if job.embed:  # once, for all the folds
+        texts = input_columns(rows, job.text_col, job.features_col)[: len(job.text_col)]
+        rows = with_embeddings(out.cluster, rows, texts, sum(fold_sizes.values()), job.embed)
 
     for number in range(job.folds):
         log.info(f"[{number + 1}/{job.folds}] fold {number}")

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 
+from hierspark.features.encoder import Encoder
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.jobs import CrossValidateJob, EvaluateJob, Job, RunJob
+from hierspark.options.training import TrainOptions
 from hierspark.pipeline.cross_validate import cross_validate
 from hierspark.pipeline.evaluation import check_recording, evaluation_step
 from hierspark.pipeline.inputs import Inputs, read_rows, with_taxonomy
@@ -22,11 +24,14 @@ from hierspark.taxonomy.readers.reading import needs_spark, read
 
 def launch(job: Job) -> Outcome:
     """Run a job. Its output appears whole or not at all."""
-    # Spark starts slowly, so a local taxonomy and the options of a run's steps are checked first.
+    # Spark starts slowly, so a local taxonomy, a run's steps and an encoder are checked first.
     has_local_taxonomy = not any(needs_spark(file) for file in (job.taxonomy, job.names) if file)
     taxonomy = _read_taxonomy(job) if has_local_taxonomy else None
     steps = plan_steps(job, OWN_OUTPUT) if isinstance(job, RunJob) else ()
     last_step = steps[-1] if steps else job
+    for options in (job, *steps):
+        if isinstance(options, TrainOptions) and options.embed:
+            Encoder.fetch(options.embed)
 
     with spark_session(f"hierspark {job.name}", job.master, job.remote) as spark:
         if not has_local_taxonomy:

@@ -14,11 +14,12 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from hierspark.errors import InputError
+from hierspark.features.encoder import Encoder
 from hierspark.io.location import Location
 from hierspark.io.record import RECORD, amend_record, find_record, versions
 from hierspark.io.stored_output import StoredOutput
 from hierspark.options.base import specs
-from hierspark.options.jobs import Job, OutputOptions
+from hierspark.options.jobs import Job, OutputOptions, TrainJob
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.pipeline.output import Output
 from hierspark.pipeline.steps import STEP_FUNCTIONS
@@ -85,6 +86,8 @@ class StepRunner:
         for name, folder in step.stored_outputs.items():
             # An earlier step is identified by its key, and any other output by its run.json.
             options[name] = self._keys_by_folder.get(folder) or self._read_record(folder)
+        if isinstance(step, TrainJob) and step.embed:  # one name may come to mean other files
+            options["embed"] = str(Encoder.fetch(step.embed))
         taxonomy = self.taxonomy.fingerprint, self.taxonomy.names.tolist(), self.taxonomy.aliases
         parts = step.name, options, taxonomy, self._digest(rows, step.where), versions()
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -91,10 +91,10 @@ def test_one_row_and_none(model, stage):
     assert model.predict([]).empty
 
 
-@pytest.mark.parametrize("rows", [["green tea"], NEW.drop(columns="price"), {"title": "tea"}])
-def test_a_missing_column_is_named(model, rows):
+@pytest.mark.parametrize("new", [["green tea"], NEW.drop(columns="price"), {"title": "tea"}])
+def test_a_missing_column_is_named(model, new):
     with pytest.raises(InputError, match="price"):
-        model.predict(rows)
+        model.predict(new)
 
 
 def test_the_stored_model_is_the_trained_one(stage, model):

@@ -8,8 +8,10 @@ import pytest
 from numpy.testing import assert_array_equal
 from support.corpora import shop_rows
 from support.drivers import contents, driver
+from support.encoders import MINILM
 
-from hierspark import load_costs
+from hierspark import load_costs, load_model
+from hierspark.features.encoder import Encoder
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +65,25 @@ def test_an_output_that_a_worker_lacks_is_refused(cluster, hosts, model, rows, f
         assert "An executor does not share" in said
         cluster.run("predict", **flags)
     assert sorted(pd.read_parquet(folder / "out/predictions").id) == list(range(800))
+
+
+def test_an_encoder_that_only_the_driver_has_reaches_the_executors(cluster, hosts, shop, folder):
+    pytest.importorskip("sentence_transformers")
+    downloaded = Encoder.fetch(MINILM).folder
+    shutil.copytree(downloaded, hosts.local_of("driver") / "encoder")
+    (table := shop_rows(60, seed=0)).to_parquet(folder / "rows.parquet")
+    rows = {"input": folder / "rows.parquet"}
+    cluster.run(
+        "train",
+        **shop.flags | rows,
+        **QUICK,
+        embed=hosts.local / "encoder",
+        output=folder / "model",
+    )
+    cluster.run("predict", **rows, model=folder / "model", output=folder / "out")
+    predicted = pd.read_parquet(folder / "out/predictions").sort_values("id")
+    expected = load_model(folder / "model", embed=downloaded).predict(table.sort_values("id"))
+    assert predicted.confidence.tolist() == pytest.approx(expected.confidence.tolist(), abs=1e-4)
 
 
 def test_only_what_executors_use_must_be_shared(cluster, hosts, shop, folder):

@@ -13,12 +13,15 @@ from pyspark.sql import types as T
 
 from hierspark.errors import InputError
 from hierspark.features.blocks import CombinedFeaturiser, Featuriser, Part, PartFeaturiser
+from hierspark.features.embedding import EmbeddingFeaturiser
+from hierspark.features.encoder import Encoder
 from hierspark.features.frequent_terms import most_frequent, split_by_bucket, terms_per_bucket
 from hierspark.features.table import TableFeaturiser
 from hierspark.features.text import Analyzer, TextFeaturiser, count_terms
 from hierspark.features.vectors import VectorFeaturiser, median_size
 from hierspark.options.training import TrainOptions
 from hierspark.spark.features import text_size
+from hierspark.spark.features.embedding import fit_embedding, with_embeddings
 from hierspark.spark.features.table import first_vectors, fit_table, holds_vectors
 from hierspark.spark.io.arff import ATTRIBUTES
 from hierspark.spark.runtime import arrow, columns
@@ -107,17 +110,19 @@ def fit_features(
         Runs the Spark jobs.
     features : DataFrame
         The `input_columns` of the training rows, under distinct names that need no quoting.
+        The column that `with_embeddings` adds may follow them.
     n_rows : int
         The number of those rows. It may be 0 if there are `extra_texts` and only text columns.
     options : TrainOptions
         Says which of the columns are text, and how to featurise them.
     extra_texts : sequence of str
         Texts whose terms are counted as if each were a row that has it in every text column.
+        Without rows, embeddings are centred on theirs.
     """
-    n_text = len(options.text_col)
+    n_text, n_inputs = len(options.text_col), len(options.feature_names)
     if options.features_col and not n_rows:
         raise InputError("--features-col needs labelled rows, and there are none. Drop it.")
-    if options.fill_missing and not any(map(holds_vectors, features.schema)):
+    if options.fill_missing and not any(map(holds_vectors, features.schema.fields[:n_inputs])):
         raise InputError(
             "--fill-missing is for vectors and arrays; other columns are always filled. Drop it."
         )
@@ -136,6 +141,15 @@ def fit_features(
         fitted = {tuple(range(n_text)): text} | fitted
     parts = [Part(featuriser, inputs) for inputs, (featuriser, _) in fitted.items()]
     entries_per_row = sum(entries for _, entries in fitted.values())
+    if options.embed:
+        if n_rows:
+            strings = [F.col(name) for name in features.columns[:n_text]]
+            embedded = with_embeddings(cluster, features, strings, n_rows, options.embed)
+            embedding = fit_embedding(embedded)
+        else:
+            embedding = EmbeddingFeaturiser.fit(Encoder.fetch(options.embed), pa.array(extra_texts))
+        parts.append(Part(embedding, tuple(range(n_text))))
+        entries_per_row += embedding.size
     if len(parts) == 1:
         return FittedFeatures(parts[0].featuriser, entries_per_row)
     return FittedFeatures(CombinedFeaturiser(tuple(parts)), entries_per_row)

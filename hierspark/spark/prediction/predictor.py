@@ -17,14 +17,15 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from scipy import sparse
 
 from hierspark.errors import InputError, format_values
-from hierspark.features.blocks import parts_of
+from hierspark.features.blocks import encoder_of, parts_of, with_encoder
 from hierspark.features.table import TableFeaturiser
 from hierspark.features.vectors import VectorFeaturiser, resize_vectors
-from hierspark.model.classifier import Model, predictor_from_model
+from hierspark.model.classifier import Model, predictor_from_model, with_encoder_at
 from hierspark.model.external_scores import ScoreClasses, predictor_from_scores
 from hierspark.model.prediction import BatchPredictor
 from hierspark.options.prediction import PredictOptions, ScoresOptions
 from hierspark.options.steps import LossOptions, RowOptions
+from hierspark.spark.features.embedding import EMBEDDING, ship
 from hierspark.spark.features.fitting import input_columns
 from hierspark.spark.features.table import holds_vectors, require_same_attributes
 from hierspark.spark.io.libsvm import OPEN_ENDED
@@ -55,13 +56,22 @@ class Predictor:
 
     @staticmethod
     def of_model(df: DataFrame, model: Model, options: PredictOptions) -> Predictor:
-        """Prepare to apply `model` to the columns that `options` name, or else to its own."""
+        """Prepare to apply `model` to the columns that `options` name, or else to its own.
+
+        If `df` has the column `EMBEDDING`, that is read in place of running the model's encoder.
+        """
+        model = with_encoder_at(model, options.embed)
         featuriser = model.featuriser
         inputs = input_columns(df, *_column_names(model, options))
         for part in parts_of(featuriser, len(inputs)):
             if isinstance(part.featuriser, TableFeaturiser):
                 require_same_attributes(df.select(part.select(inputs)).schema, part.featuriser)
         batch_predictor = predictor_from_model(model, options)
+        if EMBEDDING in df.columns:
+            inputs.append(df[EMBEDDING])
+        elif encoder := encoder_of(featuriser):
+            shipped = with_encoder(featuriser, ship(Cluster(df.sparkSession), encoder))
+            batch_predictor = replace(batch_predictor, read=shipped.transform)
         if (
             isinstance(featuriser, VectorFeaturiser)
             and OPEN_ENDED in df.select(inputs).schema[0].metadata
@@ -103,7 +113,7 @@ class Predictor:
                     f"The input has no id column, so all its columns are kept, but {clashes[0]!r} "
                     "is also an output column. Rename it, or set --id-col."
                 )
-            leading, trailing = {field.name: field for field in df.schema}, []
+            leading, trailing = {field.name: field for field in df.drop(EMBEDDING).schema}, []
         else:
             leading = {"id": row_id}
             if label := self._optional_column(options.label_col, "label"):

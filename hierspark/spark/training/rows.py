@@ -13,17 +13,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from scipy import sparse
 
 from hierspark.errors import InputError
-from hierspark.features.blocks import Featuriser
+from hierspark.features.blocks import Featuriser, encoder_of
 from hierspark.labels.counts import LabelCodes, LabelCounts
 from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.base.batch import TrainingBatch, row_hashes
 from hierspark.loss.exact_costs import path_entries
 from hierspark.options.training import TrainOptions
+from hierspark.spark.features.embedding import EMBEDDING, with_embeddings
 from hierspark.spark.features.fitting import fit_features, input_columns
 from hierspark.spark.labels.counting import holds_sets, label_of, usable_rows
 from hierspark.spark.runtime import arrow, columns
@@ -186,12 +188,16 @@ def prepare_rows(
         selected.append(_user_costs_column(df, options.costs_col).alias("user_costs"))
     if options.costs_from:
         selected.append(columns.as_text(df, options.id_col, "id_col").alias("id"))
-    source = df.select(selected)
+    source = df.select(*selected, *{EMBEDDING}.intersection(df.columns))
+    if options.embed and marginals.rows:
+        texts = [F.col(f"feature_{i}") for i in range(len(options.text_col))]
+        source = with_embeddings(cluster, source, texts, int(marginals.rows), options.embed)
+    feature_rows = source.select(_feature_names(source.columns))
     if options.costs_from:
         as_sets = holds_sets(df, options)
         source = join_costs(cluster, source, label_counts, options, as_sets, all_costs).drop("id")
 
-    fitted = fit_features(cluster, df.select(features), int(marginals.rows), options)
+    fitted = fit_features(cluster, feature_rows, int(marginals.rows), options)
     featuriser, entries_per_row = fitted.featuriser, fitted.entries_per_row
     taxonomy, has_sets = marginals.taxonomy, not marginals.is_single_path
     reader = cluster.broadcast(
@@ -208,6 +214,11 @@ def prepare_rows(
     n_features = featuriser.size
     rows = TrainingRows(cluster, source, read, marginals, n_features, entries_per_row, costs_kept)
     return rows, featuriser
+
+
+def _feature_names(names: list[str]) -> list[str]:
+    """Pick the names of the columns that the featuriser reads."""
+    return [name for name in names if name.startswith("feature") or name == EMBEDDING]
 
 
 def _user_costs_column(df: DataFrame, name: str) -> Column:
@@ -247,7 +258,7 @@ class _BatchReader:
     def read(self, arrays: Columns) -> TrainingBatch:
         """Featurise one Arrow batch, and check its costs."""
         by_name = dict(zip(self.names, arrays, strict=True))
-        inputs = [by_name[name] for name in self.names if name.startswith("feature")]
+        inputs = [by_name[name] for name in _feature_names(self.names)]
         features = self.featuriser.transform(inputs)
         labels = self.codes.encode(by_name["label"])
         weights = costs = None
@@ -258,6 +269,8 @@ class _BatchReader:
         if "user_costs" in by_name:
             costs = self._user_costs(by_name["user_costs"], labels)
         batch = TrainingBatch.of(features, labels.nodes, weights, costs)
+        if encoder := encoder_of(self.featuriser):  # whose rounding varies with the batch
+            batch = replace(batch, keys=row_hashes(features[:, : -encoder.size]))
         return replace(batch, sets=labels.distinct[labels.code]) if self.has_sets else batch
 
     def _user_costs(self, lists: pa.Array, labels: LabelSets) -> sparse.csr_matrix:

@@ -15,7 +15,7 @@ cost-matrix:
   permutations: 8
 
 train:
-  text-col: text                # or features-col, for vectors or arrays
+  text-col: text                # and/or features-col, for numbers, categories or vectors
 
 predict:
   decode: min-risk              # backs off to a broader node when unsure

@@ -6,8 +6,8 @@ label and P for the prediction. Sums and means are over rows, weighted by `sampl
 undefined value is NaN.
 
 A prediction that is missing or is not in the taxonomy is scored as the root, with a
-`HiersparkWarning`. Every function but `auprc` takes the same options, so that one set of options
-serves them all.
+`HiersparkWarning`. Every function of predictions takes the same options, so that one set of options
+serves them all. `auprc`, `log_loss` and `calibration_error` take node scores instead.
 
 Examples
 --------
@@ -20,6 +20,7 @@ Examples
 import os
 import warnings
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -28,12 +29,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from hierspark.compute.reduction import in_one_piece, in_parts, rows_in_a_part
+from hierspark.compute.reduction import Reduce, in_one_piece, in_parts, rows_in_a_part
 from hierspark.errors import HiersparkWarning, InputError
 from hierspark.evaluation.assess import assess
 from hierspark.evaluation.average_precision import average_precision
 from hierspark.evaluation.distances import read_distances, require_distances
 from hierspark.evaluation.estimates import metrics_table
+from hierspark.evaluation.metrics import MAX_LEVELS
+from hierspark.evaluation.probabilities import ProbabilitySums, sum_probabilities
 from hierspark.evaluation.reliability import describe_invalid_predictions
 from hierspark.evaluation.row_weights import weight_unit
 from hierspark.io.location import ArrowLocation
@@ -52,9 +55,11 @@ __all__ = [
     "augmented_risk",
     "auprc",
     "calibrated_risk",
+    "calibration_error",
     "h_f1",
     "h_precision",
     "h_recall",
+    "log_loss",
     "macro_f1",
     "structured_distance",
     "tree_distance",
@@ -77,7 +82,7 @@ def all_metrics(
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
 ) -> pd.DataFrame:
-    """Compute every metric of `hierspark.evaluate` but `auprc`, with 95% intervals.
+    """Compute every metric of `hierspark.evaluate` that needs no scores, with 95% intervals.
 
     Parameters
     ----------
@@ -614,12 +619,139 @@ def auprc(
     >>> round(metrics.auprc(["jazz", "rock"], [[1, 0.9, 0.1], [1, 0.6, 0.4]], taxonomy), 3)
     0.833
     """
+    reduce, label_counts = _read_scores(y_true, y_score, taxonomy, sample_weight, on_invalid)
+    return average_precision(reduce, label_counts.codes, "y_score", exact=True)
+
+
+@python_names(label_col="y_true")
+def log_loss(
+    y_true: Iterable[Any],
+    y_score: ArrayLike,
+    taxonomy: Taxonomy,
+    *,
+    level: int | None = None,
+    sample_weight: ArrayLike | None = None,
+    on_invalid: Literal["error", "skip"] = "error",
+) -> float:
+    """Compute the log loss: the mean of −log of the probability that was given to the truth.
+
+    For single labels on a tree, the truth is the label, cut off at the depth `level`. A node at
+    that depth has its P(subtree), and one above it has its P(subtree) less that of its children.
+    For label sets or on a DAG, the result is the sum of the binary log losses of the nodes at that
+    depth, or of all nodes. A probability below 1e-7 counts as 1e-7.
+
+    Parameters
+    ----------
+    y_true : iterable of length n_rows
+        The true labels.
+    y_score : array-like of shape (n_rows, n_nodes)
+        P(subtree) for each of `taxonomy.ids`, in that order, the root included.
+    taxonomy : Taxonomy
+        The hierarchy of the labels.
+    level : int, optional
+        A depth, from 1 to at most 20. By default, whole labels are scored.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row.
+    on_invalid : {"error", "skip"}, default "error"
+        What to do with a row whose true label is not in the taxonomy.
+
+    Returns
+    -------
+    float
+        In nats, and at least 0. Lower is better.
+
+    Examples
+    --------
+    >>> from hierspark import Taxonomy, metrics
+    >>> taxonomy = Taxonomy.from_edges([("jazz", "music"), ("rock", "music")])
+    >>> scores = [[1, 0.9, 0.1], [1, 0.6, 0.4]]  # music, jazz, rock
+    >>> round(metrics.log_loss(["jazz", "rock"], scores, taxonomy, level=1), 3)
+    0.511
+    """
+    sums = _sum_probabilities(y_true, y_score, taxonomy, level, sample_weight, on_invalid)
+    return float(sums.log_loss[level or 0])
+
+
+@python_names(label_col="y_true")
+def calibration_error(
+    y_true: Iterable[Any],
+    y_score: ArrayLike,
+    taxonomy: Taxonomy,
+    *,
+    level: int | None = None,
+    sample_weight: ArrayLike | None = None,
+    on_invalid: Literal["error", "skip"] = "error",
+) -> float:
+    """Compute the expected calibration error of each row's most probable answer.
+
+    The answers are those of `log_loss`. Rows fall into ten equal bins by the probability of their
+    answer. The result is the mean, over rows, of the gap in their bin between the mean probability
+    and the fraction of answers that are true.
+
+    Parameters
+    ----------
+    y_true : iterable of length n_rows
+        The true labels.
+    y_score : array-like of shape (n_rows, n_nodes)
+        P(subtree) for each of `taxonomy.ids`, in that order, the root included.
+    taxonomy : Taxonomy
+        The hierarchy of the labels.
+    level : int, optional
+        A depth, from 1 to at most 20. By default, whole labels are scored.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row.
+    on_invalid : {"error", "skip"}, default "error"
+        What to do with a row whose true label is not in the taxonomy.
+
+    Returns
+    -------
+    float
+        From 0 to 1. Lower is better. For label sets or on a DAG it is NaN without a `level`.
+
+    Examples
+    --------
+    >>> from hierspark import Taxonomy, metrics
+    >>> taxonomy = Taxonomy.from_edges([("jazz", "music"), ("rock", "music")])
+    >>> scores = [[1, 0.9, 0.1], [1, 0.6, 0.4]]  # music, jazz, rock
+    >>> round(metrics.calibration_error(["jazz", "rock"], scores, taxonomy, level=1), 3)
+    0.35
+    """
+    sums = _sum_probabilities(y_true, y_score, taxonomy, level, sample_weight, on_invalid)
+    return float(sums.calibration_error[level or 0])
+
+
+def _sum_probabilities(
+    y_true: Iterable[Any],
+    y_score: ArrayLike,
+    taxonomy: Taxonomy,
+    level: int | None,
+    sample_weight: ArrayLike | None,
+    on_invalid: str,
+) -> ProbabilitySums:
+    """Check the arguments of `log_loss` or `calibration_error`, and measure every level."""
+    deepest = min(taxonomy.depth.max(), MAX_LEVELS)
+    if level is not None and not (isinstance(level, Integral) and 1 <= level <= deepest):
+        raise InputError(f"`level` must be a whole number from 1 to {deepest}, not {level!r}.")
+    reduce, label_counts = _read_scores(y_true, y_score, taxonomy, sample_weight, on_invalid)
+    sums = sum_probabilities(reduce, label_counts, "y_score")
+    if sums.out_of_range:
+        raise InputError("`y_score` holds a value outside 0 to 1. Give probabilities.")
+    return sums
+
+
+def _read_scores(
+    y_true: Iterable[Any],
+    y_score: ArrayLike,
+    taxonomy: Taxonomy,
+    sample_weight: ArrayLike | None,
+    on_invalid: str,
+) -> tuple[Reduce, LabelCounts]:
+    """Build the table of `label`, `weight` and `scores`, and count its labels."""
     options = EvaluateOptions.of({"on_invalid": on_invalid})
     labels, scores = _to_text(y_true, taxonomy, "y_true"), _to_score_lists(y_score)
     weight = _check_rows(labels, scores, "y_score", sample_weight)
     table = pa.table({"label": labels, "weight": weight, "scores": scores})
-    codes = _count_labels(labels, taxonomy, options).codes
-    return average_precision(in_one_piece(table), codes, "y_score", exact=True)
+    return in_one_piece(table), _count_labels(labels, taxonomy, options)
 
 
 def _compute_metrics(

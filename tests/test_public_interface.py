@@ -47,6 +47,8 @@ FUNCTIONS = {
             ),
         ),
         "auprc": ("y_true y_score taxonomy", "sample_weight on_invalid"),
+        "calibration_error": ("y_true y_score taxonomy", "level sample_weight on_invalid"),
+        "log_loss": ("y_true y_score taxonomy", "level sample_weight on_invalid"),
     },
     ml: {},
 }

@@ -72,8 +72,9 @@ def evaluate(
     confidence_col : str or list of str, optional
         The confidence, from 0 to 1, of each classifier in turn.
     scores_col : str or list of str, optional
-        The node scores of each classifier in turn, for `auprc`; `""` for one that has none. The
-        default is `"scores"`, if there is such a column.
+        The node scores of each classifier in turn, for `auprc`, `log_loss` and
+        `calibration_error`; `""` for one that has none. The default is `"scores"`, if there is
+        such a column.
     slice_col : str or list of str, optional
         Columns whose values are also scored apart.
     weight_col : str, optional

@@ -25,6 +25,7 @@ from hierspark.evaluation.baselines import BASELINES, baseline_predictions
 from hierspark.evaluation.distances import choose_distance
 from hierspark.evaluation.grouped_counts import GroupedCountsReader
 from hierspark.evaluation.metrics import divide, metric_names
+from hierspark.evaluation.probabilities import ProbabilitySums
 from hierspark.evaluation.slices import SliceValues
 from hierspark.evaluation.structured_distance import ListedDistance
 from hierspark.evaluation.sums import ClassifierSums, Sums, compute_sums
@@ -65,6 +66,8 @@ class Assessment:
     variances : Variances
     auprc : dict of str to float
         The average precision of each classifier that has scores.
+    probabilities : dict of str to ProbabilitySums
+        The log loss and calibration error of each classifier that has scores.
     """
 
     names: tuple[str, ...]
@@ -77,6 +80,7 @@ class Assessment:
     sums: Sums
     variances: Variances
     auprc: dict[str, float] = field(default_factory=dict)
+    probabilities: dict[str, ProbabilitySums] = field(default_factory=dict)
 
     @property
     def taxonomy(self) -> Taxonomy:

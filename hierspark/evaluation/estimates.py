@@ -10,15 +10,18 @@ from hierspark.evaluation import intervals
 from hierspark.evaluation.assess import Assessment
 from hierspark.evaluation.grouped_counts import CONFIDENCE_BINS
 from hierspark.evaluation.metrics import divide, metric
+from hierspark.evaluation.probabilities import CALIBRATION_BINS, calibration_error
 from hierspark.evaluation.reliability import MAX_RARE_FRACTION, MIN_LABEL_ROWS, label_drift
 from hierspark.evaluation.variances import COMPARED_METRICS
 
 # The metrics that are not ratios of sums over rows, and so are not reported for slices.
-OTHER_METRICS = ("macro_f1", "auprc", "label_drift", "unseen_label_rate")
+OTHER_METRICS = ("macro_f1", "auprc", "confidence_error", "label_drift", "unseen_label_rate")
 
 
 def metrics_table(assessment: Assessment) -> pd.DataFrame:
     """Tabulate every metric of every classifier and baseline, over all rows.
+
+    A classifier has rows for the metrics of probabilities only if it has confidences or scores.
 
     Returns
     -------
@@ -34,6 +37,8 @@ def metrics_table(assessment: Assessment) -> pd.DataFrame:
         others.append((name, "macro_f1", *_macro_f1(assessment, j), n_rows))
         values = {"auprc": assessment.auprc.get(name, np.nan), **label_metrics}
         others += [(name, key, value, np.nan, np.nan, n_rows) for key, value in values.items()]
+        estimates = _probability_metrics(assessment, j)
+        others += [(name, key, *estimate, n_rows) for key, estimate in estimates.items()]
     table = pd.concat([ratios, pd.DataFrame(others, columns=ratios.columns)])
     return table.sort_values(
         "classifier", key=lambda column: column.map(names.index), kind="stable", ignore_index=True
@@ -148,6 +153,20 @@ def _macro_f1(assessment: Assessment, j: int) -> np.ndarray:
     if is_unweighted and is_rare.sum() <= MAX_RARE_FRACTION * len(is_rare):
         margin = intervals.margin(variances.macro_f1[j], n_rows)
     return np.clip([value, value - margin, value + margin], 0, 1)
+
+
+def _probability_metrics(assessment: Assessment, j: int) -> dict[str, tuple[float, float, float]]:
+    """Estimate the metrics of classifier `j`'s confidences and scores, each with its two bounds."""
+    sums, estimates = assessment.sums.classifiers[j], {}
+    # A set's confidence is that of its least confident member, and no probability of the whole.
+    if sums.by_confidence[0].any() and assessment.label_counts.marginals.is_single_path:
+        bins = np.arange(CONFIDENCE_BINS + 1) * CALIBRATION_BINS // CONFIDENCE_BINS
+        excess = np.bincount(np.minimum(bins, CALIBRATION_BINS - 1), sums.excess_confidence)
+        error = float(calibration_error(excess, assessment.total_weight))
+        estimates["confidence_error"] = error, np.nan, np.nan
+    if scored := assessment.probabilities.get(assessment.all_names[j]):
+        estimates |= scored.estimates(assessment.n_rows)
+    return estimates
 
 
 def _label_metrics(assessment: Assessment) -> dict[str, float]:

@@ -5,6 +5,7 @@ has these columns, where J numbers the classifiers or the slice columns:
 
 - `label`, `prediction_J` and `slice_J`, as text;
 - `confidence_J`, an integer bin from 0 to `CONFIDENCE_BINS`, if the classifier has confidences;
+- `expected_right_J`, the sum of weight times confidence, likewise;
 - `rows`, `weight` and `squared_weight`, summed over the group's rows.
 
 A *segment* is a set of rows that gets its own metrics. Segment 0 is all rows, and each value of

@@ -21,7 +21,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from hierspark.compute.csr import entry_rows
-from hierspark.compute.reduction import Reduce
+from hierspark.compute.reduction import Reduce, merge_all
 from hierspark.evaluation import intervals
 from hierspark.evaluation.average_precision import read_entries
 from hierspark.evaluation.metrics import MAX_LEVELS, divide
@@ -30,6 +30,7 @@ from hierspark.labels.marginals import Marginals
 
 CALIBRATION_BINS = 10
 _MIN_PROBABILITY = 1e-7  # float32 cannot tell a smaller difference between two scores from 0
+_SCORES_AT_ONCE = 2**18  # each takes about 100 bytes of working memory
 _TOLERANCE = 1e-4  # how far rounding may take a probability outside 0 to 1
 
 # For each row: its log loss, the probability of its best guess, and whether that guess is true.
@@ -98,6 +99,10 @@ def sum_probabilities(
     codes, marginals = label_counts.codes, label_counts.marginals
 
     def sum_part(table: pa.Table) -> ProbabilitySums:
+        step = max(_SCORES_AT_ONCE // len(codes.taxonomy), 1)
+        return merge_all(sum_rows(table.slice(at, step)) for at in range(0, len(table), step))
+
+    def sum_rows(table: pa.Table) -> ProbabilitySums:
         entries = read_entries(table, codes, name, remedy)
         n_rows, n_nodes = len(entries.weight), len(codes.taxonomy)
         root = np.ones((n_rows, 1), bool)

@@ -91,6 +91,12 @@ def list_cautions(assessment: Assessment, metrics: pd.DataFrame) -> list[str]:
                 f"{free_rate:.0%} of the mistakes of {name!r} cost nothing, as the counts give "
                 "their edges no weight. --smoothing charges for those that pass up a sibling."
             )
+    cautions += [
+        f"The scores of {name!r} are not all from 0 to 1, so they have no log loss or calibration "
+        "error. Those need probabilities."
+        for name, sums in assessment.probabilities.items()
+        if sums.out_of_range
+    ]
     return cautions
 
 

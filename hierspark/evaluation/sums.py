@@ -74,6 +74,9 @@ class ClassifierSums:
     by_confidence : ndarray of shape (4, CONFIDENCE_BINS + 1)
         For each confidence bin: the weight of its rows, the weight of those with no wrong node,
         the predicted information, and the loss that predicting the root instead would add.
+    excess_confidence : ndarray of shape (CONFIDENCE_BINS + 1,)
+        For each confidence bin: the weight of the rows that the confidences expect to be right,
+        less the weight of those that are: valid, and with no wrong node.
     confusions : Confusions
     """
 
@@ -86,6 +89,7 @@ class ClassifierSums:
     subtree_loss: np.ndarray
     predicted_rows: np.ndarray
     by_confidence: np.ndarray
+    excess_confidence: np.ndarray
     confusions: Confusions
 
     def node_f1(self, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -145,6 +149,7 @@ def _sum_classifier(groups: GroupedCounts, j: int, metric_names: list[str]) -> C
         subtree_loss=outcomes.truth.T @ loss,
         predicted_rows=outcomes.predicted.T @ pairs.rows,
         by_confidence=_sum_by_confidence(groups, j),
+        excess_confidence=_sum_excess_confidence(groups, j),
         confusions=Confusions.of(
             groups.labels.text[pairs.label[mistakes]],
             groups.predictions[j].text[pairs.prediction[mistakes]],
@@ -169,6 +174,17 @@ def _sum_by_confidence(groups: GroupedCounts, j: int) -> np.ndarray:
     bins, weight = (groups.table[name].to_numpy() for name in (f"confidence_{j}", "weight"))
     weighted = (weight * term[pairs.pair_of_group] for term in terms)
     return np.array([np.bincount(bins, term, CONFIDENCE_BINS + 1) for term in weighted])
+
+
+def _sum_excess_confidence(groups: GroupedCounts, j: int) -> np.ndarray:
+    """Compute `ClassifierSums.excess_confidence`, which is 0 without confidences."""
+    if f"confidence_{j}" not in groups.table.column_names:
+        return np.zeros(CONFIDENCE_BINS + 1)
+    pairs = groups.pairs[j]
+    is_right = (pairs.outcomes.counts.wrong == 0) & ~pairs.outcomes.invalid
+    names = f"confidence_{j}", f"expected_right_{j}", "weight"
+    bins, expected, weight = (groups.table[name].to_numpy() for name in names)
+    return np.bincount(bins, expected - weight * is_right[pairs.pair_of_group], CONFIDENCE_BINS + 1)
 
 
 def _subtract_confusions(groups: GroupedCounts, first: int, second: int) -> Confusions:

@@ -17,6 +17,7 @@ from hierspark.errors import HiersparkWarning, InputError
 from hierspark.evaluation.distances import require_distances
 from hierspark.evaluation.estimates import metrics_table
 from hierspark.evaluation.metrics import metric, metric_names
+from hierspark.evaluation.probabilities import probability_metric_names
 from hierspark.ml.params import SharedParams, option_converter, to_text
 from hierspark.ml.persistence import Persistent
 from hierspark.options.evaluation import EvaluateOptions
@@ -62,7 +63,8 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
     predictionCol : str, default "prediction"
         The column of predicted node ids.
     scoresCol : str, default "scores"
-        For auprc: the column of P(subtree) for every node, in index order.
+        For auprc, log_loss and calibration_error: the column of P(subtree) for every node, in
+        index order.
     metricName : str, default "calibrated_risk"
         The metric, as the evaluate job names it.
     estimator : {"exact", "plug-in"}, default "exact"
@@ -257,7 +259,7 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
         Returns
         -------
         bool
-            False for risks, distances and rates of mistakes.
+            False for risks, losses, errors, distances and rates of mistakes.
 
         Examples
         --------
@@ -269,6 +271,8 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
         (False, True)
         """
         name = self._require_metric_name()
+        if name in probability_metric_names(self._require_taxonomy().depth.max()):
+            return False
         return name in _OTHER_METRICS or metric(name).higher_is_better
 
     @mllib_names(input="dataset")
@@ -276,7 +280,7 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
         require_spark_frame(dataset)
         name, taxonomy = self._require_metric_name(), self._require_taxonomy()
         options = EvaluateOptions.of(self._option_values(EvaluateOptions))
-        if name != "auprc":
+        if name != "auprc" and name not in probability_metric_names(taxonomy.depth.max()):
             options = replace(options, scores_col=("",))  # no other metric reads the scores
         if name == "structured_distance":
             require_distances(taxonomy, options)
@@ -292,11 +296,12 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
                 HiersparkWarning,
                 stacklevel=4,  # past the decorator and `evaluate`
             )
-        return float(values[name])
+        return float(values.get(name, float("nan")))
 
     def _require_metric_name(self) -> str:
         name = self.getMetricName()
-        known = [*metric_names(self._require_taxonomy().depth.max()), *_OTHER_METRICS]
+        depth = self._require_taxonomy().depth.max()
+        known = [*metric_names(depth), *_OTHER_METRICS, *probability_metric_names(depth)]
         if name not in known:
             raise InputError(f"`metricName` {name!r} is no metric. Use one of: {', '.join(known)}.")
         return name

@@ -74,7 +74,7 @@ class EvaluateOptions(LossOptions):
     )
     scores_col: tuple[str, ...] = option(
         (),
-        "For auprc: the node scores of each classifier in turn, or '' (default: scores).",
+        "The node scores of each classifier in turn, or '' (default: scores).",
         "NAME",
     )
     slice_col: tuple[str, ...] = option((), "Also score each value of this column apart.", "NAME")

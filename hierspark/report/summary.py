@@ -2,14 +2,17 @@
 
 import textwrap
 
+import pandas as pd
+
 from hierspark.evaluation.results import EvaluationTables
 from hierspark.report.terminal import cell, format_table
 
 _OTHER_COLUMNS = ("accuracy", "h_f1")
+_BY_LEVEL = ("log_loss", "calibration_error")
 
 
 def summarise(evaluation: EvaluationTables) -> str:
-    """Format the headline metrics, then the comparisons, the cautions and the gates."""
+    """Format the headline metrics, any probabilities by level, comparisons, cautions and gates."""
     metrics = evaluation.metrics.set_index(["classifier", "metric"])
     rows = []
     for name in evaluation.metrics.classifier.unique():
@@ -18,6 +21,8 @@ def summarise(evaluation: EvaluationTables) -> str:
         rows.append([name, risk.value, f"{cell(risk.low)} to {cell(risk.high)}", *others])
     header = ["classifier", "calibrated_risk", "95% interval", *_OTHER_COLUMNS]
     lines = [format_table(header, rows), ""]
+    if levels := _levels(metrics.value):
+        lines += [format_table(["classifier", "level", *_BY_LEVEL], levels), ""]
 
     comparisons = evaluation.comparisons
     for row in comparisons[comparisons.metric == "calibrated_risk"].itertuples():
@@ -32,3 +37,13 @@ def summarise(evaluation: EvaluationTables) -> str:
         verdict = "passed" if row.passed else "FAILED"
         lines.append(f"{verdict}  {cell(row.gate)}  ({cell(row.classifier)}: {cell(row.value)})")
     return "\n".join(lines).rstrip()
+
+
+def _levels(values: pd.Series) -> list[list[object]]:
+    """List a row for each level of each classifier whose scores are probabilities."""
+    rows: list[list[object]] = []
+    for name, metric in values.dropna().index:
+        if metric.startswith("log_loss_level_"):
+            level = int(metric.removeprefix("log_loss_level_"))
+            rows.append([name, level, *(values[name, f"{key}_level_{level}"] for key in _BY_LEVEL)])
+    return rows

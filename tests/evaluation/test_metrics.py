@@ -15,6 +15,8 @@ from support.corpora import MUSIC, MUSIC_LABELS, samples
 from hierspark import HiersparkWarning, InputError, Taxonomy, metrics
 from hierspark.metrics import all_metrics
 
+OF_SCORES = {"auprc", "calibration_error", "log_loss"}
+
 pytestmark = pytest.mark.filterwarnings("ignore:.*scored as the root")
 
 
@@ -103,7 +105,7 @@ def test_the_type_of_the_labels_does_not_matter(convert):
 def test_each_function_gives_its_row_of_all_metrics():
     predictions = [*MUSIC_LABELS[1:], "music"]
     table = all_metrics(MUSIC_LABELS, predictions, MUSIC, smoothing=0.5)
-    for name in set(metrics.__all__) - {"all_metrics", "auprc"}:
+    for name in set(metrics.__all__) - {"all_metrics", *OF_SCORES}:
         assert (
             getattr(metrics, name)(MUSIC_LABELS, predictions, MUSIC, smoothing=0.5)
             == table.value[name]
@@ -142,7 +144,7 @@ def test_bad_input(truth, predictions, options, message):
     assert "--" not in str(raised.value)
 
 
-@pytest.mark.parametrize("name", sorted(set(metrics.__all__) - {"auprc"}))
+@pytest.mark.parametrize("name", sorted(set(metrics.__all__) - OF_SCORES))
 def test_unknown_predictions_are_scored_as_the_root_with_one_warning(name):
     function, truth = getattr(metrics, name), ["jazz", "jazz", "sport", "vivaldi"]
     with warnings.catch_warnings(record=True) as caught:
@@ -172,7 +174,7 @@ def test_rows_with_unknown_true_labels_can_be_skipped():
 
 
 def test_every_function_has_the_keywords_of_all_metrics():
-    for name in set(metrics.__all__) - {"auprc"}:
+    for name in set(metrics.__all__) - OF_SCORES:
         assert signature(getattr(metrics, name)).parameters == signature(all_metrics).parameters
 
 

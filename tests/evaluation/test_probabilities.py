@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
+from scipy import sparse, stats
+from sklearn.metrics import log_loss
 from support import oracles
 from support.corpora import MUSIC, MUSIC_LABELS, indices, marginals_of, samples
 
-from hierspark import Taxonomy
-from hierspark.evaluation.probabilities import by_level
+from hierspark import HiersparkWarning, InputError, Taxonomy, metrics
+from hierspark.evaluation import probabilities
+from hierspark.evaluation.probabilities import ProbabilitySums, by_level
 
 
 def stored(rows, taxonomy):
@@ -52,6 +54,12 @@ def test_every_level_equals_the_definition(sample, has_sets, kind, seed):
         expected = oracles.level_metrics(taxonomy, scores, sets, weights, row["level"], single_path)
         assert (row["log_loss"], row["calibration_error"]) == pytest.approx(expected, abs=1e-7)
         assert row["rows"] == sum(row["level"] in depth for depth in depths)
+        arguments = [taxonomy.ids[labels] for labels in sets], scores, taxonomy
+        options = {"level": row["level"], "sample_weight": weights}
+        on_arrays = [
+            f(*arguments, **options) for f in (metrics.log_loss, metrics.calibration_error)
+        ]
+        assert on_arrays == pytest.approx(expected, abs=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -94,3 +102,64 @@ def test_the_true_probabilities_are_calibrated_and_have_the_least_log_loss():
     for true, timid, bold in zip(*map(measured, (1, 0.5, 2)), strict=True):
         assert true["log_loss"] < min(timid["log_loss"], bold["log_loss"])
         assert true["calibration_error"] < 0.015 < 0.05 < bold["calibration_error"]
+
+
+def test_whole_labels_equal_scikit_learn_however_the_rows_are_divided(monkeypatch):
+    monkeypatch.setattr(probabilities, "_SCORES_AT_ONCE", 1)
+    random = np.random.default_rng(0)
+    p, labels = random.dirichlet(np.ones(len(MUSIC)), 40), random.integers(len(MUSIC), size=40)
+    scores, weights = p @ MUSIC.closure(np.arange(len(MUSIC))), random.random(40)
+    arguments = ["polka", *MUSIC.ids[labels]], [np.full(len(MUSIC), 9), *scores], MUSIC
+    options = {"sample_weight": [1, *weights], "on_invalid": "skip"}
+    with pytest.warns(HiersparkWarning, match="skipped"):
+        actual = [f(*arguments, **options) for f in (metrics.log_loss, metrics.calibration_error)]
+    expected = [
+        log_loss(labels, p, sample_weight=weights, labels=range(len(MUSIC))),
+        oracles.calibration_error(p.max(axis=1), p.argmax(axis=1) == labels, weights),
+    ]
+    assert actual == pytest.approx(expected)
+
+
+def test_whole_sets_have_the_log_loss_of_all_levels_and_no_calibration_error():
+    scores = random_scores(MUSIC, 2, np.random.default_rng(0), "independent")
+    arguments = [["jazz", "sport"], ["ALL"]], scores, MUSIC
+    levels = [metrics.log_loss(*arguments, level=level) for level in (1, 2, 3)]
+    assert metrics.log_loss(*arguments) == pytest.approx(sum(levels))
+    assert np.isnan(metrics.calibration_error(*arguments))
+
+
+def test_levels_stop_at_20_but_whole_labels_do_not():
+    chain = Taxonomy.from_edges([(f"n{k + 1}", f"n{k}") for k in range(25)])
+    arguments = ["n25"], [0.9 ** np.arange(26)], chain
+    assert metrics.log_loss(*arguments, level=20) == pytest.approx(-20 * np.log(0.9))
+    assert metrics.log_loss(*arguments) == pytest.approx(-25 * np.log(0.9))
+
+
+def test_the_interval_is_students_and_needs_probabilities():
+    scores = random_scores(MUSIC, 8, np.random.default_rng(0), "coherent")
+    labels = indices(MUSIC, MUSIC_LABELS)
+
+    def estimates(scores):
+        arguments = MUSIC.closure(labels), marginals_of(MUSIC, labels), np.ones(8), True
+        return ProbabilitySums.of(sparse.csr_matrix(scores), *arguments).estimates(8)
+
+    losses = -np.log(scores[range(8), labels])
+    expected = losses.mean(), *stats.ttest_1samp(losses, 0).confidence_interval()
+    assert estimates(scores)["log_loss"] == pytest.approx(expected)
+    assert np.isnan(list(estimates(scores - 0.5).values())).all()
+
+
+@pytest.mark.parametrize(
+    ("score", "level", "message"),
+    [
+        (1.5, None, "outside 0 to 1"),
+        (-np.inf, None, "outside 0 to 1"),
+        (np.nan, None, "NaN"),
+        (0.5, 0, "from 1 to 3"),
+        (0.5, 4, "from 1 to 3"),
+        (0.5, 1.5, "whole number"),
+    ],
+)
+def test_bad_input(score, level, message):
+    with pytest.raises(InputError, match=message):
+        metrics.log_loss(["jazz"], [[score] * len(MUSIC)], MUSIC, level=level)

@@ -41,6 +41,7 @@ def make_rows(count=300):
         "slice_0": random.choice(["a", "b", None], count),
         "confidence_0": random.integers(0, 21, count),
     }
+    columns["sure"] = np.minimum((columns["confidence_0"] + random.random(count)) / 20, 1)
     return pd.DataFrame(columns).assign(rows=1, weight=weight, squared_weight=weight**2)
 
 
@@ -49,6 +50,7 @@ FROZEN = Nodes.plain(marginals_of(MUSIC, indices(MUSIC, ROWS.label)))
 
 
 def assessed(rows=ROWS, reference=None, split=False, **options):
+    rows = rows.assign(expected_right_0=rows.weight * rows.sure)
     whole = pa.Table.from_pandas(rows, preserve_index=False)
     parts = [whole.take(at) for at in rows.groupby("label").indices.values()] if split else [whole]
     chosen = EvaluateOptions.of({"slice_col": "region"} | options)
@@ -84,6 +86,15 @@ def test_a_slice_is_its_rows_scored_alone():
         alone = frozen_metrics(rows, rows.prediction_1).loc[sliced.index]
         assert len(sliced) > 10
         assert_frame_equal(sliced[list(alone)], alone)
+
+
+def test_the_confidence_error_equals_its_definition():
+    table = estimates.metrics_table(assessed()).query("metric == 'confidence_error'")
+    pairs = zip(ROWS.label, ROWS.prediction_0, strict=True)
+    is_right = [prediction in MUSIC.ancestors(label).tolist() for label, prediction in pairs]
+    expected = oracles.calibration_error(ROWS.sure, is_right, ROWS.weight)
+    assert table.classifier.tolist() == ["good"]
+    assert table.value.item() == pytest.approx(expected)
 
 
 def test_the_curve_predicts_the_root_below_each_threshold():

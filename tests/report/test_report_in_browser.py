@@ -2,10 +2,12 @@ import shutil
 import sys
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.evaluations import made_up_evaluation, made_up_history
+from support.evaluations import ESTIMATE, crossed, made_up_evaluation, made_up_history
 
+from hierspark.evaluation.probabilities import probability_metric_names
 from hierspark.report.html import notebook_view, render_report
 
 MARKUP = '</script><b>x</b>&lt;"%{x}$y<!--<img src=x>'
@@ -83,6 +85,20 @@ def test_markup_is_text_everywhere_and_the_map_zooms(visit):
     expect(path.last).to_have_text(f"node 2{MARKUP}")
     path.first.click()
     expect(path).to_have_count(1)
+
+
+def test_probabilities_are_charted_by_level_for_those_that_have_scores(visit):
+    evaluation = made_up_evaluation(MARKUP, classifiers=3)
+    first, second, third = evaluation.facts["classifiers"]
+    metrics = [
+        evaluation.metrics,
+        crossed(classifier=first, metric=probability_metric_names(3), **ESTIMATE),
+        crossed(classifier=second, metric="confidence_error", **ESTIMATE),
+    ]
+    page = visit(render_report(replace(evaluation, metrics=pd.concat(metrics)), None))
+    expect(page.locator("#probabilities tbody tr")).to_contain_text([first, second])
+    expect(page.locator("#probabilities")).not_to_contain_text(third)
+    expect(page.locator("#probabilities .point")).to_have_count(6)
 
 
 def test_a_flat_taxonomy_of_50000_nodes_is_shown_a_page_at_a_time(visit):

@@ -62,6 +62,17 @@ function metrics() {
   ];
 }
 
+// For each classifier, a line through the metric's values on the levels of the taxonomy.
+function levelLines(shown, metric) {
+  const levels = tables.metrics.filter((row) => row.metric.startsWith(`${metric}_level_`));
+  const levelOf = (row) => Number(row.metric.split("_").at(-1));
+  return shown.map((classifier) => {
+    const rows = where(levels, { classifier });
+    const trace = line(classifier, rows, levelOf, (row) => row.value, (row) => [`level ${levelOf(row)}: ${estimateText(row)}`]);
+    return { ...trace, error_y: errorBars(rows, colourOf(classifier)) };
+  });
+}
+
 function misses() {
   const kinds = [
     ["accuracy", "exact", "#3f9d7a"], ["too_general_rate", run.singlePath ? "too general" : "nodes missed", "#8fb8de"],
@@ -76,20 +87,31 @@ function misses() {
       hovertext: x.map((rate, at) => hover(nameOf(at), `${kind}: ${percent(rate)}`)),
     };
   });
-  const levels = tables.metrics.filter((row) => /^accuracy_level_\d+$/.test(row.metric));
-  const levelOf = (row) => Number(row.metric.split("_").at(-1));
-  const lines = classifiers.map((classifier) => {
-    const rows = where(levels, { classifier });
-    const trace = line(classifier, rows, levelOf, (row) => row.value, (row) => [`level ${levelOf(row)}: ${estimateText(row)}`]);
-    return { ...trace, error_y: errorBars(rows, colourOf(classifier)) };
-  });
+  const lines = levelLines(classifiers, "accuracy");
   const height = Math.max(170, 40 + 32 * classifiers.length);
   return element("div.columns",
     element("div", element("h3", "Where predictions land"),
       element("div.legend", kinds.map(([, kind, colour]) => swatch(colour, kind))),
       chart(height, bars, { barmode: "stack", xaxis: { tickformat: ".0%" }, yaxis: rowAxis(classifiers.map(nameOf)) })),
-    levels.length > 0 && element("div", element("h3", run.singlePath ? "Accuracy by level" : "True nodes found, by level"), legend(classifiers),
+    lines[0].x.length > 0 && element("div", element("h3", run.singlePath ? "Accuracy by level" : "True nodes found, by level"), legend(classifiers),
       chart(height, lines, { xaxis: { dtick: 1, showgrid: false }, yaxis: { tickformat: ".1~%" } })));
+}
+
+function probabilities() {
+  const shown = classifiers.filter((at) => ["log_loss", "confidence_error"].some((metric) => metricRow(at, metric).value != null));
+  const overall = [["log_loss", "Log loss"], ["calibration_error", "Calibration error"], ["confidence_error", "Confidence error"]]
+    .filter(([metric]) => shown.some((at) => metricRow(at, metric).value != null));
+  const scored = shown.filter((at) => metricRow(at, "log_loss").value != null);
+  const byLevel = (metric, title) => element("div", element("h3", title), legend(scored),
+    chart(200, levelLines(scored, metric), { xaxis: { dtick: 1, showgrid: false }, yaxis: { rangemode: "tozero" } }));
+  return shown.length > 0 && [
+    note("Lower is better. An error is the mean gap between a stated probability and how often it comes true.",
+      scored.length === 0 ? " Log loss, and figures by level, need the nodes' scores: predict with --scores."
+        : run.singlePath ? " On each level, the labels are cut off at that depth." : " On each level, the binary log losses of its nodes are summed."),
+    table(shown, [["Classifier", tag], ...overall.map(([metric, title]) => [title, (at) => estimateText(metricRow(at, metric)), true])]),
+    scored.length > 0 && element("div.columns",
+      byLevel("log_loss", "Log loss by level, in nats"), byLevel("calibration_error", "Calibration error by level")),
+  ];
 }
 
 function costliest() {
@@ -203,6 +225,7 @@ document.querySelector("main").replaceWith(element("main",
   verdict(),
   section("metrics", "Metrics", metrics()),
   section("misses", "How predictions miss", misses()),
+  section("probabilities", "How well the probabilities hold", probabilities()),
   section("map", "Where the loss is", map.content()),
   section("costliest", "What costs most", costliest()),
   section("changes", "What changed between classifiers", changes()),

@@ -17,6 +17,11 @@ from hierspark.evaluation.average_precision import average_precision
 from hierspark.evaluation.distances import describe_distance, read_distances, require_distances
 from hierspark.evaluation.gates import check_names, gates_table
 from hierspark.evaluation.metrics import metric_names
+from hierspark.evaluation.probabilities import (
+    ProbabilitySums,
+    probability_metric_names,
+    sum_probabilities,
+)
 from hierspark.evaluation.results import EvaluationTables
 from hierspark.labels.counts import LabelCounts
 from hierspark.labels.marginals import require_single_path
@@ -39,13 +44,13 @@ from hierspark.taxonomy import Taxonomy
 
 _MAX_SCORES_ON_DRIVER = 5_000_000
 _SCORES_IN_A_PART = 2**21
-_SCORES_REMEDY = "predict writes them with --scores. To do without auprc, set --scores-col to ''."
+_SCORES_REMEDY = "predict writes them with --scores. To do without them, set --scores-col to ''."
 
 
 def measure(
     cluster: Cluster, df: DataFrame, taxonomy: Taxonomy, options: EvaluateOptions
 ) -> tuple[Assessment, OutcomeRows]:
-    """Measure every classifier, in one aggregation of the rows and a pass over any scores.
+    """Measure every classifier, in one aggregation of the rows and passes over any scores.
 
     Parameters
     ----------
@@ -62,8 +67,9 @@ def measure(
         The rows that were measured, for `conclude`.
     """
     names = classifier_names(df, options)
-    metrics = [*metric_names(taxonomy.depth.max()), *estimates.OTHER_METRICS, *ID_METRICS]
-    check_names(options, names, metrics)
+    depth = taxonomy.depth.max()
+    metrics = [*metric_names(depth), *estimates.OTHER_METRICS, *probability_metric_names(depth)]
+    check_names(options, names, [*metrics, *ID_METRICS])
     if any(gate.metric == "structured_distance" for gate in options.gates):
         require_distances(taxonomy, options)
     distances = None
@@ -80,8 +86,10 @@ def measure(
         require_single_path(
             label_counts.marginals, f"--estimator {options.estimator}", "--estimator exact"
         )
-    auprc = {name: _auprc(cluster, df, label_counts, name) for name, df in outcomes.scores.items()}
-    return replace(assessment, auprc=auprc), outcomes
+    auprc, probabilities = {}, {}
+    for name, scores in outcomes.scores.items():
+        auprc[name], probabilities[name] = _measure_scores(cluster, scores, label_counts, name)
+    return replace(assessment, auprc=auprc, probabilities=probabilities), outcomes
 
 
 def conclude(cluster: Cluster, assessment: Assessment, outcomes: OutcomeRows) -> EvaluationTables:
@@ -152,8 +160,13 @@ def conclude(cluster: Cluster, assessment: Assessment, outcomes: OutcomeRows) ->
     )
 
 
-def _auprc(cluster: Cluster, df: DataFrame, label_counts: LabelCounts, name: str) -> float:
-    """Compute one classifier's auprc: exactly if its scores fit on the driver, or by quantiles."""
+def _measure_scores(
+    cluster: Cluster, df: DataFrame, label_counts: LabelCounts, name: str
+) -> tuple[float, ProbabilitySums]:
+    """Compute one classifier's auprc, and the sums behind its log loss and calibration error.
+
+    The auprc is exact if the scores fit on the driver, and otherwise comes from quantiles.
+    """
     codes = label_counts.codes
     n_nodes = len(codes.taxonomy)
     is_small = label_counts.rows["read"] * (n_nodes - 1) <= _MAX_SCORES_ON_DRIVER
@@ -162,4 +175,5 @@ def _auprc(cluster: Cluster, df: DataFrame, label_counts: LabelCounts, name: str
             reduce = in_one_piece(arrow.collect(df))
         else:
             reduce = row_reducer(cluster, df, max(_SCORES_IN_A_PART // n_nodes, 1))
-        return average_precision(reduce, codes, name, exact=is_small, remedy=_SCORES_REMEDY)
+        auprc = average_precision(reduce, codes, name, exact=is_small, remedy=_SCORES_REMEDY)
+        return auprc, sum_probabilities(reduce, label_counts, name, _SCORES_REMEDY)

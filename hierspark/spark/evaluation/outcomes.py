@@ -35,8 +35,8 @@ class OutcomeRows:
     ----------
     df : DataFrame
         `label`, `prediction_J` and `slice_J` as text. Where the input has them, also `id`,
-        `weight` in a unit of its own, and `confidence_J` as a bin number, which is −1 for a value
-        outside 0 to 1.
+        `weight` in a unit of its own, `confidence_J` as a bin number, which is −1 for a value
+        outside 0 to 1, and `expected_right_J` as that value itself.
     unmatched_ids : dict of str to dict of str to int
         Each classifier's `ID_METRICS`. Empty unless some classifier is joined.
     scores : dict of str to DataFrame
@@ -98,7 +98,8 @@ def select_outcomes(
             unmatched_ids[name] = _count_unmatched_ids(df, joined)
             df = df.join(joined, "id", "left")
         # An id without a prediction has the confidence 0.
-        df = df.fillna(0, [name for name in df.columns if name.startswith("confidence")])
+        prefixes = ("confidence", "expected_right")
+        df = df.fillna(0, [name for name in df.columns if name.startswith(prefixes)])
 
     scored = [j for j in range(len(names)) if f"scores_{j}" in df.columns]
     scores = {names[j]: _select_scores(df, j, len(taxonomy)) for j in scored}
@@ -106,19 +107,25 @@ def select_outcomes(
 
 
 def count_groups(df: DataFrame) -> DataFrame:
-    """Group `OutcomeRows.df` by all its columns but `id` and `weight`.
+    """Group `OutcomeRows.df` by all its columns but `id`, `weight` and `expected_right_J`.
 
-    Each group gets the sums `rows`, `weight` and `squared_weight`. A negative or null weight makes
-    the last two NaN, so that it is noticed without another pass.
+    Each group gets the sums `rows`, `weight` and `squared_weight`, and the weighted sum of each
+    `expected_right_J`. A negative or null weight makes those of weights NaN, so that it is noticed
+    without another pass.
     """
-    groups = df.groupBy(*(name for name in df.columns if name not in ("id", "weight")))
+    summed = [name for name in df.columns if name.startswith("expected_right")]
+    groups = df.groupBy(*(name for name in df.columns if name not in ("id", "weight", *summed)))
     rows = F.count("*").alias("rows")
     if "weight" not in df.columns:
         weight = F.col("rows").cast("double")
-        return groups.agg(rows).withColumns({"weight": weight, "squared_weight": weight})
+        sums = (F.sum(name).alias(name) for name in summed)
+        return groups.agg(rows, *sums).withColumns({"weight": weight, "squared_weight": weight})
     weight = F.when(F.col("weight") >= 0, F.col("weight")).otherwise(float("nan"))
     return groups.agg(
-        rows, F.sum(weight).alias("weight"), F.sum(weight * weight).alias("squared_weight")
+        rows,
+        F.sum(weight).alias("weight"),
+        F.sum(weight * weight).alias("squared_weight"),
+        *(F.sum(weight * F.col(name)).alias(name) for name in summed),
     )
 
 
@@ -141,7 +148,9 @@ def _classifier_columns(
     prediction = columns.raw_labels(df, name, "prediction_col", options.label_separator)
     selected = [prediction.alias(f"prediction_{j}")]
     if j < len(options.confidence_col):
-        selected.append(_confidence_bin(df, options.confidence_col[j]).alias(f"confidence_{j}"))
+        confidence = _confidence(df, options.confidence_col[j])
+        selected.append(_confidence_bin(confidence).alias(f"confidence_{j}"))
+        selected.append(confidence.alias(f"expected_right_{j}"))
     if j < len(options.scores_col):
         scores_col = options.scores_col[j]
     else:
@@ -153,14 +162,17 @@ def _classifier_columns(
     return selected
 
 
-def _confidence_bin(df: DataFrame, name: str) -> Column:
-    """Bin a column of confidences. A set has that of its least confident member, and null is 0."""
+def _confidence(df: DataFrame, name: str) -> Column:
+    """Read a column of confidences. A set has that of its least confident member, and null is 0."""
     field = columns.require(df, name, "confidence_col")
     if isinstance(field.dataType, T.ArrayType):
         confidence = F.array_min(columns.column_of(field)).cast("double")
     else:
         confidence = text_numbers.numbers(df, name, "confidence_col")
-    confidence = F.coalesce(F.nanvl(confidence, F.lit(0.0)), F.lit(0.0))
+    return F.coalesce(F.nanvl(confidence, F.lit(0.0)), F.lit(0.0))
+
+
+def _confidence_bin(confidence: Column) -> Column:
     # The tolerance keeps a float32 0.35, which is slightly smaller, in the bin of 0.35.
     bin_number = F.floor(confidence * CONFIDENCE_BINS + 1e-5)
     return F.when((confidence < 0) | (confidence > 1 + 1e-6), -1).otherwise(bin_number)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from support import oracles
 from support.corpora import shop_rows
 from support.servers import ROOT
 
@@ -73,6 +74,11 @@ def test_a_failed_gate_exits_3_after_every_output(cli, spark, flags, rows, taxon
     metrics = pd.read_parquet(out / "metrics")
     expected = all_metrics(rows.label, rows.old, taxonomy, sample_weight=rows.w)
     assert_frame_equal(metrics_of(metrics, "old").drop("auprc"), expected)
+    pairs = zip(rows.label, rows.prediction, strict=True)
+    is_right = [prediction in taxonomy.ancestors(label).tolist() for label, prediction in pairs]
+    assert metrics_of(metrics, "prediction").value["confidence_error"] == pytest.approx(
+        oracles.calibration_error(rows.sure.tolist(), is_right, rows.w.tolist())
+    )
     assert set(pd.read_parquet(out / "slices").slice) == {"north", "<south>", None}
     assert spark.table("nightly_metrics").count() == len(metrics)
     assert len(hierspark.read_history("table:gated_history", spark)) == len(metrics)
@@ -90,7 +96,14 @@ def test_predictions_joined_by_id(cli, flags, rows, taxonomy, tmp_path):
     cli("evaluate", **joined, confidence_col=["sure", "sure"], gate="missing_ids<=7")
     value = metrics_of(pd.read_parquet(tmp_path / "out/metrics"), "vendor").value.drop("auprc")
     expected = all_metrics(rows.label, rows.prediction.where(rows.id >= 7), taxonomy).value
-    assert value.to_dict() == pytest.approx({**expected, "missing_ids": 7, "extra_ids": 5})
+    pairs = zip(rows.label, rows.prediction, strict=True)
+    is_right = [prediction in taxonomy.ancestors(label).tolist() for label, prediction in pairs]
+    error = oracles.calibration_error(
+        [0] * 7 + rows.sure[7:].tolist(), [False] * 7 + is_right[7:], [1] * len(rows)
+    )
+    assert value.to_dict() == pytest.approx(
+        {**expected, "confidence_error": error, "missing_ids": 7, "extra_ids": 5}
+    )
     pd.concat([theirs, theirs[:1]]).to_csv(tmp_path / "theirs.csv", index=False)
     assert "unique ids" in cli("evaluate", **joined, overwrite=True, expect=2).err
 

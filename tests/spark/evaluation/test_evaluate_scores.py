@@ -32,7 +32,7 @@ def test_own_joined_and_absent_scores(rows, tmp_path):
         predictions=f"vendor={tmp_path / 'vendor'}",
         weight_col="w",
         on_invalid="skip",
-        gate=["prediction:auprc>=0.1", "structured_distance<=9"],
+        gate=["prediction:auprc>=0.1", "structured_distance<=9", "vendor:log_loss_level_2<=99"],
     )
     value = result.metrics.set_index(["metric", "classifier"]).value
     expected = [
@@ -45,6 +45,11 @@ def test_own_joined_and_absent_scores(rows, tmp_path):
     assert value["structured_distance", "other"] == pytest.approx(
         metrics.structured_distance(LABELS, PREDICTIONS, MUSIC, sample_weight=WEIGHTS)
     )
+    for name in ("log_loss", "calibration_error"):
+        expected = getattr(metrics, name)(LABELS, SCORES, MUSIC, level=2, sample_weight=WEIGHTS)
+        assert value[f"{name}_level_2", "prediction"] == pytest.approx(expected)
+        assert set(value[name].index) == {"prediction", "vendor"}
+        assert f"{expected:.3f}" in str(result)
     assert result.passed
     assert len(result.facts["level_weights"]) == 3
 
@@ -57,5 +62,8 @@ def test_many_scores_stay_on_the_executors(rows, monkeypatch):
     rows = rows.where("id < 60").withColumn("vector", array_to_vector(F.col("scores")))
     assert evaluator.evaluate(rows) == pytest.approx(metrics.auprc(LABELS, SCORES, MUSIC))
     assert evaluator.isLargerBetter()
+    evaluator.setMetricName("log_loss")
+    assert evaluator.evaluate(rows) == pytest.approx(metrics.log_loss(LABELS, SCORES, MUSIC))
+    assert not evaluator.isLargerBetter()
     with pytest.raises(InputError, match="a row of 3 numbers"):
         evaluator.evaluate(rows.withColumn("vector", F.slice("scores", 1, 3)))

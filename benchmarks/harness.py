@@ -1,5 +1,6 @@
 """What the benchmarks share: a warm Spark, timing, memory sampling and generated labels."""
 
+import argparse
 import os
 import statistics
 import sys
@@ -61,6 +62,34 @@ def job(name: str, **flags: object) -> None:
         code = run_command(arguments(name, flags))
     if code:
         sys.exit(messages.getvalue())
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    """The flags that `selected` reads."""
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        default=[""],
+        help="systems whose names hold one of these; a whole name selects that system alone",
+    )
+    parser.add_argument("--skip", nargs="+", default=[], help="and none of these")
+    parser.add_argument("--list", action="store_true", help="name the systems, and run nothing")
+
+
+def selected(names: Iterable[str], flags: argparse.Namespace) -> list[str]:
+    """The systems that `--only` and `--skip` leave. With `--list`, print them and exit."""
+    names = list(names)
+
+    def matches(name: str, patterns: list[str]) -> bool:
+        return any(text == name if text in names else text in name for text in patterns)
+
+    chosen = [name for name in names if matches(name, flags.only) and not matches(name, flags.skip)]
+    if not chosen:
+        sys.exit("No system is selected. They are:\n" + "\n".join(names))
+    if flags.list:
+        print("\n".join(chosen))
+        sys.exit()
+    return chosen
 
 
 def seconds(work: Callable[[], object]) -> float:

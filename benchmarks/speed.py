@@ -15,6 +15,7 @@ import evaluate
 import pandas as pd
 import psutil
 import pyarrow as pa
+from corpora import WORDS, Corpus
 from documents import write_documents
 from harness import (
     PLAIN_ENVIRONMENT,
@@ -26,7 +27,6 @@ from harness import (
     workspace,
     write_taxonomy,
 )
-from learners import WORDS, Corpus
 from peers import flat_svm, napkin, tf_idf
 from pyspark.sql import SparkSession
 

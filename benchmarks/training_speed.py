@@ -6,8 +6,8 @@ import time
 from functools import partial
 from pathlib import Path
 
+from corpora import WORDS, Corpus
 from harness import job, medians, print_table, seconds, workspace
-from learners import WORDS, Corpus
 from peers import hiclass, tf_idf
 from py4j.protocol import Py4JError
 from pyspark.ml.classification import LogisticRegression, OneVsRest

@@ -35,10 +35,11 @@ with workspace():
 @contextmanager
 def trainer(checkout: Path) -> Iterator[Callable[[dict[str, object]], None]]:
     """A function that runs `train` with some flags, on the code of a checkout."""
+    paths = filter(None, [str(checkout), os.environ.get("PYTHONPATH")])
     with subprocess.Popen(
         [sys.executable, "-c", _SERVE],
         cwd=checkout / "benchmarks",
-        env=os.environ | {"PYTHONPATH": str(checkout)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

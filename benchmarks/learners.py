@@ -6,7 +6,7 @@ TF-IDF, of words or of the n-grams that hierspark uses by default, or the same e
 training rows choose their C, and whether the leaves' names are added as rows.
 
 Peers need ``pip install ".[peers]"``, and embeddings the extra `embed`. PECOS (`libpecos`) and
-`omikuji` are installed by hand. A peer that is missing is listed as such.
+`omikuji` are installed by hand, and PECOS needs SciPy below 1.14. A missing peer is listed as such.
 """
 
 import argparse

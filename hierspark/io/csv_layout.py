@@ -67,7 +67,9 @@ def find_layout(head: str, source: str, options: ReadOptions) -> Layout:
             start, n_known = (0, 0) if options.no_header else find_header(rows, names)
             widths = [len(fields) for _, fields in rows[start:]]
             width = mode(widths) if options.no_header else widths[0]
-            regularity = widths.count(width) / len(widths) if width > 1 else 0
+            # Any separator that is absent gives one regular column, as plain lines of text need.
+            weight = 1 if width > 1 else 0.5 if options.no_header else 0
+            regularity = weight * widths.count(width) / len(widths)
             candidates.append(((n_known, regularity), separator, width, rows[start]))
     if not candidates:
         raise InputError(f"{source} has no rows. Check the path.")

@@ -14,15 +14,16 @@ whether the part starts inside a quoted field. `choose_quoting` joins the survey
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hierspark.errors import InputError
 from hierspark.io.csv_layout import Layout
 
-_MAX_OPEN_ROW_BYTES = 2**24  # a quote that stays open for longer is taken for a stray one
-_MAX_ENCLOSED_PART_BYTES = 2**20  # Spark's parts are larger, so a field must be too, to hold one
+_MAX_OPEN_ROW_BYTES = 2**26  # a quote that stays open for longer is taken for a stray one
 # What may stand between a field's quotes. "either" is what both quotings read alike.
 _QUOTED_TEXT = {
     "double": r'(?:[^"]|"")*',
@@ -30,6 +31,7 @@ _QUOTED_TEXT = {
     "either": r'[^"\\]*',
     "one line": r'(?:[^"\r\n]|""|\\")*',
 }
+_SURVEYED = ("either", "double", "backslash")
 
 
 class Sign(Flag):
@@ -41,91 +43,97 @@ class Sign(Flag):
     NEEDED_QUOTES = auto()  # a quoted field is empty, or holds a comma or an escaped quote
 
 
-@dataclass
-class RowCutter:
-    """Cuts consecutive chunks of text at the ends of rows, by the grammar of one quoting.
+class Scan(NamedTuple):
+    """How far some text has followed the grammar of one quoting.
 
     Attributes
     ----------
-    separator, quoting : str
     open_row : bytes
         The start of a row whose quoted field has not ended yet.
     n_lines : int
         The number of lines in the rows that have ended.
     has_stray_quote : bool
         Whether the next row broke the grammar. No further text is looked at.
+    n_omitted : int
+        The number of bytes that `survey` left out of `open_row`.
     """
 
-    separator: str
-    quoting: str
     open_row: bytes = b""
     n_lines: int = 0
     has_stray_quote: bool = False
+    n_omitted: int = 0
 
-    def cut(self, chunk: bytes) -> bytes:
-        """Return the rows that end in `chunk`, which ends a line."""
+    def after(self, chunk: bytes, separator: str, quoting: str) -> "Scan":
+        """Continue through `chunk`, which ends a line."""
         if self.has_stray_quote:
-            return b""
-        text, rest = self.open_row + chunk, b""
-        if self.quoting != "none" and b'"' in text:
-            field = _field_pattern(self.separator, self.quoting)
-            rows = rf"\A(?:{_row_pattern(self.separator, self.quoting)})*"
-            rest = pc.replace_substring_regex(_array(text), rows, "")[0].as_py()
-            open_row = rf'\A(?:{field}[{self.separator}])*"{_QUOTED_TEXT[self.quoting]}\z'
-            is_open = len(rest) <= _MAX_OPEN_ROW_BYTES and _matches(rest, open_row)
-            self.has_stray_quote = bool(rest) and not is_open
-        ended = text[: len(text) - len(rest)]
-        self.open_row = b"" if self.has_stray_quote else rest
-        self.n_lines += ended.count(b"\n") or ended.count(b"\r")
-        return ended
+            return self
+        text = b'"' + chunk if self.open_row else chunk
+        rest, has_stray_quote = b"", False
+        if quoting != "none" and b'"' in text:
+            field = _field_pattern(separator, quoting)
+            rows = rf"\A(?:{_row_pattern(separator, quoting)})*"
+            rest = _replace(text, rows, "") if b'"' in chunk else text
+            is_open = rf'\A(?:{field}[{separator}])*"{_QUOTED_TEXT[quoting]}\z'
+            has_stray_quote = bool(rest) and not _matches(rest, is_open)
+        if len(rest) == len(text):
+            ended, rest = b"", self.open_row + chunk
+        else:
+            ended = self.open_row + chunk[: len(chunk) - len(rest)]
+        n_lines = self.n_lines + (ended.count(b"\n") or ended.count(b"\r"))
+        if has_stray_quote or len(rest) > _MAX_OPEN_ROW_BYTES:
+            return Scan(b"", n_lines, True)
+        return Scan(rest, n_lines)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Survey:
     """What one part of a file shows about its quoting.
 
     Attributes
     ----------
-    cutters : dict
+    scans : dict
         The state at the part's end, by the quoting and by whether the part starts inside quotes.
     signs : Sign
     """
 
-    cutters: dict[tuple[str, bool], RowCutter]
+    scans: dict[tuple[str, bool], Scan]
     signs: Sign
 
 
-def survey(chunks: Iterable[bytes], layout: Layout, is_first: bool) -> Survey:
-    """Test the rows of one part against each grammar. The first part starts outside quotes."""
-    result = Survey({}, Sign(0))
-    for quoting in ("double", "backslash", "either"):
-        result.cutters[quoting, False] = RowCutter(layout.separator, quoting)
-        if not is_first:
-            result.cutters[quoting, True] = RowCutter(layout.separator, quoting, open_row=b'"')
+def survey(chunks: Iterable[bytes], layout: Layout, is_first: bool, keeps_text: bool) -> Survey:
+    """Test the rows of one part against each grammar. The first part starts outside quotes.
+
+    Any part without quotes might lie wholly inside a field. Its text is left out of the result,
+    which goes to the driver, unless `keeps_text` is set.
+    """
+    starts = (False,) if is_first else (False, True)
+    scans = {(q, start): Scan(b'"' * start) for q in _SURVEYED for start in starts}
+    signs = Sign(0)
     for chunk in chunks:
-        for cutter in result.cutters.values():
-            cutter.cut(chunk)
-        if b'"' in chunk and Sign.RAGGED not in result.signs:
-            result.signs |= _signs(chunk, layout)
-    # A part without quotes might lie wholly inside a field. Keeping that possibility open would
-    # send all of its text to the driver.
-    for (_, starts_in_quotes), cutter in result.cutters.items():
-        is_enclosed = starts_in_quotes and not cutter.n_lines
-        if is_enclosed and len(cutter.open_row) > _MAX_ENCLOSED_PART_BYTES:
-            cutter.open_row, cutter.has_stray_quote = b"", True
-    return result
+        for (quoting, start), scan in scans.items():
+            either = scans["either", start]  # while it fits, the other two need no pass
+            is_alike = quoting != "either" and not either.has_stray_quote
+            scans[quoting, start] = (
+                either if is_alike else scan.after(chunk, layout.separator, quoting)
+            )
+        if not (layout.is_header_quoted or Sign.RAGGED in signs) and b'"' in chunk:
+            signs |= _signs(chunk, layout)
+    for key, scan in scans.items():
+        if key[1] and scan.open_row and not (scan.n_lines or keeps_text):
+            scans[key] = Scan(b'"', n_omitted=len(scan.open_row) - 1)
+    return Survey(scans, signs)
 
 
 def choose_quoting(
     surveys: Sequence[Survey], layout: Layout, source: str, given: str | None
-) -> tuple[str, list[bytes]]:
+) -> tuple[str, list[Scan]]:
     """Choose the quoting of a file, or check the `given` one, from the surveys of its parts.
 
     Returns
     -------
     quoting : {"double", "backslash", "none"}
-    open_rows : list of bytes
-        For each part, the start of its first row, if that lies in the parts before.
+    starts : list of Scan
+        The state of the file where each part starts.
 
     Raises
     ------
@@ -142,11 +150,12 @@ def choose_quoting(
     fitting = [quoting for quoting in tried if stray_lines[quoting] is None]
     if not fitting:
         if given == "none" or (may_be_plain and is_tsv):
-            return "none", [b""] * len(surveys)
+            return "none", [Scan()] * len(surveys)
         line = layout.n_header_lines + max(filter(None, stray_lines.values()))
         raise InputError(
             f"{source}, from line {line}: a quoted field does not end at a separator or a line "
-            "end. Check the file's double quotes, or pass --quoting none if they are ordinary text."
+            f"end, within {_MAX_OPEN_ROW_BYTES >> 20} MiB. Check the file's double quotes, or pass "
+            "--quoting none if they are ordinary text."
         )
     if len(fitting) == 2 and _follow(surveys, "either")[1]:
         raise InputError(
@@ -165,15 +174,18 @@ def choose_quoting(
     return fitting[0], _follow(surveys, fitting[0])[0]
 
 
-def count_rows(text: bytes, separator: str, quoting: str) -> int:
-    """Count the rows of `text` by the grammar, blank ones included."""
-    return pc.count_substring_regex(_array(text), _row_pattern(separator, quoting))[0].as_py()
+def split_rows(text: bytes, separator: str, quoting: str) -> tuple[pa.Array, np.ndarray]:
+    """Divide whole rows by the grammar. Return each with its line end, and its number of fields."""
+    marked = _replace(text, _row_pattern(separator, quoting), b"\\0\xff")  # no byte of UTF-8
+    rows = pc.split_pattern(_array(marked[:-1]), b"\xff").flatten()
+    field = _field_pattern(separator, quoting) + rf"(?:[{separator}]|\r\n?|\n)"
+    return rows, pc.count_substring_regex(rows, field).to_numpy()
 
 
 def escape_unquoted_backslashes(text: bytes) -> bytes:
     """Double each backslash outside quotes: Spark escapes only inside them, Arrow everywhere."""
     quoted_or_backslash = rf'("{_QUOTED_TEXT["backslash"]}")|(\\)'
-    return pc.replace_substring_regex(_array(text), quoted_or_backslash, r"\1\2\2")[0].as_py()
+    return _replace(text, quoted_or_backslash, r"\1\2\2") if b"\\" in text else text
 
 
 def _field_pattern(separator: str, quoting: str) -> str:
@@ -190,20 +202,20 @@ def _row_pattern(separator: str, quoting: str) -> str:
     return rf"(?:{field}[{separator}])*{field}(?:\r\n?|\n)"
 
 
-def _follow(surveys: Sequence[Survey], quoting: str) -> tuple[list[bytes], int | None]:
-    """Return the row that is open before each part, and the line of any row with a stray quote."""
-    open_rows, open_row, line = [], b"", 1
+def _follow(surveys: Sequence[Survey], quoting: str) -> tuple[list[Scan], int | None]:
+    """Return the state before each part, and the line of any row with a stray quote."""
+    starts, state = [], Scan()
     for part in surveys:
-        open_rows.append(open_row)
-        cutter = part.cutters[quoting, bool(open_row)]
-        if open_row and not cutter.n_lines:  # the row goes on, after the quote that stood for it
-            open_row += cutter.open_row[1:]
+        starts.append(state)
+        scan = part.scans[quoting, bool(state.open_row)]
+        if state.open_row and not scan.n_lines:  # the row goes on, past the quote that stood for it
+            open_row = state.open_row + scan.open_row[1:]
+            state = state._replace(open_row=open_row, n_omitted=state.n_omitted + scan.n_omitted)
         else:
-            line += open_row.count(b"\n") + cutter.n_lines
-            open_row = cutter.open_row
-        if cutter.has_stray_quote:
-            return open_rows, line
-    return open_rows, line if open_row else None
+            state = Scan(scan.open_row, state.n_lines + state.open_row.count(b"\n") + scan.n_lines)
+        if scan.has_stray_quote or len(state.open_row) + state.n_omitted > _MAX_OPEN_ROW_BYTES:
+            return starts, state.n_lines + 1
+    return starts, state.n_lines + 1 if state.open_row else None
 
 
 def _signs(chunk: bytes, layout: Layout) -> Sign:
@@ -232,3 +244,7 @@ def _array(text: bytes) -> pa.Array:
 
 def _matches(text: bytes, pattern: str) -> bool:
     return pc.match_substring_regex(_array(text), pattern)[0].as_py()
+
+
+def _replace(text: bytes, pattern: str, replacement: str | bytes) -> bytes:
+    return pc.replace_substring_regex(_array(text), pattern, replacement)[0].as_py()

@@ -7,6 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from hierspark.taxonomy.readers.encoding import decode
 from hierspark.taxonomy.readers.files import unpacking
 
@@ -14,7 +17,7 @@ HEAD_BYTES = 2**20
 CHUNK_BYTES = 2**23
 
 
-@dataclass(frozen=True)
+@dataclass
 class TextPart:
     """Consecutive lines of a file, or all of them.
 
@@ -30,6 +33,8 @@ class TextPart:
         The byte at which Spark cut the file, or None for a whole file.
     first_line : int
         The number of the first line, counted from 1.
+    n_lines : int
+        The number of lines that `chunks` has given.
     """
 
     source: str
@@ -37,6 +42,7 @@ class TextPart:
     encoding: str | None = None
     offset: int | None = None
     first_line: int = 1
+    n_lines: int = 0
 
     @staticmethod
     def whole(data: bytes, source: str, encoding: str | None = None) -> "TextPart":
@@ -45,14 +51,23 @@ class TextPart:
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the text as UTF-8, in chunks that each end with a line feed."""
-        line = self.first_line
+        self.n_lines = 0
         for raw in self.raw_chunks():
+            line = self.first_line + self.n_lines
             if line == 1 and not self.offset:
                 chunk = decode(raw, self.source, self.encoding).encode()
+            elif not self.encoding and raw.endswith(b"\n") and _is_utf8(raw):
+                chunk = raw  # decoding and encoding it again would take longer than parsing it
             else:  # with the line feed before it, its start cannot pass for a byte order mark
                 chunk = decode(b"\n" + raw, self.source, self.encoding, line - 1).encode()[1:]
             yield chunk if chunk.endswith(b"\n") else chunk + b"\n"
-            line += chunk.count(b"\n")
+            self.n_lines += chunk.count(b"\n")
+
+
+def join_lines(lines: pa.Array) -> bytes:
+    """Join an array of lines, ending each with a line feed."""
+    as_list = pa.ListArray.from_arrays([0, len(lines)], lines)
+    return b"".join([pc.binary_join(as_list, pa.scalar("\n", lines.type))[0].as_buffer(), b"\n"])
 
 
 def head_of(data: bytes, source: str, encoding: str | None = None, is_whole: bool = True) -> bytes:
@@ -76,6 +91,12 @@ def is_utf16(head: bytes, encoding: str | None) -> bool:
     if encoding:
         return b"\0" in "\n".encode(encoding)
     return head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def _is_utf8(data: bytes) -> bool:
+    with suppress(pa.ArrowInvalid):
+        return bool(pa.array([data], pa.large_binary()).cast(pa.large_string()))
+    return False
 
 
 def _chunks_of_file(data: bytes, source: str, encoding: str | None) -> Iterator[bytes]:

@@ -13,7 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hierspark import InputError
-from hierspark.io import text_parts
+from hierspark.io import csv_quoting, text_parts
 from hierspark.io.csv_layout import find_layout
 from hierspark.io.csv_rows import plan_parts, read_part, survey_part
 from hierspark.io.read_options import ReadOptions
@@ -36,7 +36,8 @@ def read(data, cuts=None, encoding=None, **flags):
                 sorted({0, len(lines)} | {c for c in cuts if c < len(lines)})
             )
         ]
-        plans = plan_parts([survey_part(part, options, layout) for part in parts], "f", options)
+        surveyed = [survey_part(part, options, layout, keeps_text=True) for part in parts]
+        plans = plan_parts(surveyed, "f", options)
     return [
         [field.as_py() or "" for field in row]
         for part, plan in zip(parts, plans, strict=True)
@@ -179,6 +180,25 @@ def test_a_broken_row_keeps_its_place_when_it_is_marked_for_rejection(cuts):
     assert rows[3][1] == "(broken row) f, line 6, has 3 cells under 2 headers: ['4', 'd', 'e']"
 
 
+def test_rows_of_every_width_keep_their_order_and_levels(cuts):
+    data = b'id,top,sub\r\n1,a,b,,\r\n2,"c\r\nd",e\r\n3,f\r\n\r\n4,g,h,\r\n5,i,j,k\r\n'
+    assert read(data, cuts, can_reject=True, label_cols=("top", "sub")) == [
+        ["1", "a", "b"],
+        ["2", "c\r\nd", "e"],
+        ["3", "(broken row) f, line 5, has 2 cells under 3 headers: ['3', 'f']", ""],
+        ["4", "g", "h"],
+        ["5", "(broken row) f, line 8, has 4 cells under 3 headers: ['5', 'i', 'j', 'k']", ""],
+    ]
+
+
+def test_a_row_with_line_breaks_has_one_limit(cuts, monkeypatch):
+    monkeypatch.setattr(csv_quoting, "_MAX_OPEN_ROW_BYTES", 100)
+    monkeypatch.setattr(text_parts, "CHUNK_BYTES", 20)
+    assert read(b'id,text\n1,"' + b"line\n" * 15 + b'"\n', cuts) == [["1", "line\n" * 15]]
+    with pytest.raises(InputError, match=r"from line 2: .* within"):
+        read(b'id,text\n1,"' + b"line\n" * 30 + b'"\n', cuts)
+
+
 def test_the_survey_of_a_part_does_not_hold_its_rows():
     layout = find_layout("id,text\n", "f", ReadOptions())
     part = TextPart("f", [b"1,no quotes\n" * 100_000].__iter__, offset=100)
@@ -189,6 +209,11 @@ def test_without_a_header_the_first_line_is_a_row(cuts):
     data = b"sweet, green\tpear\nloaf\t\n"
     assert read(data, cuts, no_header=True) == [["sweet, green", "pear"], ["loaf", ""]]
     assert find_layout(data.decode(), "f", ReadOptions(no_header=True)).columns == ("1", "2")
+
+
+def test_plain_lines_of_text_are_one_column():
+    lines = ["sweet, green pear", "plum", '12" loaf; rye', "a, b, c"]
+    assert read("\n".join(lines).encode(), no_header=True) == [[line] for line in lines]
 
 
 def test_one_column_with_separators_in_it_is_not_split():

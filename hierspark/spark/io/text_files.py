@@ -7,9 +7,9 @@ for several tasks. Any other file is one part. The readers of the formats see on
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
 from operator import itemgetter
@@ -24,7 +24,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from hierspark.errors import InputError
-from hierspark.io.text_parts import CHUNK_BYTES, HEAD_BYTES, TextPart, head_of
+from hierspark.io.text_parts import CHUNK_BYTES, HEAD_BYTES, TextPart, head_of, join_lines
 from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.columns import escape_glob, quoted
@@ -96,9 +96,9 @@ class TextFiles:
         return self.spark.read.format("binaryFile").load(self.path).drop("modificationTime")
 
     def survey(
-        self, examine: Callable[[TextPart], Result]
+        self, examine: Callable[[TextPart], Result], known_lines: Mapping[PartKey, int] = {}
     ) -> tuple[dict[PartKey, Result], dict[PartKey, int]]:
-        """Call `examine` on each part of the files that are cut.
+        """Call `examine`, which must take all chunks, on each part of the files that are cut.
 
         Returns
         -------
@@ -107,11 +107,24 @@ class TextFiles:
         """
         if not self.are_cut:
             return {}, {}
-        results, first_lines = self._survey(examine, {})
-        if any(isinstance(result, InputError) for result in results.values()):
-            # Only now can the tasks say on which line of the file the error is.
-            results, _ = self._survey(examine, first_lines)
-            raise next(result for result in results.values() if isinstance(result, InputError))
+        encoding = self.encoding
+
+        def task(batches: Iterator[Columns]) -> Keyed:
+            for part, _ in _parts(batches, encoding, known_lines):
+                try:
+                    yield 0, ((part.source, part.offset), examine(part), part.n_lines)
+                except InputError as error:
+                    yield 0, ((part.source, part.offset), error, 0)
+
+        records = collect_records(to_records(self._lines_of_large_files([]), task))
+        results, first_lines, lines_before = {}, {}, Counter[str]()
+        for key, result, n_lines in sorted(records, key=itemgetter(0)):
+            results[key], first_lines[key] = result, lines_before[key[0]] + 1
+            lines_before[key[0]] += n_lines
+            if isinstance(result, InputError):
+                if first_lines[key] > 1 and not known_lines:
+                    self.survey(examine, first_lines)  # raises it with its line in the whole file
+                raise result
         return results, first_lines
 
     def read(
@@ -154,7 +167,7 @@ class TextFiles:
                 yield [pc.binary_join_element_wise(name, numbers, ":"), lines]
                 first += len(lines)
 
-        _, first_lines = self.survey(lambda part: None)
+        _, first_lines = self.survey(lambda part: sum(map(len, part.chunks())))
         return self.read(read_lines, _LINES, first_lines).select("id", "line")
 
     def _lines_of_large_files(self, folder_names: list[str]) -> DataFrame:
@@ -167,48 +180,10 @@ class TextFiles:
             *map(quoted, folder_names),
         )
 
-    def _survey(
-        self, examine: Callable[[TextPart], Any], known_lines: Mapping[PartKey, int]
-    ) -> tuple[dict[PartKey, Any], dict[PartKey, int]]:
-        """Run `survey` once. An `InputError` is returned as a part's result."""
-        encoding = self.encoding
-
-        def task(batches: Iterator[Columns]) -> Keyed:
-            for part, _ in _parts(batches, encoding, known_lines):
-                yield 0, ((part.source, part.offset), *_examine_and_count(part, examine))
-
-        records = collect_records(to_records(self._lines_of_large_files([]), task))
-        results, first_lines = {}, {}
-        lines_before: dict[str, int] = defaultdict(int)
-        for key, result, n_lines in sorted(records, key=itemgetter(0)):
-            results[key], first_lines[key] = result, lines_before[key[0]] + 1
-            lines_before[key[0]] += n_lines
-        return results, first_lines
-
 
 def file_name(uri: str) -> str:
     """Return a path from Spark as the user would write it."""
     return re.sub("^file:/*", "/", unquote(uri))
-
-
-def _examine_and_count(part: TextPart, examine: Callable[[TextPart], Any]) -> tuple[Any, int]:
-    """Return the result or the error of `examine`, and the number of lines in the part."""
-    n_lines = 0
-
-    def counted_chunks() -> Iterator[bytes]:
-        nonlocal n_lines
-        for chunk in part.raw_chunks():
-            n_lines += chunk.count(b"\n")
-            yield chunk
-
-    chunks = counted_chunks()
-    try:
-        result = examine(replace(part, raw_chunks=lambda: chunks))
-    except InputError as error:
-        result = error
-    for _ in chunks:  # those that `examine` did not ask for
-        pass
-    return result, n_lines
 
 
 def _parts(
@@ -242,8 +217,7 @@ def _chunks(runs: Iterable[pa.Array]) -> Iterator[bytes]:
     """Join arrays of lines into chunks of at least `CHUNK_BYTES`, except for the last."""
     chunk = bytearray()
     for lines in runs:
-        as_list = pa.ListArray.from_arrays([0, len(lines)], lines)
-        chunk += pc.binary_join(as_list, pa.scalar(b"\n", lines.type))[0].as_py() + b"\n"
+        chunk += join_lines(lines)
         if len(chunk) >= CHUNK_BYTES:
             yield bytes(chunk)
             chunk.clear()

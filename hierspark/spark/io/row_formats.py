@@ -53,6 +53,10 @@ def _is_arff(files: TextFiles) -> bool:
     )
 
 
+def _is_json_lines(files: TextFiles) -> bool:
+    return is_json(files.text) or bool(re.search(r"(?i)\.(jsonl|ndjson)(\.\w+)?$", files.name))
+
+
 WORKBOOK = RowFormat(
     lambda files: files.head.startswith(ZIP), read_workbooks, flags=("no_header", "sheet")
 )
@@ -63,7 +67,7 @@ TEXT_FORMATS = (
     RowFormat(
         lambda files: is_json_array(files.text), lambda files, _: read_json_array(files), flags=()
     ),
-    RowFormat(lambda files: is_json(files.text), lambda files, _: read_json_lines(files)),
+    RowFormat(_is_json_lines, lambda files, _: read_json_lines(files)),
     RowFormat(
         lambda files: is_fasttext(files.text), lambda files, _: files.lines(), parse_fasttext
     ),

@@ -110,14 +110,17 @@ def explain(error: Exception, is_reading: bool = False) -> HiersparkError | None
 
 
 def _bad_rows(chain: list[Cause]) -> InputError | None:
-    """Explain a malformed CSV file, too long a text, or a ``--where`` that fails on some row."""
+    """Explain a malformed row, too long a text, or a ``--where`` that fails on some row."""
     for cause in chain:
         if too_long := re.search(rf"--text-col .* {TEXT_TOO_LONG} .*\d\.", cause.message):
             return InputError(too_long[0])
         if cause.says("CSV header does not conform|Number of column in CSV header"):
             remedy = "The CSV files have different headers. Pass each as its own --input."
         elif cause.is_a("MALFORMED_RECORD_IN_PARSING") or cause.says("Malformed records are"):
-            remedy = "A row does not fit its file's columns. Check the quotes and separators."
+            remedy = (
+                "A row does not fit its file's columns. Check the quotes and separators. JSON "
+                "Lines needs one record on each line, with no comment or trailing comma."
+            )
         elif cause.is_a("CAST_INVALID_INPUT", "DIVIDE_BY_ZERO", "REMAINDER_BY_ZERO"):
             remedy = "--where fails on some row. Use try_cast or try_divide."
         else:

@@ -13,7 +13,6 @@ from hierspark.spark.labels.counting import label_of
 from hierspark.spark.runtime import arrow
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
-pytestmark = pytest.mark.portable
 CODES = Taxonomy.from_edges([("10.1", "10"), ("10.11", "10.1"), ("10.2", "10"), ("10.20", "10.2")])
 
 
@@ -42,6 +41,7 @@ def sets(df, options):
     return [raw.split(MEMBER_SEPARATOR) for (raw,) in records(df.select(label_of(df, options)))]
 
 
+@pytest.mark.portable
 def test_fasttext_lines(prepare):
     text = "__label__a sweet, green\r\n\r\nrye x__label__y __label__b\t__label__é\r\nno label\r\n"
     rows, *_ = prepare({"sets.txt": text.encode("utf-8-sig")}, CODES)
@@ -59,6 +59,7 @@ def test_a_table_of_fasttext_labels_is_a_table():
     assert not is_fasttext("label\ttext\n__label__a\tpear\n__label__b\tplum\n")
 
 
+@pytest.mark.portable
 def test_a_folder_of_workbooks(prepare):
     files = {
         "back/by=ann/a 1.xlsx": workbook(
@@ -113,6 +114,7 @@ def test_levels_that_say_na(prepare):
     assert (sets(rows, options), len(taxonomy)) == ([["O > F > G"], ["O"]], 3)
 
 
+@pytest.mark.portable
 def test_lists_in_cells(prepare):
     cells = {
         str(["pear, ripe", "baker's", 'a "b"']): ["pear, ripe", "baker's", 'a "b"'],
@@ -134,3 +136,8 @@ def test_labels_in_records(prepare):
     lines = '{"subjects": [{"uri": "a"}]}\n{"subjects": [{"uri": "b"}, {"uri": "c"}]}\n'
     rows, _, options = prepare({"rows.jsonl": lines}, CODES, label_col="subjects.uri")
     assert sets(rows, options) == [["a"], ["b", "c"]]
+
+
+def test_json_lines_with_a_comment_are_not_taken_for_csv(prepare):
+    with pytest.raises(InputError, match="no comment"):
+        prepare({"rows.jsonl": '// exported\n{"label": "10"}\n'}, CODES)

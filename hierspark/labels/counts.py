@@ -59,6 +59,14 @@ class LabelCounts:
     unmatched: pa.Table
     rejected_rows: int
 
+    @staticmethod
+    def of_unlabelled(taxonomy: Taxonomy, raw_counts: RawLabelCounts) -> LabelCounts:
+        """Describe a table in which no row has a label, so that all its rows are rejected."""
+        codes = LabelCodes(taxonomy, pa.array([], pa.string()), np.zeros(0, np.int32))
+        marginals = Marginals(taxonomy, *np.zeros((3, len(taxonomy)), np.int64))
+        unmatched = pa.table({"label": [None, ""], "reason": ["the row has no label"] * 2})
+        return LabelCounts(codes, marginals, marginals, unmatched, int(raw_counts.rows.sum()))
+
     @property
     def rows(self) -> dict[str, int]:
         """The numbers of rows that were ``read``, ``used`` and ``rejected``."""
@@ -82,6 +90,11 @@ class RawLabelCounts:
                 f"The labels have over {_MAX_RAW_LABELS:,} distinct values. Check --label-col."
             )
         return RawLabelCounts(distinct, np.bincount(code, rows, len(distinct)).astype(np.int64))
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether any label is neither null nor empty."""
+        return bool(pc.any(pc.not_equal(self.labels, "")).as_py())
 
     def merged(self, other: RawLabelCounts) -> RawLabelCounts:
         """Add the counts of another part of the table."""

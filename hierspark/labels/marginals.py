@@ -122,7 +122,7 @@ class Marginals:
     @property
     def p(self) -> np.ndarray:
         """The fraction of rows that hold each node, p(u)."""
-        return self.count / self.rows
+        return self.count / (self.rows or 1)
 
     @property
     def information(self) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +19,9 @@ from hierspark.features.blocks import Featuriser, column_kinds, encoder_of, with
 from hierspark.features.records import with_fields
 from hierspark.features.table import TableFeaturiser
 from hierspark.labels.marginals import Marginals
+from hierspark.learners.base.node_rows import with_node_rows
 from hierspark.learners.base.scorer import Scorer
+from hierspark.learners.reranking.reranker import Reranker
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.decoding import Decoder
 from hierspark.model.explanation import largest_contributions, largest_weights
@@ -57,6 +60,10 @@ class Model:
     training : TrainingRecord
         `training.options` has the options that it was trained with, and `training.rows` the number
         of rows `read`, `used` and `rejected`.
+    node_rows : ndarray or None
+        For each node, the number of its own names and descriptions that the scorer learned from.
+    reranker : Reranker or None
+        Corrects the scorer's probabilities, for single labels on a tree.
 
     Examples
     --------
@@ -77,14 +84,16 @@ class Model:
     curve: CorrectnessCurve | None = None
     predicts_sets: bool = False
     training: TrainingRecord = field(default_factory=TrainingRecord)
+    node_rows: np.ndarray | None = None
+    reranker: Reranker | None = None
 
     def __repr__(self) -> str:
         return f"<Model: from {', '.join(self.columns)} to {len(self.taxonomy):,} nodes>"
 
-    @property
+    @cached_property
     def marginals(self) -> Marginals:
         """The label counts of the training rows."""
-        return self.scorer.marginals
+        return with_node_rows(self.scorer.marginals, self.node_rows, sign=-1)
 
     @property
     def taxonomy(self) -> Taxonomy:
@@ -200,7 +209,7 @@ class Model:
         >>> model.top_features("sport").feature.tolist()
         ['goal']
         """
-        weights = self.scorer.node_weights(np.array([self.taxonomy.index(node)]))
+        weights = self._node_weights(np.array([self.taxonomy.index(node)]))
         return largest_weights(self.featuriser, self.columns, weights, count)
 
     @python_names()
@@ -255,7 +264,7 @@ class Model:
             raise InputError(f"explain takes one row, not {len(inputs[0]):,}.")
         taxonomy, features = self.taxonomy, self.featuriser.transform(inputs)
         path = np.unique(taxonomy.closure(predictor.choose(features).nodes).indices)
-        contributions = self.scorer.node_weights(path).multiply(features).tocsr()
+        contributions = self._node_weights(path).multiply(features).tocsr()
         tables = []
         for node, node_contributions in zip(path, contributions, strict=True):
             table = largest_contributions(self.featuriser, self.columns, node_contributions, count)
@@ -311,6 +320,11 @@ class Model:
         """Whether the whole input is one column of vectors."""
         return len(self.columns) == 1 and all(self._is_vector.values())
 
+    def _node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
+        """Say how much each feature favours each node, given the node's parent."""
+        weights = self.scorer.node_weights(nodes)
+        return weights + self.reranker.node_weights(nodes) if self.reranker else weights
+
     def _input_columns(self, rows: Any) -> list[pa.Array]:
         """Convert a sequence of rows to the Arrow columns that the featuriser reads."""
         if hasattr(type(rows), "mapInArrow"):
@@ -341,10 +355,15 @@ def predictor_from_model(model: Model, options: DecodeOptions) -> BatchPredictor
     rule = options.decode or ("top-down" if learner in _TOP_DOWN_LEARNERS else "min-risk")
     options = DecodeOptions.of(options.values(DecodeOptions) | {"decode": rule})
     read, score, as_sets = model.featuriser.transform, model.scorer.scores, model.predicts_sets
+    known = model.scorer.marginals
+    if model.reranker:
+        score = partial(model.reranker.scores, model.scorer)
+    if not marginals.rows:  # the loss then has only the node texts to weigh its edges by
+        marginals = known
     if marginals.is_single_path:
-        decoder = decoder_for(options, marginals, model.curve)
+        decoder = decoder_for(options, marginals, model.curve, known)
         return BatchPredictor(read, score, decoder, options, as_sets=as_sets)
-    set_decoder = set_decoder_for(options, marginals)
+    set_decoder = replace(set_decoder_for(options, marginals), known=known)
     if learner == "split" and set_decoder.top_down:
         # The split learner's scorer returns only the nodes that it chose, so keep them all.
         set_decoder = replace(set_decoder, threshold=options.threshold or 0.0)

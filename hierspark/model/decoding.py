@@ -6,7 +6,7 @@ fills it, so a row stores only the root and the children of each node that the s
 An *entry* is one stored value, and arrays "for each entry" line up with `scores.data`.
 
 Nodes are numbered in preorder: the root is 0, and a node comes before its descendants. w_v is the
-weight of the edge above v, and a *label* is a node that some training row is labelled with.
+weight of the edge above v, and a *label* is a node that labels a training row or a node text.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from scipy import sparse
 
 from hierspark.compute.csr import entry_rows
 from hierspark.labels.marginals import Marginals
+from hierspark.learners.base.scorer import label_probability, parent_entries
 from hierspark.taxonomy import Taxonomy
 
 RULES = ("min-risk", "most-likely", "top-down")
@@ -28,7 +29,7 @@ RULES = ("min-risk", "most-likely", "top-down")
 class Decoder:
     """A rule that chooses a node, followed by a back-off from nodes that are improbable or rare.
 
-    It predicts only nodes with training rows. Where the choice lies below the nodes that were
+    It predicts only nodes that the model knows. Where the choice lies below the nodes that were
     scored, it takes the most frequent label there; a wider search would settle that.
 
     Attributes
@@ -43,6 +44,8 @@ class Decoder:
         Always predict a leaf, and so never back off.
     min_mass : float
         Back off from nodes that hold less than this fraction of the training rows.
+    known : Marginals or None
+        The counts of the training rows and the node texts together, if the model learned from both.
     """
 
     marginals: Marginals
@@ -50,11 +53,16 @@ class Decoder:
     threshold: float | None = None
     leaves_only: bool = False
     min_mass: float = 0.0
+    known: Marginals | None = None
+
+    @property
+    def _known(self) -> Marginals:
+        return self.known or self.marginals
 
     @cached_property
     def is_label(self) -> np.ndarray:
         """Whether each node is a label and, with `leaves_only`, also a leaf."""
-        is_label = self.marginals.direct_count > 0
+        is_label = self._known.direct_count > 0
         return is_label & self.marginals.taxonomy.is_leaf if self.leaves_only else is_label
 
     def decode(self, scores: sparse.csr_matrix) -> np.ndarray:
@@ -65,7 +73,7 @@ class Decoder:
         if self.leaves_only or not backs_off:
             return nodes
         is_allowed = on_path(scores, marginals.taxonomy, nodes)
-        is_allowed &= ((marginals.count > 0) & (marginals.p >= self.min_mass))[scores.indices]
+        is_allowed &= ((self._known.count > 0) & (marginals.p >= self.min_mass))[scores.indices]
         is_allowed &= scores.data >= np.float32(self.threshold or 0)
         return _deepest(scores, is_allowed)
 
@@ -79,7 +87,8 @@ class Decoder:
         nodes, probabilities : ndarray of shape (offsets[-1],)
             Each label, and the probability that it is exactly the row's label.
         """
-        p_label, rows = _label_probability(scores, self.marginals.taxonomy), entry_rows(scores)
+        p_label = label_probability(scores, parent_entries(scores, self.marginals.taxonomy))
+        rows = entry_rows(scores)
         entries = np.flatnonzero(self._is_scored_label(scores))
         entries = entries[np.lexsort((-p_label[entries], rows[entries]))]
         rank_in_row = np.arange(len(entries)) - np.searchsorted(rows[entries], rows[entries])
@@ -90,7 +99,7 @@ class Decoder:
     def _apply_rule(self, scores: sparse.csr_matrix) -> np.ndarray:
         """Choose each row's node, before any back-off."""
         if self.rule == "most-likely":
-            p_label = _label_probability(scores, self.marginals.taxonomy)
+            p_label = label_probability(scores, parent_entries(scores, self.marginals.taxonomy))
             p_label[~self._is_scored_label(scores)] = -1
             return self._to_labels(scores.indices[_argmax_by_group(p_label, scores.indptr)])
         if self.rule == "top-down":
@@ -107,14 +116,14 @@ class Decoder:
         With `may_stop`, also stop at a node that is a more probable label than that child.
         """
         taxonomy = self.marginals.taxonomy
-        parent_entry = _parent_entries(scores, taxonomy)
+        parent_entry = parent_entries(scores, taxonomy)
         has_label = self._most_frequent_label[scores.indices] >= 0
         children = np.flatnonzero((scores.indices > 0) & has_label)
         children = children[np.argsort(parent_entry[children], kind="stable")]
         sibling_offsets = np.flatnonzero(np.diff(parent_entry[children], prepend=-1, append=-1))
         best = children[_argmax_by_group(scores.data[children], sibling_offsets)]
         if may_stop:
-            p_label = _label_probability(scores, taxonomy) * self.is_label[scores.indices]
+            p_label = label_probability(scores, parent_entry) * self.is_label[scores.indices]
             best = best[scores.data[best] >= p_label[parent_entry[best]]]
         next_entry = np.arange(scores.nnz)  # an entry at which the descent ends points to itself
         next_entry[parent_entry[best]] = best
@@ -130,7 +139,7 @@ class Decoder:
         """
         taxonomy = self.marginals.taxonomy
         leaf = self._most_frequent_label[scores.indices]
-        parent_entry, depth = _parent_entries(scores, taxonomy), taxonomy.depth[scores.indices]
+        parent_entry, depth = parent_entries(scores, taxonomy), taxonomy.depth[scores.indices]
         gain = 2 * self.marginals.edge_weight[scores.indices] * scores.data
         for level in range(1, depth.max(initial=0) + 1):
             entries = np.flatnonzero(depth == level)
@@ -143,9 +152,9 @@ class Decoder:
 
         It is known if the node was expanded, or has no training rows below it.
         """
-        marginals = self.marginals
+        marginals = self._known
         is_known = (marginals.count == marginals.direct_count)[scores.indices]
-        is_known[_parent_entries(scores, marginals.taxonomy)] = True
+        is_known[parent_entries(scores, marginals.taxonomy)] = True
         return is_known & self.is_label[scores.indices]
 
     def _to_labels(self, nodes: np.ndarray) -> np.ndarray:
@@ -187,19 +196,6 @@ def probability(scores: sparse.csr_matrix, nodes: np.ndarray) -> np.ndarray:
     probabilities = np.full(len(nodes), np.nan)
     probabilities[rows[is_node]] = scores.data[is_node]
     return probabilities
-
-
-def _parent_entries(scores: sparse.csr_matrix, taxonomy: Taxonomy) -> np.ndarray:
-    """Return the position of each entry's parent among the entries. The root is its own parent."""
-    row_start = entry_rows(scores) * len(taxonomy)
-    return np.searchsorted(row_start + scores.indices, row_start + taxonomy.parent[scores.indices])
-
-
-def _label_probability(scores: sparse.csr_matrix, taxonomy: Taxonomy) -> np.ndarray:
-    """Return each entry's score minus its children's: P(the label is exactly this node)."""
-    below_root = scores.data * (scores.indices > 0)
-    children_sum = np.bincount(_parent_entries(scores, taxonomy), below_root, scores.nnz)
-    return np.maximum(scores.data - children_sum, 0)
 
 
 def _deepest(scores: sparse.csr_matrix, is_marked: np.ndarray) -> np.ndarray:

@@ -152,7 +152,10 @@ class BatchPredictor:
 
 
 def decoder_for(
-    options: DecodeOptions, marginals: Marginals, curve: CorrectnessCurve | None = None
+    options: DecodeOptions,
+    marginals: Marginals,
+    curve: CorrectnessCurve | None = None,
+    known: Marginals | None = None,
 ) -> Decoder:
     """Build the decoder that `options` ask for. `curve` turns a correctness into a threshold."""
     threshold = options.threshold
@@ -165,7 +168,7 @@ def decoder_for(
             )
         threshold = curve.threshold(options.rule, options.correctness)
     decoder = Decoder(
-        marginals, options.rule, threshold, options.leaves_only, options.min_mass or 0.0
+        marginals, options.rule, threshold, options.leaves_only, options.min_mass or 0.0, known
     )
     if not decoder.is_label.any():
         raise InputError("No training row is labelled with a leaf, so drop --leaves-only.")

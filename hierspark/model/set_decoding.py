@@ -22,19 +22,23 @@ class SetDecoder:
     Attributes
     ----------
     marginals : Marginals
-        The label counts of the training rows. A node without rows is never predicted.
+        The label counts of the training rows.
     threshold : float
         Including v changes the expected loss by w_v (1 − 2 P(v | x)), so 1/2 gives the least risk.
     min_mass : float
         Leave out nodes that hold less than this fraction of the training rows.
     top_down : bool
         Compare P(v | its parents) with the threshold, as Wu, Zhang and Honavar do.
+    known : Marginals or None
+        The counts of the training rows and the node texts together, if the model learned from both.
+        A node that has neither is never predicted.
     """
 
     marginals: Marginals
     threshold: float = 0.5
     min_mass: float = 0.0
     top_down: bool = False
+    known: Marginals | None = None
 
     def sets(self, scores: sparse.csr_matrix) -> sparse.csr_matrix:
         """Return the most specific nodes of each row's `closed` set, which may be just the root."""
@@ -44,7 +48,7 @@ class SetDecoder:
         """Return a boolean matrix of the nodes that pass together with all their ancestors."""
         marginals, nodes = self.marginals, scores.indices
         p = self._given_parents(scores) if self.top_down else scores.data
-        is_allowed = (marginals.count > 0) & (marginals.p >= self.min_mass)
+        is_allowed = ((self.known or marginals).count > 0) & (marginals.p >= self.min_mass)
         is_probable = (p > self.threshold) | (p >= 1)
         passes = (is_probable & is_allowed[nodes]) | (nodes == 0)
         chosen = sparse.csr_matrix((passes, nodes.copy(), scores.indptr.copy()), scores.shape)

@@ -5,6 +5,7 @@
 | `model.json` | the input columns, the featuriser's and scorer's settings, the training summary |
 | `nodes/` | the taxonomy, with the label counts of the training rows |
 | `weights/` | the scorer's table; only a scikit-learn base is pickled |
+| `node_texts/` | if the scorer learned from the nodes' own texts: their number and features |
 | `vocabulary/` or `scaling/` | the featuriser's table, if it has one |
 | `scaling_1/`, `scaling_2/`, ... | the tables of a combined featuriser's parts after the text |
 | `run.json` | the list of files, the options of training and the row counts |
@@ -18,6 +19,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from hierspark.errors import InputError
 from hierspark.features.blocks import CombinedFeaturiser, Featuriser, Part, PartFeaturiser
@@ -31,9 +33,11 @@ from hierspark.io.record import FORMAT_VERSION, write_record
 from hierspark.io.staging import staged
 from hierspark.io.stored_output import StoredOutput
 from hierspark.labels.marginals import Marginals
+from hierspark.learners.base.node_rows import with_node_rows
 from hierspark.learners.base.scorer import Scorer
 from hierspark.learners.cost_svm.scorer import CostSvmScorer
 from hierspark.learners.multilabel.scorer import MultilabelScorer
+from hierspark.learners.reranking.reranker import Reranker
 from hierspark.learners.split.scorer import SplitScorer
 from hierspark.learners.tree.scorer import TreeScorer
 from hierspark.model.classifier import Model, with_encoder_at
@@ -46,6 +50,7 @@ from hierspark.storage.nodes import NODES, Nodes
 
 _DESCRIPTION = "model.json"
 _WEIGHTS = "weights"
+_NODE_TEXTS = "node_texts"
 _VOCABULARY = "vocabulary"
 _SCALING = "scaling"
 _SCORERS: dict[str, type[Scorer]] = {
@@ -119,11 +124,16 @@ def write_model(model: Model, folder: Location) -> None:
     settings, weights = model.scorer.stored()
     (folder / NODES).write_table(Nodes.plain(model.marginals).table())
     (folder / _WEIGHTS).write_table(weights)
+    if model.node_rows is not None:
+        vectors = model.reranker.node_vectors if model.reranker else ()
+        (folder / _NODE_TEXTS).write_table(_node_texts_table(model.node_rows, vectors))
     description = {
         "format_version": FORMAT_VERSION,
         "columns": model.columns,
         "features": _write_featuriser(model.featuriser, folder),
         "scorer": {"kind": model.scorer.kind, "settings": settings},
+        "has_node_texts": model.node_rows is not None,
+        "reranker": model.reranker.to_settings() if model.reranker else None,
         "predicts_sets": model.predicts_sets,
         "summary": model.summary,
         "correctness": model.curve.to_json() if model.curve else None,
@@ -148,16 +158,22 @@ def model_from_output(output: StoredOutput) -> Model:
         description = json.loads(output.read(_DESCRIPTION))
         featuriser = _read_featuriser(description["features"], output)
         scorer, curve = description["scorer"], description.get("correctness")
+        node_rows, vectors, reranker = None, (), description.get("reranker")
+        if description.get("has_node_texts"):
+            node_rows, vectors = _read_node_texts(output.read_table(_NODE_TEXTS), featuriser.size)
+        known = with_node_rows(marginals, node_rows)
         return Model(
             columns=tuple(description["columns"]),
             featuriser=featuriser,
             scorer=_SCORERS[scorer["kind"]].restore(
-                marginals, featuriser.size, scorer["settings"], output.read_table(_WEIGHTS)
+                known, featuriser.size, scorer["settings"], output.read_table(_WEIGHTS)
             ),
             summary=description["summary"],
             curve=CorrectnessCurve.from_json(curve) if curve else None,
             predicts_sets=description["predicts_sets"],
             training=TrainingRecord.read(output, used_rows=int(marginals.rows)),
+            node_rows=node_rows,
+            reranker=Reranker.from_settings(reranker, marginals, vectors) if reranker else None,
         )
     except InputError:
         raise
@@ -169,6 +185,27 @@ def model_from_output(output: StoredOutput) -> Model:
 
 def _marginals(output: StoredOutput) -> Marginals:
     return Nodes.from_table(output.read_table(NODES)).given
+
+
+def _node_texts_table(node_rows: np.ndarray, vectors: tuple[sparse.csr_matrix, ...]) -> pa.Table:
+    """Tabulate each node's number of `rows`, and the reranker's vectors, in the order of nodes."""
+    columns = {"rows": pa.array(node_rows, pa.int64())}
+    for number, matrix in enumerate(vectors):
+        columns[f"features_{number}"] = pa.ListArray.from_arrays(matrix.indptr, matrix.indices)
+        columns[f"values_{number}"] = pa.ListArray.from_arrays(matrix.indptr, matrix.data)
+    return pa.table(columns)
+
+
+def _read_node_texts(table: pa.Table, n_features: int) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """Invert `_node_texts_table`."""
+    vectors = []
+    for number in range(table.num_columns // 2):
+        indices = table[f"features_{number}"].combine_chunks()
+        values = table[f"values_{number}"].combine_chunks()
+        arrays = map(np.array, (values.flatten(), indices.flatten(), indices.offsets))
+        vectors.append(sparse.csr_matrix(tuple(arrays), (len(table), n_features)))
+        vectors[-1].check_format()
+    return np.array(table["rows"]), tuple(vectors)
 
 
 def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any]:

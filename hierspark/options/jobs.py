@@ -181,6 +181,15 @@ class TrainJob(TrainOptions, Job):
 
     name = "train"
 
+    input: tuple[str, ...] = option(
+        (), f"{_INPUT} Without it, the model learns from the taxonomy's names alone.", "SOURCE"
+    )
+
+    def check(self) -> None:
+        super().check()
+        if not (self.input or self.taxonomy):
+            raise InputError("Give --input, or a --taxonomy with names to learn from.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class PredictJob(PredictOptions, Job):

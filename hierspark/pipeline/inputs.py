@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from hierspark.model.store import read_marginals
 from hierspark.options.jobs import PredictJob
 from hierspark.options.prediction import PredictOptions
-from hierspark.options.steps import RowOptions
+from hierspark.options.steps import FeatureOptions, RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.spark.io.locations import locate
 from hierspark.spark.io.sources import read_sources
@@ -42,6 +43,9 @@ class Inputs:
 
 def read_rows(spark: SparkSession, sources: Sequence[str], options: RowOptions) -> DataFrame:
     """Read files or catalog tables as one DataFrame, and apply `chosen_rows` to it."""
+    if not sources and isinstance(options, FeatureOptions):  # a model of the taxonomy alone
+        names = dict.fromkeys([options.label_col, *options.feature_names])
+        return spark.range(0).select([F.lit(None).cast("string").alias(name) for name in names])
     return chosen_rows(read_sources(spark, sources, options), options)
 
 

@@ -41,5 +41,5 @@ def test_rows_that_are_far_lighter_than_the_rest_keep_their_interval():
 
 
 def test_weights_that_are_all_zero_are_refused():
-    with pytest.raises(InputError, match="Every row has the weight 0. Check `sample_weight`"):
+    with pytest.raises(InputError, match=r"Every row has the weight 0\. Check `sample_weight`"):
         metrics.auprc(MUSIC.ids[1:2], np.ones((1, len(MUSIC))), MUSIC, sample_weight=[0])

@@ -7,7 +7,7 @@ model does not depend on how the input was partitioned or sorted.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -67,6 +67,12 @@ class TrainingBatch:
         """Select the rows at the given positions, in that order."""
         columns = {name: column[rows] for name, column in vars(self).items() if column is not None}
         return TrainingBatch(**columns)
+
+    def only(self, features: range) -> TrainingBatch:
+        """Set all features but `features` to zero. The rows keep their keys."""
+        block = self.features[:, features.start : features.stop]
+        arrays = block.data, block.indices + features.start, block.indptr
+        return replace(self, features=sparse.csr_matrix(arrays, self.features.shape))
 
     @staticmethod
     def concatenate(batches: Sequence[TrainingBatch]) -> TrainingBatch:

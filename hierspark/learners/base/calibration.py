@@ -9,6 +9,7 @@ training rows, and all nodes share the coefficients.
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -31,6 +32,37 @@ class Calibrator(Protocol):
     @classmethod
     def from_settings(cls: type[CalibratorT], settings: dict[str, Any]) -> CalibratorT:
         """Rebuild a calibrator from the result of `to_settings`."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The choices that held-out rows made along their true paths, and a scorer's view of them.
+
+    There is an *entry* for each option that a row had, such as each child of one of its nodes.
+
+    Attributes
+    ----------
+    problem : ndarray of shape (n_entries,)
+        The classifier of the option.
+    n_rows : ndarray of shape (n_entries,)
+        The number of rows that this classifier was trained on.
+    margins, logits : ndarray of shape (n_entries,)
+        Its margin for the row, without the bias, and the score that the calibration makes of it.
+    target : ndarray of shape (n_entries,)
+        1 if the row took the option and 0 if not, or a fraction for a row that was divided.
+    weight : ndarray of shape (n_entries,)
+        The row's weight, relative to the mean.
+    bounds : ndarray of shape (n_choices + 1,) or None
+        The entries ``bounds[k]:bounds[k + 1]`` exclude each other. None if each stands alone.
+    """
+
+    problem: np.ndarray
+    n_rows: np.ndarray
+    margins: np.ndarray
+    logits: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray
+    bounds: np.ndarray | None
 
 
 def fit_penalised(
@@ -93,6 +125,13 @@ def brier_score(
     row_weights : ndarray of shape (n_rows,)
         The weight of each row in the mean.
     """
+    return float(np.average(brier_scores(scores, truth, edge_weight), weights=row_weights))
+
+
+def brier_scores(
+    scores: sparse.csr_matrix, truth: sparse.csr_matrix, edge_weight: np.ndarray
+) -> np.ndarray:
+    """Compute each row's term of `brier_score`."""
     errors = scores - truth
     errors.data **= 2
-    return float(np.average(errors @ edge_weight, weights=row_weights))
+    return errors @ edge_weight

@@ -7,6 +7,7 @@ can be large, so a scorer searches from the root down and scores only the nodes 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -14,8 +15,12 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from hierspark.compute.csr import entry_rows
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.base.block_weights import BlockWeights
+from hierspark.learners.base.calibration import Choices
+from hierspark.taxonomy import Taxonomy
 
 Self = TypeVar("Self", bound="Scorer")
 
@@ -51,7 +56,7 @@ class Scorer(Protocol):
 
     @property
     def marginals(self) -> Marginals:
-        """The label counts of the training rows."""
+        """The label counts of the rows that it was fitted to, those of node texts among them."""
 
     @property
     def calibration(self) -> Any:
@@ -84,6 +89,13 @@ class Scorer(Protocol):
     def with_calibration(self: Self, calibration: Any) -> Self:
         """Return a copy with the calibration of another scorer of the same kind."""
 
+    def choices(self, held_out: TrainingBatch) -> Choices:
+        """List the choices that rows made along their true paths, with their scores."""
+
+    @classmethod
+    def blend(cls: type[Self], scorers: Sequence[Self], weights: BlockWeights) -> Self:
+        """Sum the margins of linear scorers that were fitted to other features of the same rows."""
+
     def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
         """Say how much each feature favours each node, given the node's parent.
 
@@ -113,3 +125,18 @@ def root_scores(n_rows: int, n_nodes: int) -> sparse.csr_matrix:
 def with_scores(scorer: Self, held_out: TrainingBatch) -> tuple[Self, sparse.csr_matrix]:
     """Pair a scorer with its scores for the held-out rows, as `Scorer.calibrated` returns them."""
     return scorer, scorer.scores(held_out.features, Search())
+
+
+def parent_entries(scores: sparse.csr_matrix, taxonomy: Taxonomy) -> np.ndarray:
+    """Find each stored score's parent among the stored scores. The root is its own parent."""
+    row_start = entry_rows(scores) * len(taxonomy)
+    return np.searchsorted(row_start + scores.indices, row_start + taxonomy.parent[scores.indices])
+
+
+def label_probability(scores: sparse.csr_matrix, parent: np.ndarray) -> np.ndarray:
+    """Subtract from each stored score its children's, given the result of `parent_entries`.
+
+    For an opened node or a leaf, that is the probability that the label is exactly this node.
+    """
+    children_sum = np.bincount(parent, scores.data * (scores.indices > 0), scores.nnz)
+    return np.maximum(scores.data - children_sum, 0)

@@ -8,7 +8,7 @@ subtree is the sum of their softmax over the labels in it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -19,6 +19,8 @@ from scipy import sparse, special
 
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.base.block_weights import BlockWeights
+from hierspark.learners.base.calibration import Choices
 from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.learners.base.scorer import Search, with_scores
 from hierspark.learners.cost_svm.calibration import CostSvmCalibrator
@@ -28,6 +30,7 @@ from hierspark.learners.cost_svm.solver import chunks
 _SHARPNESSES = (1.0, 1.15, 1.3)  # the factors of the logits among which calibration chooses
 # A feature with weights at more than this fraction of the vertices is quicker as a dense row.
 _DENSE_FRACTION = 0.2
+_MAX_CHOICE_ENTRIES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,34 @@ class CostSvmScorer:
     def with_calibration(self, calibration: CostSvmCalibrator) -> CostSvmScorer:
         """Return a copy with another calibration."""
         return replace(self, calibration=calibration)
+
+    def choices(self, held_out: TrainingBatch) -> Choices:
+        """List all labels as the options of each row, skipping rows if that makes too many."""
+        labels = self.tree.labels
+        step = 1 + len(held_out) * len(labels) // _MAX_CHOICE_ENTRIES
+        held_out = held_out.take(np.arange(0, len(held_out), step))
+        scale, offset = self.calibration.terms(self.marginals)
+        margins = np.vstack(list(self.margins(held_out.features)))
+        return Choices(
+            problem=np.tile(np.arange(len(labels)), len(held_out)),
+            n_rows=np.full(margins.size, self.marginals.rows),
+            margins=margins.ravel(),
+            logits=(margins * scale + offset).ravel(),
+            target=np.float32(held_out.labels[:, None] == labels).ravel(),
+            weight=np.repeat(held_out.weights / (held_out.weights.mean() or 1), len(labels)),
+            bounds=np.arange(len(held_out) + 1) * len(labels),
+        )
+
+    @classmethod
+    def blend(cls, scorers: Sequence[CostSvmScorer], weights: BlockWeights) -> CostSvmScorer:
+        """Sum the margins of scorers that were fitted to other features of the same rows."""
+        factors = weights.for_classifiers(np.array([scorers[0].marginals.rows]))[:, 0]
+        weighted = list(zip(factors, scorers, strict=True))
+        return replace(
+            scorers[0],
+            weights=sum(factor * scorer.weights for factor, scorer in weighted),
+            bias=np.sum([factor * scorer.bias for factor, scorer in weighted], axis=0),
+        )
 
     def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix:
         """Compute how much each feature favours each of `nodes`, as nodes × features.

@@ -16,6 +16,7 @@ from scipy import sparse, special
 from hierspark.compute.csr import runs
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.base.calibration import Choices
 from hierspark.learners.base.node_scorer import NodeScorer, restore_classifiers
 from hierspark.learners.base.scorer import Search, root_scores, with_scores
 from hierspark.learners.multilabel.calibration import PlattCalibrator
@@ -46,21 +47,26 @@ class MultilabelScorer(NodeScorer[PlattCalibrator]):
         scores.sort_indices()
         return scores
 
-    def calibrated(self, held_out: TrainingBatch) -> tuple[MultilabelScorer, sparse.csr_matrix]:
-        """Return a copy calibrated on the held-out rows, and its scores for them."""
+    def choices(self, held_out: TrainingBatch) -> Choices:
+        """List the nodes whose parents each row holds, and whether it holds them too."""
         groups = self._groups
         truth = held_out.truth(self.marginals.taxonomy)
         row, group = groups.calibration_pairs(truth, groups.offsets)
         problem, bounds = runs(groups.offsets, group)
         is_trained = ~self._problems.is_certain[problem]
-        if not is_trained.any():
-            return with_scores(self, held_out)
         margins = self.classifiers.margins(held_out.features)(row, group)[is_trained]
         row, problem = np.repeat(row, np.diff(bounds))[is_trained], problem[is_trained]
-        nodes, bias = groups.node[problem], self.classifiers.bias[problem]
-        weights = held_out.weights[row] / held_out.weights.mean()
+        is_true = truth[row, groups.node[problem]].A1 if len(row) else np.zeros(0)
+        return self._choices(held_out, row, problem, margins, is_true, None)
+
+    def calibrated(self, held_out: TrainingBatch) -> tuple[MultilabelScorer, sparse.csr_matrix]:
+        """Return a copy calibrated on the held-out rows, and its scores for them."""
+        choices = self.choices(held_out)
+        if not len(choices.problem):
+            return with_scores(self, held_out)
+        nodes, bias = self._groups.node[choices.problem], self.classifiers.bias[choices.problem]
         calibration = self.calibration.fitted(
-            self.marginals, nodes, bias, margins, truth[row, nodes].A1, weights
+            self.marginals, nodes, bias, choices.margins, choices.target, choices.weight
         )
         return with_scores(self.with_calibration(calibration), held_out)
 
@@ -71,6 +77,10 @@ class MultilabelScorer(NodeScorer[PlattCalibrator]):
         """Rebuild a scorer from its stored form."""
         classifiers = restore_classifiers(SiblingGroups.of(marginals).offsets, n_features, table)
         return cls(marginals, classifiers, PlattCalibrator.from_settings(settings))
+
+    @property
+    def _problem_rows(self) -> np.ndarray:
+        return self.marginals.parents_count[self._groups.node]
 
     def _problem_columns(self) -> dict[str, Any]:
         return {"index": self._groups.node}

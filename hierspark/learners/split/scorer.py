@@ -18,6 +18,7 @@ from scipy import sparse
 from hierspark.compute.csr import runs
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
+from hierspark.learners.base.calibration import Choices
 from hierspark.learners.base.node_scorer import NodeScorer, restore_classifiers
 from hierspark.learners.base.problems import Margins
 from hierspark.learners.base.scorer import Search, root_scores, with_scores
@@ -61,22 +62,28 @@ class SplitScorer(NodeScorer[SplitCalibrator]):
         scores.sort_indices()
         return scores
 
-    def calibrated(self, held_out: TrainingBatch) -> tuple[SplitScorer, sparse.csr_matrix]:
-        """Return a copy calibrated on the held-out rows, and its scores for them."""
+    def choices(self, held_out: TrainingBatch) -> Choices:
+        """List the classes among which each row chose, in each split whose parents it holds."""
         splits = self.splits
         truth = held_out.truth(self.marginals.taxonomy)
         row, split = splits.groups.calibration_pairs(truth, splits.offsets)
         is_trained = splits.group_rows[split] > 0
-        if not is_trained.any():
-            return with_scores(self, held_out)
         row, split = row[is_trained], split[is_trained]
         margins = self.classifiers.margins(held_out.features)(row, split)
         classes, bounds = runs(splits.offsets, split)
         row = np.repeat(row, np.diff(bounds))
-        weights = held_out.weights[row] / held_out.weights.mean()
-        targets = splits.fractions(truth)[row, classes].A1 * weights
-        bias = self.classifiers.bias
-        calibration = self.calibration.fitted(splits, bias, classes, bounds, margins, targets)
+        fractions = splits.fractions(truth)[row, classes].A1 if len(row) else np.zeros(0)
+        return self._choices(held_out, row, classes, margins, fractions, bounds)
+
+    def calibrated(self, held_out: TrainingBatch) -> tuple[SplitScorer, sparse.csr_matrix]:
+        """Return a copy calibrated on the held-out rows, and its scores for them."""
+        choices = self.choices(held_out)
+        if choices.bounds is None or not len(choices.problem):
+            return with_scores(self, held_out)
+        bias, targets = self.classifiers.bias, choices.target * choices.weight
+        calibration = self.calibration.fitted(
+            self.splits, bias, choices.problem, choices.bounds, choices.margins, targets
+        )
         return with_scores(self.with_calibration(calibration), held_out)
 
     @classmethod
@@ -88,6 +95,10 @@ class SplitScorer(NodeScorer[SplitCalibrator]):
         splits = Splits.of(marginals, split, table["indices"].combine_chunks(), count)
         classifiers = restore_classifiers(splits.offsets, n_features, table)
         return cls(marginals, classifiers, SplitCalibrator.from_settings(settings), splits)
+
+    @property
+    def _problem_rows(self) -> np.ndarray:
+        return self.splits.group_rows[self.splits.split]
 
     def _problem_columns(self) -> dict[str, Any]:
         members = self.splits.members

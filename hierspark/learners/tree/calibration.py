@@ -19,7 +19,7 @@ from scipy import optimize, sparse
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.branches import Branches
-from hierspark.learners.base.calibration import Coefficients, brier_score, fit_penalised
+from hierspark.learners.base.calibration import Choices, Coefficients, brier_score, fit_penalised
 from hierspark.learners.base.problems import Margins
 from hierspark.learners.base.scorer import Search
 from hierspark.learners.base.segments import log_softmax
@@ -73,10 +73,28 @@ class TreeCalibrator:
         scale = np.maximum(for_scale @ self.scale_coef, 0.05 * abs(self.scale_coef[0]))
         return scale.astype(np.float32), (for_offset @ self.offset_coef).astype(np.float32)
 
-    def fitted(
+    def fitted(self, branches: Branches, bias: np.ndarray, choices: Choices) -> TreeCalibrator:
+        """Fit the coefficients by penalised maximum likelihood, starting from these."""
+        branch, bounds = choices.problem, choices.bounds
+        if bounds is None or not len(branch):
+            return self
+        for_scale, for_offset = _covariates(branches, bias)
+        design = np.vstack([for_scale[branch].T * choices.margins, for_offset[branch].T])
+
+        def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
+            # Unlike @, einsum wakes no BLAS threads, which would spin beside local executors.
+            log_p = log_softmax(np.einsum("k,kn", theta, design), bounds)
+            gradient = np.einsum("kn,n", design, choices.weight * (np.exp(log_p) - choices.target))
+            return -(choices.weight * log_p)[choices.target > 0].sum(), gradient
+
+        return TreeCalibrator(
+            *fit_penalised(loss, self.scale_coef, self.offset_coef, _PRIOR_ROWS, tolerance=1e-5)
+        )
+
+    def with_lookahead(
         self, marginals: Marginals, margins: Margins, bias: np.ndarray, held_out: TrainingBatch
     ) -> tuple[TreeCalibrator, sparse.csr_matrix]:
-        """Fit the coefficients by likelihood, then `sharpness` and `lookahead` by Brier score.
+        """Fit `sharpness` and `lookahead` by Brier score.
 
         Parameters
         ----------
@@ -92,14 +110,13 @@ class TreeCalibrator:
         Returns
         -------
         calibrator : TreeCalibrator
-            The result of a fit that starts from this calibrator.
+            A copy with the two numbers.
         scores : csr_matrix of shape (n_rows, n_nodes)
             Its probabilities for the held-out rows.
         """
         branches = Branches.of(marginals)
         truth = marginals.taxonomy.closure(held_out.labels)
-        calibrator = self._fit_coefficients(branches, margins, bias, held_out, truth)
-        scale, offset = calibrator.terms(branches, bias)
+        scale, offset = self.terms(branches, bias)
         beam = Beam.explore(branches, margins, scale, offset, len(held_out), Search())
         edge_weight = marginals.edge_weight
         start = np.array([1.0, 0.0])  # sharpness and lookahead
@@ -112,43 +129,8 @@ class TreeCalibrator:
         sharpness, lookahead = optimize.minimize(
             error, start, method="Nelder-Mead", bounds=[(0.5, 2), (0, 1)], options=settings
         ).x.tolist()
-        calibrator = replace(calibrator, sharpness=sharpness, lookahead=lookahead)
+        calibrator = replace(self, sharpness=sharpness, lookahead=lookahead)
         return calibrator, beam.scores(sharpness, lookahead)
-
-    def _fit_coefficients(
-        self,
-        branches: Branches,
-        margins: Margins,
-        bias: np.ndarray,
-        held_out: TrainingBatch,
-        truth: sparse.csr_matrix,
-    ) -> TreeCalibrator:
-        """Maximise the likelihood of the branch that each row takes at each node of its path."""
-        # A row's true nodes come in order of depth: it moves to the next, or stops at its label.
-        row, parent = truth.nonzero()
-        taken = np.where(parent == held_out.labels[row], parent, np.roll(parent, -1))
-        n_nodes = truth.shape[1]
-        trained = (branches.parent.astype(np.int64) * n_nodes + branches.node)[branches.is_trained]
-        usable = np.isin(parent.astype(np.int64) * n_nodes + taken, trained)
-        if not usable.any():
-            return self
-        row, parent, taken = row[usable], parent[usable], taken[usable]
-        branch, bounds = branches.of_parents(parent)
-        sizes = np.diff(bounds)
-        for_scale, for_offset = _covariates(branches, bias)
-        design = np.vstack([for_scale[branch].T * margins(row, parent), for_offset[branch].T])
-        is_taken = branches.node[branch] == np.repeat(taken, sizes)
-        weight = np.repeat(held_out.weights[row] / held_out.weights.mean(), sizes)
-
-        def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            # Unlike @, einsum wakes no BLAS threads, which would spin beside local executors.
-            log_p = log_softmax(np.einsum("k,kn", theta, design), bounds)
-            gradient = np.einsum("kn,n", design, weight * (np.exp(log_p) - is_taken))
-            return -(weight * log_p)[is_taken].sum(), gradient
-
-        return TreeCalibrator(
-            *fit_penalised(loss, self.scale_coef, self.offset_coef, _PRIOR_ROWS, tolerance=1e-5)
-        )
 
 
 def _covariates(branches: Branches, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

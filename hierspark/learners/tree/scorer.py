@@ -16,6 +16,7 @@ from scipy import sparse
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.branches import Branches
+from hierspark.learners.base.calibration import Choices
 from hierspark.learners.base.node_scorer import NodeScorer, restore_classifiers
 from hierspark.learners.base.scorer import Search
 from hierspark.learners.tree.beam import Beam
@@ -38,10 +39,25 @@ class TreeScorer(NodeScorer[TreeCalibrator]):
         beam = Beam.explore(self.branches, margins, *self._terms, features.shape[0], search)
         return beam.scores(self.calibration.sharpness, self.calibration.lookahead)
 
+    def choices(self, held_out: TrainingBatch) -> Choices:
+        """List the branches among which each row chose, at each node of its path."""
+        branches, n_nodes = self.branches, len(self.marginals.taxonomy)
+        # A row's true nodes come in order of depth: it moves to the next, or stops at its label.
+        row, parent = self.marginals.taxonomy.closure(held_out.labels).nonzero()
+        taken = np.where(parent == held_out.labels[row], parent, np.roll(parent, -1))
+        trained = (branches.parent.astype(np.int64) * n_nodes + branches.node)[branches.is_trained]
+        usable = np.isin(parent.astype(np.int64) * n_nodes + taken, trained)
+        row, parent, taken = row[usable], parent[usable], taken[usable]
+        branch, bounds = branches.of_parents(parent)
+        margins = self.classifiers.margins(held_out.features)(row, parent)
+        row, taken = (np.repeat(values, np.diff(bounds)) for values in (row, taken))
+        return self._choices(held_out, row, branch, margins, branches.node[branch] == taken, bounds)
+
     def calibrated(self, held_out: TrainingBatch) -> tuple[TreeScorer, sparse.csr_matrix]:
         """Return a copy calibrated on the held-out rows, and its scores for them."""
         margins, bias = self.classifiers.margins(held_out.features), self.classifiers.bias
-        calibration, scores = self.calibration.fitted(self.marginals, margins, bias, held_out)
+        calibration = self.calibration.fitted(self.branches, bias, self.choices(held_out))
+        calibration, scores = calibration.with_lookahead(self.marginals, margins, bias, held_out)
         return self.with_calibration(calibration), scores
 
     @classmethod
@@ -51,6 +67,10 @@ class TreeScorer(NodeScorer[TreeCalibrator]):
         """Rebuild a scorer from its stored form."""
         classifiers = restore_classifiers(Branches.of(marginals).offsets, n_features, table)
         return cls(marginals, classifiers, TreeCalibrator.from_settings(settings))
+
+    @property
+    def _problem_rows(self) -> np.ndarray:
+        return self.marginals.count[self.branches.parent]
 
     def _problem_columns(self) -> dict[str, Any]:
         return {"parent": self.branches.parent, "index": self.branches.node}

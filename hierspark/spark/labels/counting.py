@@ -45,10 +45,19 @@ def count_rows(cluster: Cluster, df: DataFrame) -> int:
 
 
 def count_labels(
-    cluster: Cluster, df: DataFrame, taxonomy: Taxonomy, options: RowOptions
+    cluster: Cluster,
+    df: DataFrame,
+    taxonomy: Taxonomy,
+    options: RowOptions,
+    may_lack_labels: bool = False,
 ) -> LabelCounts:
-    """Count the rows of each node, in one pass over `df`."""
+    """Count the rows of each node, in one pass over `df`.
+
+    With `may_lack_labels`, it is no error if there are no rows, or every label is null or empty.
+    """
     groups = group_by_label(cluster, df, label_of(df, options), taxonomy)
+    if may_lack_labels and not (raw_counts := groups(count_raw_labels)).has_labels:
+        return LabelCounts.of_unlabelled(taxonomy, raw_counts)
     return count_label_groups(groups, taxonomy, options.on_invalid)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
+from hierspark.errors import InputError
 from hierspark.options.steps import LossOptions
 from hierspark.spark.io.locations import locate
 from hierspark.spark.runtime import arrow
@@ -23,6 +24,8 @@ def read_reference(spark: SparkSession, taxonomy: Taxonomy, options: LossOptions
     nodes = read_nodes(spark, source)
     name = "The marginals" if _is_dataframe(source) else f"--marginals {source}"
     require_same(taxonomy, nodes.given.taxonomy, name)
+    if not nodes.given.rows:
+        raise InputError(f"{name} count no rows, so every loss would be 0. Give other marginals.")
     return nodes
 
 

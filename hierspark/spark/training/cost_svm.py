@@ -36,8 +36,8 @@ from hierspark.spark.runtime.pickled_records import (
     total,
 )
 from hierspark.spark.runtime.placement import partition_keys
+from hierspark.spark.training.learner import Fitted, Learner
 from hierspark.spark.training.rows import TrainingRows
-from hierspark.spark.training.tuning import Fitted, Learner
 
 _FIRST_C = 0.4
 _DEFAULT_TEMPERATURE = 0.8

@@ -11,9 +11,9 @@ from hierspark.learners.tree.calibration import TreeCalibrator
 from hierspark.learners.tree.problems import OneVsRest
 from hierspark.learners.tree.scorer import TreeScorer
 from hierspark.options.training import TrainOptions
+from hierspark.spark.training.learner import Fitted, Learner
 from hierspark.spark.training.per_node import base_defaults, fit_classifiers
 from hierspark.spark.training.rows import TrainingRows
-from hierspark.spark.training.tuning import Fitted, Learner
 
 
 def one_vs_rest(all_rows: TrainingRows, options: TrainOptions) -> Learner:

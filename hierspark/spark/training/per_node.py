@@ -178,7 +178,7 @@ def _pruning(rows: TrainingRows, problems: Problems, options: TrainOptions) -> P
     """Choose the rule that keeps the number of weights within ``--max-weights``."""
     problem_rows = np.repeat(problems.group_rows, np.diff(problems.offsets))
     problem_features = np.minimum(rows.n_features, problem_rows * rows.entries_per_row)
-    max_weights = options.max_weights or _MAX_WEIGHTS
+    max_weights = int(rows.weight_share * (options.max_weights or _MAX_WEIGHTS))
     min_weight = _MIN_WEIGHT * base_defaults(options).temperature
     pruning = Pruning.within(max_weights, min_weight, problem_rows, problem_features)
     return replace(pruning, needed=rows.needed_features)

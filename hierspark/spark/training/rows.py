@@ -7,7 +7,7 @@ key and a Python object, which travel in a DataFrame as a key column and a binar
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +23,7 @@ from hierspark.labels.counts import LabelCodes, LabelCounts
 from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch, row_hashes
+from hierspark.learners.base.node_rows import with_node_rows
 from hierspark.loss.exact_costs import path_entries
 from hierspark.options.training import TrainOptions
 from hierspark.spark.features.embedding import EMBEDDING, with_embeddings
@@ -38,6 +39,7 @@ from hierspark.taxonomy import Taxonomy
 
 _PARTITION_BYTES = 64e6
 _ENTRIES_PER_BATCH = 2_000_000
+_NODE_ROWS_KEY = -1  # of the empty record that stands for the node rows
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class TrainingRows:
     needed_features : ndarray of shape (n_features,) or None
         Set if a model of these rows will score only held-out rows. It marks the features that
         those rows use, and the weights of the others can be dropped.
+    weight_share : float
+        The fraction of ``--max-weights`` that a model of these rows may have.
     """
 
     cluster: Cluster
@@ -76,6 +80,7 @@ class TrainingRows:
     costs_per_row: int = 0
     is_persisted: bool = False
     needed_features: np.ndarray | None = None
+    weight_share: float = 1.0
 
     def map(
         self, task: Callable[[Iterator[TrainingBatch]], Keyed], is_large: bool = False
@@ -104,7 +109,7 @@ class TrainingRows:
         row_bytes = 12 + 8 * (self.entries_per_row + self.costs_per_row)
         cores = self.cluster.cores
         partitions = cores * math.ceil(self.marginals.rows * row_bytes / _PARTITION_BYTES / cores)
-        repartitioned = replace(self, source=self.source.repartition(partitions))
+        repartitioned = replace(self, source=self.source.repartition(max(partitions, 1)))
         return replace(
             self,
             source=self.cluster.persist(repartitioned._records()),
@@ -141,6 +146,43 @@ class TrainingRows:
         )
         return rest, held_out.take(held_out.canonical_order())
 
+    def with_node_rows(self, node_rows: TrainingBatch) -> TrainingRows:
+        """Add a batch from the driver, whose rows have one label each. It gets a partition."""
+        rows = self.persisted()
+        read, broadcast = rows.read, self.cluster.broadcast(node_rows)
+        placeholder = self.cluster.spark.range(0, 1, 1, 1).select(
+            F.lit(_NODE_ROWS_KEY).alias("key"), F.lit(None).cast("binary").alias("data")
+        )
+
+        def read_both(batches: Iterator[Columns]) -> Iterator[TrainingBatch]:
+            for keys, data in batches:  # records, each of which is a whole batch
+                is_real = keys.to_numpy() != _NODE_ROWS_KEY
+                if not is_real.all():
+                    yield broadcast.get()
+                    keys, data = keys.filter(is_real), data.filter(is_real)
+                yield from read(iter([[keys, data]]))
+
+        counts = np.bincount(node_rows.labels, minlength=len(self.marginals.taxonomy))
+        marginals = with_node_rows(self.marginals, counts)
+        entries = self.entries_per_row * self.marginals.rows + node_rows.features.nnz
+        return replace(
+            rows,
+            source=rows.source.union(placeholder),
+            read=read_both,
+            marginals=marginals,
+            entries_per_row=entries / marginals.rows,
+        )
+
+    def only(self, features: range, weight_share: float) -> TrainingRows:
+        """Set all features but `features` to zero, and allow a share of ``--max-weights``."""
+        read = self.read
+
+        def read_block(batches: Iterator[Columns]) -> Iterator[TrainingBatch]:
+            return (batch.only(features) for batch in read(batches))
+
+        entries = min(self.entries_per_row, len(features))
+        return replace(self, read=read_block, entries_per_row=entries, weight_share=weight_share)
+
     def _records(self) -> DataFrame:
         """Return the batches themselves as pickled records."""
         return self.map(lambda batches: ((0, batch) for batch in batches))
@@ -152,6 +194,7 @@ def prepare_rows(
     label_counts: LabelCounts,
     options: TrainOptions,
     all_costs: bool,
+    node_texts: Sequence[str] = (),
 ) -> tuple[TrainingRows, Featuriser]:
     """Fit the featuriser, and attach each row's weight and costs.
 
@@ -167,6 +210,8 @@ def prepare_rows(
         The columns to read, and the settings of the featuriser.
     all_costs : bool
         Keep a row's cost for every label, and not only for its true nodes and their children.
+    node_texts : sequence of str
+        Texts from the taxonomy, whose terms join the vocabulary.
 
     Returns
     -------
@@ -197,7 +242,7 @@ def prepare_rows(
         as_sets = holds_sets(df, options)
         source = join_costs(cluster, source, label_counts, options, as_sets, all_costs).drop("id")
 
-    fitted = fit_features(cluster, feature_rows, int(marginals.rows), options)
+    fitted = fit_features(cluster, feature_rows, int(marginals.rows), options, node_texts)
     featuriser, entries_per_row = fitted.featuriser, fitted.entries_per_row
     taxonomy, has_sets = marginals.taxonomy, not marginals.is_single_path
     reader = cluster.broadcast(

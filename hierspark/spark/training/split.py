@@ -25,9 +25,9 @@ from hierspark.options.training import TrainOptions
 from hierspark.spark.runtime import arrow
 from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.pickled_records import Keyed, collect_records, map_records
+from hierspark.spark.training.learner import Fitted, Learner
 from hierspark.spark.training.per_node import base_defaults, fit_classifiers
 from hierspark.spark.training.rows import TrainingRows
-from hierspark.spark.training.tuning import Fitted, Learner
 
 _COMBINATIONS = arrow.schema_of(split=T.IntegerType(), nodes=T.ArrayType(T.IntegerType()))
 

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 
 from hierspark.errors import HiersparkWarning
 from hierspark.evaluation.probabilities import by_level
+from hierspark.features.blocks import feature_blocks
 from hierspark.labels.counts import LabelCounts
 from hierspark.labels.marginals import require_single_path
 from hierspark.learners.base.sklearn_classifiers import make_estimator
@@ -18,11 +19,22 @@ from hierspark.options.training import TrainOptions
 from hierspark.spark.labels.counting import count_labels, holds_sets
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.training.cost_svm import cost_svm
+from hierspark.spark.training.learner import Learner
+from hierspark.spark.training.node_texts import (
+    NodeTextRows,
+    can_learn_from_taxonomy,
+    choose_node_rows,
+)
 from hierspark.spark.training.one_vs_rest import one_vs_rest
 from hierspark.spark.training.rows import TrainingRows, prepare_rows
 from hierspark.spark.training.split import split_learner
-from hierspark.spark.training.tuning import Learner, fit_tuned
+from hierspark.spark.training.tuning import fit_tuned
 from hierspark.taxonomy import Taxonomy
+
+_UNCALIBRATED = (
+    "No row has a label, so the model learns from the taxonomy's own texts alone. It is "
+    "uncalibrated: do not trust its confidence. Label some rows, and train again."
+)
 
 
 @dataclass(frozen=True)
@@ -80,25 +92,36 @@ def train(
     spec = _LEARNERS[options.learner]
     if not options.has_built_in_base:
         check_sample_weights(make_estimator(options.base, options.base_param), options)
-    label_counts = count_labels(cluster, frame, taxonomy, options)
+    may_lack_labels = can_learn_from_taxonomy(taxonomy, options)
+    label_counts = count_labels(cluster, frame, taxonomy, options, may_lack_labels)
     marginals = label_counts.marginals
     if spec.needs_single_path:
         require_single_path(marginals, f"--learner {options.learner}", "--learner one-vs-rest")
-    rows, featuriser = prepare_rows(cluster, frame, label_counts, options, spec.reads_all_costs)
-    fitted, trial = fit_tuned(rows, spec.build(rows, options), options)
+    node_rows, notes = choose_node_rows(marginals, options)
+    if not marginals.rows:
+        warnings.warn(_UNCALIBRATED, HiersparkWarning, stacklevel=2)
+        notes.append(_UNCALIBRATED)
+    rows, featuriser = prepare_rows(
+        cluster, frame, label_counts, options, spec.reads_all_costs, node_rows.texts.tolist()
+    )
+    blocks = feature_blocks(featuriser, options.feature_names)
+    blocks = [block for block in blocks if block.features]
+    texts = None
+    if node_rows:
+        texts = NodeTextRows.of(node_rows, marginals, featuriser, blocks, options)
+    # Only linear classifiers can be summed, so a scikit-learn base gets all blocks at once.
+    separate_blocks = blocks if len(blocks) > 1 and options.has_built_in_base else []
+    tuned = fit_tuned(rows, spec.build(rows, options), separate_blocks, texts, options)
 
     summary = {
         "learner": options.learner,
         "rows": label_counts.rows["used"],
         "features": featuriser.size,
         "nodes_without_rows": int((marginals.count == 0).sum()),
-        **fitted.summary,
+        **tuned.summary,
     }
-    if trial:
-        truth, weights = trial.held_out.truth(marginals.taxonomy), trial.held_out.weights
-        summary["held_out_by_level"] = by_level(
-            trial.scores, truth, trial.scorer.marginals, weights
-        )
+    if notes:
+        summary["notes"] = [*notes, *summary.get("notes", [])]
     if not_converged := summary.get("not_converged"):
         warnings.warn(
             f"{not_converged:,} classifier(s) did not converge. A smaller --c makes that easier.",
@@ -106,8 +129,21 @@ def train(
             stacklevel=2,
         )
     curve = None
-    if trial and marginals.is_single_path:
-        curve = CorrectnessCurve.fit(trial.scorer.marginals, trial.scores, trial.held_out.labels)
-    predicts_sets = holds_sets(frame, options)
-    model = Model(options.feature_names, featuriser, fitted.scorer, summary, curve, predicts_sets)
+    if tuned.trials and tuned.best:
+        held_out, scores = tuned.trials.held_out, tuned.best.scores
+        known = tuned.best.scorer.marginals
+        truth = held_out.truth(taxonomy)
+        summary["held_out_by_level"] = by_level(scores, truth, known, held_out.weights)
+        if marginals.is_single_path:
+            curve = CorrectnessCurve.fit(known, scores, held_out.labels)
+    model = Model(
+        options.feature_names,
+        featuriser,
+        tuned.scorer,
+        summary,
+        curve,
+        predicts_sets=holds_sets(frame, options),
+        node_rows=tuned.node_rows,
+        reranker=tuned.reranker,
+    )
     return model, label_counts

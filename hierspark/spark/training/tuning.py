@@ -1,161 +1,173 @@
-"""Choosing a learner's C and its calibration on held-out training rows.
+"""Fitting the final model, with what trials on held-out rows found best.
 
-C is the weight of the loss against the regulariser. A *trial* fits the learner at one C without the
-held-out rows, calibrates it on them, and measures its Brier score there. The final model is fitted
-to all rows, with the C and the calibration of the best trial.
+The trials choose C, the weight of each block of features, the calibration and the reranker, and
+whether to learn from the nodes' own texts.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
-from scipy import sparse
+import numpy as np
 
-from hierspark.learners.base.batch import TrainingBatch
-from hierspark.learners.base.calibration import brier_score
-from hierspark.learners.base.scorer import Scorer, with_scores
+from hierspark.features.blocks import FeatureBlock
+from hierspark.labels.marginals import Marginals
+from hierspark.learners.base.block_weights import BlockWeights
+from hierspark.learners.base.scorer import Scorer
+from hierspark.learners.reranking.reranker import Reranker
 from hierspark.options.training import TrainOptions
+from hierspark.spark.training.learner import Fitted, Learner, blend
+from hierspark.spark.training.node_texts import NodeTextRows
 from hierspark.spark.training.rows import TrainingRows
+from hierspark.spark.training.trials import Trial, Trials
 
-_HELD_OUT_FRACTION = 0.2
-_MIN_HELD_OUT_ROWS, _MAX_HELD_OUT_ROWS = 30, 6_000
-_MAX_HELD_OUT_ENTRIES = 5e6  # the driver holds the features of the held-out rows
-_C_STEP = 4.0  # the ratio between neighbouring values of C
-_MAX_TRIALS = 4
-_MIN_RELATIVE_GAIN = 0.01  # the search stops after a step that lowers the error by less
+# Held-out rows show what labels without rows cost, but never what they gain. So node texts that
+# make such labels predictable are kept unless they clearly raise the error by this fraction.
+_NEW_LABEL_ALLOWANCE = 0.05
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """The result of a fit: the `scorer`, and entries for the model's training `summary`."""
-
-    scorer: Scorer
-    summary: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Learner:
-    """A learner, as tuning sees it.
+class Tuned:
+    """The trained parts of a model.
 
     Attributes
     ----------
-    fit : callable
-        Fits some rows at a given C, and returns a scorer at its default temperature.
-    first_c : float or None
-        The first value of C to try. None if the learner has no C; `fit` then receives None.
-    """
-
-    fit: Callable[[TrainingRows, Any], Fitted]
-    first_c: float | None
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A fit at one value of C, evaluated on held-out rows.
-
-    Attributes
-    ----------
-    c : float or None
-        The value of C.
     scorer : Scorer
-        The calibrated scorer.
-    held_out : TrainingBatch
-        The rows that it was not trained on.
-    scores : csr_matrix of shape (n_held_out, n_nodes)
-        Its probabilities for those rows.
-    error : float
-        Their Brier score.
+    reranker : Reranker or None
+    node_rows : ndarray of shape (n_nodes,) or None
+        How many of each node's own texts the scorer was trained on. None if none.
+    summary : dict
+        Entries for the model's training summary.
+    trials : Trials or None
+        The held-out rows. None if there was nothing to tune, or too few rows to hold any out.
+    best : Trial or None
+        The chosen trial on them.
     """
 
-    c: float | None
     scorer: Scorer
-    held_out: TrainingBatch
-    scores: sparse.csr_matrix
-    error: float
+    reranker: Reranker | None
+    node_rows: np.ndarray | None
+    summary: dict[str, Any]
+    trials: Trials | None
+    best: Trial | None
 
 
 def fit_tuned(
-    rows: TrainingRows, learner: Learner, options: TrainOptions
-) -> tuple[Fitted, Trial | None]:
-    """Fit all rows, after tuning C and the calibration unless `options` sets them.
+    rows: TrainingRows,
+    learner: Learner,
+    blocks: Sequence[FeatureBlock],
+    texts: NodeTextRows | None,
+    options: TrainOptions,
+) -> Tuned:
+    """Fit all rows, after tuning whatever `options` leaves open.
 
-    Returns
-    -------
-    fitted : Fitted
-        The final scorer, with the trials in its summary.
-    best : Trial or None
-        The best trial. None if there was nothing to tune, or too few rows to hold any out.
+    Parameters
+    ----------
+    rows : TrainingRows
+        The real rows.
+    learner : Learner
+    blocks : sequence of FeatureBlock
+        The blocks of features to fit apart. Empty to fit all features together.
+    texts : NodeTextRows or None
+        The nodes' own texts, which are used unless held-out rows speak against them.
+    options : TrainOptions
     """
+    marginals = rows.marginals
     tunes_c = options.c is None and learner.first_c is not None
-    has_enough_rows = _HELD_OUT_FRACTION * rows.marginals.rows >= _MIN_HELD_OUT_ROWS
-    trials = []
-    if (tunes_c or options.temperature is None) and has_enough_rows:
+    trials = best = None
+    is_mixed = any(block.kind != "text" for block in blocks)
+    if (tunes_c or not options.temperature or is_mixed) and Trials.are_possible(marginals):
         rows = rows.persisted()
-        trials = _run_trials(rows, learner, options, tunes_c)
-    best = min(trials, key=lambda trial: trial.error, default=None)
-    c = best.c if best else options.c or learner.first_c
+        trials = Trials.of(rows, learner, blocks, options)
+
+    c, tried = options.c or learner.first_c, []
+    summary: dict[str, Any] = {}
+    if trials:
+        with_texts = replace(trials, rest=texts.added_to(trials.rest)) if texts else trials
+        tried = with_texts.search(c) if tunes_c and c else [with_texts.run(c)]
+        best = min(tried, key=lambda trial: trial.error)
+        c = best.c
+        if texts:
+            best, texts, summary = _judge_texts(trials, best, texts, marginals)
+        else:
+            best = trials.reranked(best)
+    elif not is_mixed:
+        blocks = []  # with nothing to weigh them by, text columns do best together
+
+    if texts:
+        rows = texts.added_to(rows)
+    weights = best.block_weights if best else BlockWeights.default(len(blocks)) if blocks else None
     with rows.cluster.stage("Training on all rows"):
-        fitted = learner.fit(rows, c)
+        fitted = _fit_used_blocks(rows, learner, c, blocks, weights)
     scorer = fitted.scorer
     if best:
         scorer = scorer.with_calibration(best.scorer.calibration)
     elif options.temperature:
         scorer = scorer.at_temperature(options.temperature)
-    summary = {
+    summary |= {
         "c": c,
-        "held_out_rows": len(best.held_out) if best else 0,
-        "trials": [{"c": trial.c, "brier_score": trial.error} for trial in trials],
+        "held_out_rows": len(trials.held_out) if trials else 0,
+        "trials": [{"c": trial.c, "brier_score": trial.error} for trial in tried],
+        "node_texts": len(texts.batch) if texts else 0,
     }
-    return Fitted(scorer, summary | fitted.summary), best
+    reranker = replace(best.reranker, marginals=marginals) if best and best.reranker else None
+    node_rows = scorer.marginals.direct_count - marginals.direct_count if texts else None
+    return Tuned(scorer, reranker, node_rows, summary | fitted.summary, trials, best)
 
 
-def _run_trials(
-    rows: TrainingRows, learner: Learner, options: TrainOptions, tunes_c: bool
-) -> list[Trial]:
-    """Try two values of C, and continue in the better direction while the error falls.
+def _judge_texts(
+    trials: Trials, best: Trial, texts: NodeTextRows, marginals: Marginals
+) -> tuple[Trial, NodeTextRows | None, dict[str, Any]]:
+    """Compare the `best` trial with node texts to one without them.
 
-    Without `tunes_c`, run the one trial that calibration needs.
+    Returns the reranked winner, `texts` if they stay, and entries for the training summary.
     """
-    max_rows = min(_MAX_HELD_OUT_ROWS, _MAX_HELD_OUT_ENTRIES / max(rows.entries_per_row, 1))
-    fraction = min(_HELD_OUT_FRACTION, max_rows / rows.marginals.rows)
-    with rows.cluster.stage("Holding out rows"):
-        rest, held_out = rows.hold_out(fraction, options.seed)
-    # Duplicates are held out together, so copies of a few rows can leave either side too small.
-    is_balanced = _MIN_HELD_OUT_ROWS / 2 <= len(held_out) < rest.marginals.rows
-    if not (is_balanced and held_out.weights.any()):
-        return []
-    truth = held_out.truth(rest.marginals.taxonomy)
-
-    def fit(c: float | None) -> Scorer:
-        with rows.cluster.stage(f"Trying C = {c:.3g}" if c else "Fitting, to calibrate"):
-            return learner.fit(rest, c).scorer
-
-    def evaluate(c: float | None, scorer: Scorer) -> Trial:
-        if options.temperature:
-            scorer, scores = with_scores(scorer.at_temperature(options.temperature), held_out)
-        else:
-            scorer, scores = scorer.calibrated(held_out)
-        error = brier_score(scores, truth, rest.marginals.edge_weight, held_out.weights)
-        return Trial(c, scorer, held_out, scores, error)
-
-    def run_trial(c: float | None) -> Trial:
-        return evaluate(c, fit(c))
-
-    first_c = options.c or learner.first_c
-    if not (tunes_c and first_c):
-        return [run_trial(first_c)]
-    # The driver evaluates the first fit while the executors work on the second.
+    n_labels = np.count_nonzero(marginals.direct_count)
+    n_new = np.count_nonzero(marginals.direct_count[np.unique(texts.batch.labels)] == 0)
+    share = _expected_share_of_new_labels(n_new / (n_new + n_labels))
+    # The driver fits the reranker while the executors work.
     with ThreadPoolExecutor(1) as thread:
-        pending = thread.submit(evaluate, first_c, fit(first_c))
-        second = run_trial(first_c * _C_STEP)
-        first = pending.result()
-    step = _C_STEP if second.error < first.error else 1 / _C_STEP
-    trials = sorted([first, second], key=lambda trial: -trial.error)
-    while len(trials) < _MAX_TRIALS:
-        previous, latest = trials[-2:]
-        has_improved = latest.error < (1 - _MIN_RELATIVE_GAIN) * previous.error
-        if not has_improved:
-            break
-        trials.append(run_trial((latest.c or 0) * step))
-    return trials
+        pending = thread.submit(trials.reranked, best, texts.vectors, share)
+        without = trials.run(best.c)
+        with_texts = pending.result()
+    summary = {"brier_scores": {"with_node_texts": best.error, "without": without.error}}
+    if best.error <= without.error:
+        return with_texts, texts, summary
+    without = trials.reranked(without)
+    if n_new:  # the probability that is set aside for new labels must not count against the texts
+        best = trials.reranked(best, texts.vectors)
+        allowance = _NEW_LABEL_ALLOWANCE * without.error + 2 * trials.standard_error(best, without)
+        is_kept = best.error <= without.error + allowance
+    else:
+        is_kept = with_texts.error <= without.error
+    return (with_texts, texts, summary) if is_kept else (without, None, summary)
+
+
+def _expected_share_of_new_labels(share_of_labels: float) -> float:
+    """Guess the share of future rows whose label has no training rows, from the labels' share.
+
+    A few empty leaves look like new categories, each about a third as frequent as the others.
+    Where most leaves are empty, the corpus more likely covers only a part of the taxonomy.
+    """
+    return 0.35 * min(share_of_labels, 0.1 * (1 - share_of_labels))
+
+
+def _fit_used_blocks(
+    rows: TrainingRows,
+    learner: Learner,
+    c: float | None,
+    blocks: Sequence[FeatureBlock],
+    weights: BlockWeights | None,
+) -> Fitted:
+    """Fit and blend the blocks that have any weight, and add the weights to the summary."""
+    if weights is None:
+        return learner.fit(rows, c)
+    is_used = weights.is_used if weights.is_used.any() else np.arange(len(blocks)) == 0
+    fits = learner.fit_blocks(rows.persisted(), c, list(compress(blocks, is_used)))
+    fitted = blend(fits, BlockWeights(weights.ends[is_used]))
+    means = weights.ends.mean(axis=1)
+    shares = zip(blocks, (means / (means.sum() or 1)).round(3).tolist(), strict=True)
+    described = [{"block": block.name, "kind": block.kind, "weight": w} for block, w in shares]
+    return Fitted(fitted.scorer, {"blocks": described, **fitted.summary})

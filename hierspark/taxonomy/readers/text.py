@@ -19,11 +19,11 @@ _SIGNS = {
     r"|^\W*(?:\d{4}[-/][01]\d[-/][0-3]\d\s|\d+\.\d{6}\])|^at [\w.$]+\(|^File \".*, line \d"
     r"|^/\S+: |^\S+\[\d+\]: ",
     MARKUP: r"</\w|<\w[\w:.-]*(?:\s[^<>]*=[^<>]*)?/?>|<[!?]|\]\(|`|\*\*\w|\\[a-z]+\{|^\.\. "
-    r"|^:\w+:|^[=~^*_-]{4,}$|^\.(?:[A-Z]{1,2}|[a-z]{2,3})(?: |$)|^>+ ",
+    r"|^:\w+:|^[=~^*_-]{4,}$|^\.(?:[A-Z]{1,2}|[a-z]{2,3})(?: |$)|^\.\\|^>+ ",
     CODE: r"[{(\[;,\\]$|^[})\]]|^/[/*]|\*/|[=!<>:+]=|&&|\|\||\w\(\)|\$[{(A-Za-z_]|^@\w"
     r"|\b[a-z_]+\((?!\w\w?\)).*\):?$"
     r"|^[\w.$\[\]\"' -]{0,40}[\w\]\"'] ?= ?[^\s=]|\w=[\"'\w/]|\{.*[:\"]"
-    r"|^(?:import|def|elif|return|package|using|func|echo|export|sudo) \S|^from \S+ import "
+    r"|^(?:import|def|elif|return|package|using|func|echo|export|sudo) \S|^from \S+ c?import "
     r"|^(?:else|try|end|fi|done|esac|pass|then|do):?$|^(?:if|for|while|class|with) .*:$"
     r"|^(?i:end(?: \w+){0,2}$|subroutine |implicit |cdef )|^::|^[%!] |\s\"[^\"]*\"$|\w\*[\w(]"
     r"|^(?:SELECT|FROM|WHERE|CREATE|INSERT|RUN|COPY|ENV)\b(?:$| .*[a-z*])",

@@ -38,6 +38,10 @@ SAMPLES = {
     "records": b'[{"id": 1, "name": "A", "children": [{"id": 2, "children": ["x"]}]}]',
     "linked": b'[{"id": "r", "child_ids": ["a"]}, {"id": "a", "child_ids": []}]',
     "yaml": b"A: &a\n  B: [C, D]\nE:\n  <<: *a\n  F: ~\n",
+    "graph": b'{"nodes": [{"id": 1}, {"id": 2}, 3], "links": [[1, 2], {"source": 1, "target": 3}]}',
+    "obo graphs": b'{"graphs": [{"nodes": [{"id": "k:a", "lbl": "A", "meta": {"synonyms": []}}], '
+    b'"edges": [{"sub": "k:a", "pred": "is_a", "obj": "k:r"}]}]}',
+    "ncbi": b"1\t|\t1\t|\tno rank\t|\n2\t|\t1\t|\tgenus\t|\n",
     "obo": OBO.encode(),
     "arff": b"@relation t\n@attribute class hierarchical a,a/b\n@data\n",
     "gzip": gzip.compress(EDGES, mtime=0),

@@ -45,6 +45,7 @@ def test_other_nodes_texts_and_labelled_rows_texts_are_left_out():
     text = "id,parent,name,parent description,excludes note\n1,,Trees,,Shrubs\n2,1,Oak,Tall,\n"
     assert read(text).descriptions == {}
     assert read("a,b,description\nMen,Hats,A red cap\n", level_cols="a,b").descriptions == {}
+    assert read("a_id,b_id,name\n7,8,A red cap\n", level_cols="a_id,b_id").path(1) == "7 > 8"
 
 
 @pytest.mark.parametrize(

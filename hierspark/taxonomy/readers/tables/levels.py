@@ -69,6 +69,7 @@ def read_levels(grid: Grid, options: TaxonomyOptions, found: Levels) -> ParsedEd
     require_within(len(levels) * len(grid), _MAX_CELLS, "cells")
     used = {column for level in levels for column in level}
     are_codes = used <= {*headers.codes(grid.header), *headers.ids(grid.header)}
+    are_codes &= not options.taxonomy_level_cols  # else other names may be those of labelled rows
     row_names = name_columns(grid, options, *used) if options.taxonomy_name_col or are_codes else []
     name_and_code = [
         _name_and_code_columns(grid, level, None if row_names else options) for level in levels
@@ -129,7 +130,8 @@ def read_levels(grid: Grid, options: TaxonomyOptions, found: Levels) -> ParsedEd
         for column in sorted(texts.difference(*name_and_code)):
             level = level_by_key.get(headers.level_of(grid.header[column]), -1)
             add_texts(parsed, grid, ids_on(level), [column], name_and_code[level][0])
-            used.add(column) if level >= 0 else None
+            if level >= 0:
+                used.add(column)
     lowest = pc.unique(grid.column(name_and_code[-1][0], null).drop_null()).to_pylist()
     if word := next((value for value in lowest if value.lower() in NULL_WORDS), None):
         parsed.cautions.append(

@@ -8,6 +8,9 @@ from pyspark.sql import types as T
 
 from hierspark.spark.io.text_files import TextFiles
 
+# By default, Spark takes a record with a string of over 20 million characters for malformed.
+_OPTIONS = {"mode": "FAILFAST", "maxStringLen": str(2**31 - 1)}
+
 
 def is_json(head: str) -> bool:
     """Return whether text starts with a record, or with an array of records."""
@@ -22,20 +25,20 @@ def is_json_array(head: str) -> bool:
 
 def read_json_array(files: TextFiles) -> DataFrame:
     """Read files that each hold one array. Spark tells UTF-8 from UTF-16 by itself."""
-    return files.spark.read.json(files.path, mode="FAILFAST", multiLine=True)
+    return files.spark.read.options(**_OPTIONS).json(files.path, multiLine=True)
 
 
 def read_json_lines(files: TextFiles) -> DataFrame:
     """Read a record from each line. Unless the text is UTF-8, the head decides the columns."""
     is_utf8 = files.encoding in (None, "utf-8") and files.text.encode() in files.head
     if is_utf8:
-        return files.spark.read.json(files.path, mode="FAILFAST")
+        return files.spark.read.options(**_OPTIONS).json(files.path)
     sample = ",".join(filter(str.strip, files.text.split("\n")))
     empty = files.spark.range(1).select(F.from_json(F.lit("[]"), F.schema_of_json(f"[{sample}]")))
     array_type = empty.schema[0].dataType
     assert isinstance(array_type, T.ArrayType)
     assert isinstance(array_type.elementType, T.StructType)
-    record = F.from_json("line", array_type.elementType, {"mode": "FAILFAST"})
+    record = F.from_json("line", array_type.elementType, _OPTIONS)
     return (
         files.lines().where(F.col("line").rlike(r"\S")).select(record.alias("row")).select("row.*")
     )

@@ -1,5 +1,7 @@
 """Large texts in Spark: trained on and predicted below the limit, and refused above it."""
 
+import json
+
 import pytest
 from pyspark.sql import functions as F
 
@@ -8,6 +10,7 @@ from hierspark import InputError, Taxonomy
 from hierspark.features.text_limits import MAX_TEXT_BYTES
 from hierspark.ml import HierarchicalClassifier
 from hierspark.spark.features import text_size
+from hierspark.spark.io.sources import read_sources
 from hierspark.spark.runtime.cluster import Cluster
 
 TAXONOMY = Taxonomy.from_edges([("music", None), ("sport", None)])
@@ -66,3 +69,11 @@ def test_a_text_at_the_limit_works_everywhere_and_a_longer_one_nowhere(spark, cl
     flags = {"model": tmp_path / "model", "input": tmp_path / "rows", "output": tmp_path / "out"}
     assert TOO_LONG in cli("predict", **flags, expect=2).err
     assert "2 rows" in cli("predict", **flags, where="octet_length(`body`) <= 64000000").out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", ["{}\n", "[\n{}\n]"])
+def test_json_may_hold_a_text_beyond_the_default_limit_of_its_parser(spark, tmp_path, layout):
+    (tmp_path / "rows.json").write_text(layout.format(json.dumps({"body": "x" * 21_000_000})))
+    df = read_sources(spark, [str(tmp_path / "rows.json")])
+    assert text_size.text_bytes(df) == 21_000_000

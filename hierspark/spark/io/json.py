@@ -14,7 +14,8 @@ _OPTIONS = {"mode": "FAILFAST", "maxStringLen": str(2**31 - 1)}
 
 def is_json(head: str) -> bool:
     """Return whether text starts with a record, or with an array of records."""
-    return bool(re.match(r'\s*(\[\s*)?\{\s*["}]', head))
+    # A head ends before a line that does not fit in it, so it may hold only the opening brackets.
+    return bool(re.match(r'\s*(\[\s*\Z|(\[\s*)?\{\s*(["}]|\Z))', head))
 
 
 def is_json_array(head: str) -> bool:

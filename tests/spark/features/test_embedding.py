@@ -2,7 +2,9 @@
 
 import json
 import shutil
+from contextlib import closing
 from dataclasses import astuple
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,11 @@ from hierspark import InputError, Taxonomy
 from hierspark.features.blocks import feature_blocks, featurise_texts
 from hierspark.features.encoder import Encoder
 from hierspark.ml import HierarchicalClassifierModel
+from hierspark.options.training import TrainOptions
+from hierspark.spark.features.embedding import EMBEDDING
+from hierspark.spark.features.fitting import fit_features
+from hierspark.spark.runtime.cluster import Cluster
+from hierspark.spark.training.rows import _BatchReader
 
 WORDS = {
     "animal": "dog cat horse cow sheep goat pig rabbit wolf bear lion tiger deer fox zebra",
@@ -62,6 +69,24 @@ def test_the_embedding_is_a_block_centred_on_the_rows_with_text(tiny, stored):
     expected = centred / np.linalg.norm(centred, axis=1, keepdims=True)
     features = featurise_texts(model.featuriser, texts)
     assert_allclose(features[:, block.features].toarray(), expected, atol=1e-4)
+
+
+def test_without_rows_the_centre_is_that_of_the_extra_texts(spark, rows, tiny):
+    options, names = TrainOptions(text_col="text", embed=tiny), ["animal", "tool"]
+    with closing(Cluster(spark)) as cluster:
+        fitted = fit_features(cluster, rows.select("text").limit(0), 0, options, names)
+    animal, tool = featurise_texts(fitted.featuriser, pa.array(names)).toarray()[:, -SIZE:]
+    assert animal @ tool == pytest.approx(-1, abs=1e-4)
+
+
+def test_the_keys_that_hold_rows_out_ignore_the_embedding(stored):
+    featuriser, labels = hierspark.load_model(stored).featuriser, pa.array(["animal"] * 3)
+    codes = SimpleNamespace(encode=lambda _: SimpleNamespace(nodes=np.ones(3, int)))
+    names = ["label", "feature_0", EMBEDDING]
+    reader = _BatchReader(names, codes, featuriser, TAXONOMY, all_costs=False, has_sets=False)
+    embeddings = pa.array(list(np.eye(3, SIZE, dtype=np.float32)))
+    keys = reader.read([labels, pa.array(["dog", "dog", "cat"]), embeddings]).keys
+    assert keys[0] == keys[1] != keys[2]
 
 
 def test_an_explanation_has_one_line_for_the_embedding(stored):

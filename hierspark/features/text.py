@@ -158,6 +158,12 @@ class TextFeaturiser:
         column = np.array(column_names, object)[terms.field]
         return pd.DataFrame({"feature": terms.term, "kind": terms.kind, "column": column})
 
+    @cached_property
+    def is_single_word(self) -> np.ndarray:
+        """Whether each feature is one whole word."""
+        is_word = pc.equal(self.vocabulary["kind"], "word")
+        return pc.and_not(is_word, pc.match_substring(self.vocabulary["term"], " ")).to_numpy()
+
     def __reduce__(self) -> tuple[type, tuple[pa.Table, Analyzer, bool]]:
         """Pickle without the cached hash table, which each worker builds for itself."""
         return type(self), (self.vocabulary, self.analyzer, self.counts)

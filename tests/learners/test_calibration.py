@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +8,8 @@ from scipy import sparse
 from support.corpora import marginals_of, samples
 
 from hierspark import Taxonomy
-from hierspark.learners.base.batch import TrainingBatch
+from hierspark.features.text import Analyzer, TextFeaturiser
+from hierspark.learners.base.batch import TrainingBatch, content_hashes
 from hierspark.learners.base.branches import Branches
 from hierspark.learners.base.linear_classifiers import LinearClassifiers
 from hierspark.learners.base.scorer import EVERYTHING, Search
@@ -52,3 +54,10 @@ def test_calibration_recovers_the_probabilities_that_drew_the_labels(temperature
     repaired, scores = honest.at_temperature(temperature).calibrated(TrainingBatch.of(rows, labels))
     assert (scores != repaired.scores(rows, Search())).nnz == 0
     assert np.abs(repaired.scores(rows, EVERYTHING).toarray() - p).mean() < 0.01
+
+
+def test_texts_with_the_same_words_are_held_out_together():
+    texts = pa.array(["wheat farming", "Farming, wheat", "wheat wheat farming", "wheat milling"])
+    featuriser = TextFeaturiser.fit([texts], Analyzer((1, 2), (3, 5)))
+    hashes = content_hashes(featuriser.transform([texts]), featuriser.is_single_word, range(0))
+    assert hashes[0] == hashes[1] == hashes[2] != hashes[3]

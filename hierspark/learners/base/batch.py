@@ -36,6 +36,8 @@ class TrainingBatch:
         The entries of the cost matrix that the learner reads, if the rows bring their own costs.
     sets : csr_matrix of shape (n_rows, n_nodes) or None
         Each row's most specific labels. None for single labels on a tree.
+    contents : ndarray of shape (n_rows,) or None
+        A coarser hash than `keys`, which near duplicates share.
     closed : csr_matrix of shape (n_rows, n_nodes) or None
         The result of `truth`, if it was computed in advance.
     """
@@ -46,6 +48,7 @@ class TrainingBatch:
     keys: np.ndarray
     costs: sparse.csr_matrix | None = None
     sets: sparse.csr_matrix | None = None
+    contents: np.ndarray | None = None
     closed: sparse.csr_matrix | None = None
 
     @staticmethod
@@ -76,13 +79,13 @@ class TrainingBatch:
 
     @staticmethod
     def concatenate(batches: Sequence[TrainingBatch]) -> TrainingBatch:
-        """Join one or more batches into one."""
+        """Join one or more batches into one. A column that any of them lacks is dropped."""
         columns = {}
         for name, first in vars(batches[0]).items():
             pieces = [getattr(batch, name) for batch in batches]
             if sparse.issparse(first):
                 columns[name] = sparse.vstack(pieces, "csr")
-            elif first is not None:
+            elif all(piece is not None for piece in pieces):
                 columns[name] = np.concatenate(pieces)
         return TrainingBatch(**columns)
 
@@ -123,7 +126,8 @@ class TrainingBatch:
             Whether each row is selected.
         """
         salt = np.uint32(seed * _HASH_MULTIPLIER % 2**32)
-        return _mix_bits(self.keys + salt) < fraction * 2**32
+        keys = self.keys if self.contents is None else self.contents
+        return _mix_bits(keys + salt) < fraction * 2**32
 
 
 def row_hashes(matrix: sparse.csr_matrix) -> np.ndarray:
@@ -133,6 +137,18 @@ def row_hashes(matrix: sparse.csr_matrix) -> np.ndarray:
     sums = np.zeros(len(entries) + 1, np.uint32)
     np.cumsum(_mix_bits(entries), out=sums[1:])
     return np.diff(sums[matrix.indptr])
+
+
+def content_hashes(features: sparse.csr_matrix, words: np.ndarray, others: range) -> np.ndarray:
+    """Hash each row by which of the features in the mask `words` it has, and by its `others`.
+
+    So texts that differ only in word order, repetition or punctuation get the same hash.
+    """
+    present = _mix_bits((features.indices.astype(np.uint32) + 1) * np.uint32(_HASH_MULTIPLIER))
+    sums = np.zeros(len(present) + 1, np.uint32)
+    np.cumsum(present * words[features.indices], out=sums[1:])
+    hashes = np.diff(sums[features.indptr])
+    return hashes + row_hashes(features[:, others.start : others.stop]) if others else hashes
 
 
 def _mix_bits(values: np.ndarray) -> np.ndarray:

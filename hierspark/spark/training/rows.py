@@ -18,11 +18,12 @@ from pyspark.sql import types as T
 from scipy import sparse
 
 from hierspark.errors import InputError
-from hierspark.features.blocks import Featuriser, encoder_of
+from hierspark.features.blocks import Featuriser, encoder_of, parts_of
+from hierspark.features.text import TextFeaturiser
 from hierspark.labels.counts import LabelCodes, LabelCounts
 from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.batch import TrainingBatch, row_hashes
+from hierspark.learners.base.batch import TrainingBatch, content_hashes, row_hashes
 from hierspark.learners.base.node_rows import with_node_rows
 from hierspark.loss.exact_costs import path_entries
 from hierspark.options.training import TrainOptions
@@ -314,8 +315,15 @@ class _BatchReader:
         if "user_costs" in by_name:
             costs = self._user_costs(by_name["user_costs"], labels)
         batch = TrainingBatch.of(features, labels.nodes, weights, costs)
+        n_exact = self.featuriser.size
         if encoder := encoder_of(self.featuriser):  # whose rounding varies with the batch
-            batch = replace(batch, keys=row_hashes(features[:, : -encoder.size]))
+            n_exact -= encoder.size
+            batch = replace(batch, keys=row_hashes(features[:, :n_exact]))
+        text = parts_of(self.featuriser, len(inputs))[0].featuriser
+        if isinstance(text, TextFeaturiser) and text.is_single_word.any():
+            words = np.pad(text.is_single_word, (0, self.featuriser.size - text.size))
+            contents = content_hashes(features, words, range(text.size, n_exact))
+            batch = replace(batch, contents=contents)
         return replace(batch, sets=labels.distinct[labels.code]) if self.has_sets else batch
 
     def _user_costs(self, lists: pa.Array, labels: LabelSets) -> sparse.csr_matrix:

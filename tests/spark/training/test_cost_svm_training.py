@@ -48,6 +48,7 @@ def test_training_split_by_rows_agrees_with_one_task(spark, train, tmp_path):
 
 def test_stored_costs_are_read_whole_and_the_path_layout_is_refused(cli, shop, train, tmp_path):
     fixed = {"c": 0.3, "temperature": 1, "regulariser": "plain"}
+    fixed["node_text"] = "none"  # a stored matrix has no costs for node texts
     _, exact, _ = train(**fixed)
     for layout in ("dense", "label", "path"):
         cli("cost-matrix", **shop.flags, estimator="exact", layout=layout, output=tmp_path / layout)

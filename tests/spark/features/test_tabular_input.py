@@ -92,8 +92,8 @@ def test_decimal_commas_become_points_only_in_features_from_a_semicolon_file(spa
 
 def test_mistyped_numbers_are_read_as_categories_with_warnings(spark):
     df = spark.createDataFrame([(value,) for value in [*"0123456789", "1O"]], ["feature_0"])
+    options = TrainOptions(features_col="price")
     with pytest.warns(HiersparkWarning) as caught:
-        options = TrainOptions(features_col="price")
         featuriser, entries_per_row = fit_table(df, ["price"], 11, options, True)
     mistyped, rare = (str(item.message) for item in caught if item.category is HiersparkWarning)
     assert "'price' is read as categories, because it holds '1O'" in mistyped

@@ -41,6 +41,7 @@ def test_a_wide_split_keeps_its_commonest_combinations(cli, wide, tmp_path):
 @pytest.mark.filterwarnings("ignore:The model holds pickled")
 def test_a_tree_with_capped_combinations(cli, wide, tmp_path):
     flags = {"base": "sklearn.tree.DecisionTreeClassifier", "temperature": 1, "max_combination": 1}
+    flags["node_text"] = "none"  # whose rows would be counted too
     cli("train", **wide, **WORDS, **flags, output=tmp_path / "m")
     model = load_model(tmp_path / "m")
     assert (model.summary["classifiers"], model.summary["shared_rows"]) == (1, 420)

@@ -96,12 +96,23 @@ class TextFeaturiser:
         The analyzer with which the terms were counted.
     counts : bool
         Whether to give each term the weight tf instead, and scale nothing.
+    unknown_idf : float
+        The weight with which a term outside the vocabulary counts towards those lengths. With 0,
+        the few known terms of an unfamiliar text are scaled up, and a model is too sure of it.
+        A text so long that it is read in pieces always gets 0.
     """
 
-    def __init__(self, vocabulary: pa.Table, analyzer: Analyzer, counts: bool = False) -> None:
+    def __init__(
+        self,
+        vocabulary: pa.Table,
+        analyzer: Analyzer,
+        counts: bool = False,
+        unknown_idf: float = 0.0,
+    ) -> None:
         self.vocabulary = vocabulary.select(VOCABULARY_SCHEMA.names).cast(VOCABULARY_SCHEMA)
         self.analyzer = analyzer
         self.counts = counts
+        self.unknown_idf = unknown_idf
 
     @classmethod
     def from_counts(
@@ -126,6 +137,11 @@ class TextFeaturiser:
         tables = chain([COUNTS_SCHEMA.empty_table()], count_terms([columns], analyzer))
         return cls.from_counts(most_frequent(tables), len(columns[0]), analyzer)
 
+    def with_unknown_terms(self) -> TextFeaturiser:
+        """Return a copy in which an unknown term takes as much room as the rarest known one."""
+        rarest = float(self._idf.max(initial=0))
+        return TextFeaturiser(self.vocabulary, self.analyzer, self.counts, rarest)
+
     @property
     def size(self) -> int:
         """The number of features."""
@@ -134,8 +150,7 @@ class TextFeaturiser:
     def transform(self, columns: Sequence[pa.Array]) -> sparse.csr_matrix:
         """Convert a string array for each text column to a float32 matrix of shape (n_rows, size).
 
-        Unknown terms are ignored. A row's indices are distinct but not sorted, and do not depend
-        on the other rows.
+        A row's indices are distinct but not sorted, and do not depend on the other rows.
         """
         if len(columns) < self.n_fields:
             raise InputError(
@@ -164,9 +179,9 @@ class TextFeaturiser:
         is_word = pc.equal(self.vocabulary["kind"], "word")
         return pc.and_not(is_word, pc.match_substring(self.vocabulary["term"], " ")).to_numpy()
 
-    def __reduce__(self) -> tuple[type, tuple[pa.Table, Analyzer, bool]]:
+    def __reduce__(self) -> tuple[type, tuple[pa.Table, Analyzer, bool, float]]:
         """Pickle without the cached hash table, which each worker builds for itself."""
-        return type(self), (self.vocabulary, self.analyzer, self.counts)
+        return type(self), (self.vocabulary, self.analyzer, self.counts, self.unknown_idf)
 
     @cached_property
     def n_fields(self) -> int:
@@ -232,7 +247,8 @@ class TextFeaturiser:
         data, indices = np.empty(len(features), np.float32), np.empty(len(features), np.int32)
         indptr = np.zeros(offsets.shape[1], np.int64)
         matrix = data, indices, indptr
-        text_kernel.weigh(features, repeats, offsets, self._idf, self.counts, scratch, *matrix)
+        weighting = self._idf, self.unknown_idf, self.counts
+        text_kernel.weigh(features, repeats, offsets, *weighting, scratch, *matrix)
         # Views would keep the room that repeated and unknown terms did not need.
         return data[: indptr[-1]].copy(), indices[: indptr[-1]].copy(), np.diff(indptr)
 

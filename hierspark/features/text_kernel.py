@@ -238,6 +238,7 @@ def weigh(
     repeats: np.ndarray,
     offsets: np.ndarray,
     idf: np.ndarray,
+    unknown_idf: float,
     counts: bool,
     tf: np.ndarray,
     data: np.ndarray,
@@ -256,6 +257,8 @@ def weigh(
         The row offsets into `terms` of each group, which is one text column and kind of n-gram.
     idf : ndarray of shape (n_features,)
         The inverse document frequencies.
+    unknown_idf : float
+        The weight with which an unknown term counts towards its group's length.
     counts : bool
         Whether to write raw counts instead.
     tf : ndarray of shape (n_features,)
@@ -267,18 +270,20 @@ def weigh(
     for row in range(offsets.shape[1] - 1):
         n_groups = 0
         for group in range(len(offsets)):
-            start = size
+            start, n_unknown = size, 0
             for i in range(offsets[group, row], offsets[group, row + 1]):
                 term = terms[i]
                 if term >= 0:
                     indices[size] = term
                     size += tf[term] == 0  # keep the index only at its first occurrence
                     tf[term] += repeats[i] if len(repeats) else 1
+                else:
+                    n_unknown += 1
             if counts:
                 for i in range(start, size):
                     data[i], tf[indices[i]] = tf[indices[i]], 0
                 continue
-            squares = 0.0
+            squares = n_unknown * unknown_idf**2
             for i in range(start, size):
                 term = indices[i]
                 weight = idf[term] * (1.0 + np.log(tf[term]) if tf[term] > 1 else 1.0)
@@ -286,7 +291,7 @@ def weigh(
                 squares += weight * weight
             for i in range(start, size):
                 data[i] *= 1.0 / np.sqrt(squares)
-            n_groups += size > start
+            n_groups += squares > 0
         if not counts:
             for i in range(indptr[row], size):
                 data[i] *= 1.0 / np.sqrt(n_groups)

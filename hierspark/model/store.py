@@ -225,7 +225,10 @@ def _write_part(featuriser: PartFeaturiser, folder: Location, scaling_name: str)
         (folder / _VOCABULARY).write_table(featuriser.vocabulary)
         analyzer = featuriser.analyzer
         ngrams = {"word_ngrams": analyzer.word_ngrams, "char_ngrams": analyzer.char_ngrams}
-        return {"kind": "text", "analyzer": ngrams, "counts": featuriser.counts}
+        settings = {"kind": "text", "analyzer": ngrams, "counts": featuriser.counts}
+        return settings | (
+            {"unknown_idf": featuriser.unknown_idf} if featuriser.unknown_idf else {}
+        )
     if isinstance(featuriser, TableFeaturiser):
         scaling = {
             "fill": featuriser.fill,
@@ -281,7 +284,8 @@ def _read_part(settings: dict[str, Any], output: StoredOutput, scaling_name: str
     if settings["kind"] == "text":
         ngrams = settings["analyzer"]
         analyzer = Analyzer(ngrams["word_ngrams"], ngrams["char_ngrams"])
-        return TextFeaturiser(output.read_table(_VOCABULARY), analyzer, settings["counts"])
+        vocabulary, unknown_idf = output.read_table(_VOCABULARY), settings.get("unknown_idf", 0.0)
+        return TextFeaturiser(vocabulary, analyzer, settings["counts"], unknown_idf)
     if settings["kind"] == "table":
         columns = tuple(
             TableColumn(

@@ -89,6 +89,8 @@ class StepRunner:
         if isinstance(step, TrainJob) and step.embed:  # one name may come to mean other files
             options["embed"] = str(Encoder.fetch(step.embed))
         taxonomy = self.taxonomy.fingerprint, self.taxonomy.names.tolist(), self.taxonomy.aliases
+        if isinstance(step, TrainJob):
+            options["node_texts"] = dict(self.taxonomy.descriptions), dict(self.taxonomy.synonyms)
         parts = step.name, options, taxonomy, self._digest(rows, step.where), versions()
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 

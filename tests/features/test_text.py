@@ -295,3 +295,13 @@ def test_counts_are_raw_and_survive_pickling():
         [0, 0, 0, 1],
         [1, 0, 1, 0],
     ]
+
+
+def test_unknown_terms_can_take_the_room_that_rare_ones_took_in_training():
+    texts = pa.array(["green tea", "black tea", "oolong tea"])
+    plain = TextFeaturiser.fit([texts], Analyzer((1, 1), None))
+    (tea,) = plain.transform([pa.array(["tea"])]).indices
+    seen, unseen = pa.array(["green tea"]), pa.array(["white tea"])
+    assert plain.transform([unseen])[0, tea] == 1
+    aware = plain.with_unknown_terms()
+    assert aware.transform([unseen])[0, tea] == pytest.approx(plain.transform([seen])[0, tea])

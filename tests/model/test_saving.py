@@ -32,9 +32,11 @@ def contents(folder):
 @pytest.mark.parametrize("name", ["one-vs-rest", "cost-svm", "label-sets", "vectors", "table"])
 def test_it_writes_what_the_train_job_wrote(name, tmp_path):
     load_model(STORED / name).save(tmp_path / "m")
-    assert read_json(tmp_path / "m/model.json") == read_json(STORED / name / "model.json")
+    since = {"format_version": 2, "has_node_texts": False, "reranker": None}
+    assert read_json(tmp_path / "m/model.json") == read_json(STORED / name / "model.json") | since
     record, original = read_json(tmp_path / "m/run.json"), read_json(STORED / name / "run.json")
     assert record.keys() == {*original, "manifest"}
+    original["format_version"] = 2
     for key in original.keys() - {"finished", "options", "versions"}:
         assert record[key] == original[key], key
     assert list(record["manifest"]) == record["files"]

@@ -21,7 +21,7 @@ from scipy import optimize, sparse, special
 
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
-from hierspark.learners.base.scorer import Scorer, Search, parent_entries
+from hierspark.learners.base.scorer import BEAM_FLOOR, Scorer, Search, parent_entries
 from hierspark.learners.base.segments import log_softmax
 from hierspark.learners.reranking.candidates import Candidates
 
@@ -42,12 +42,15 @@ _START, _UNITS = np.hsplit(
     [2],
 )
 _NEW_LABEL = 6
-_SIMILARITY_UNIT = 6.0
+# Likewise for each kind of node vector: the similarity, the same divided by the root of the label's
+# rows, and the same for new labels alone. Held-out rows have too few new labels to fit the last.
+_SIMILARITY_START, _SIMILARITY_UNITS = [[0.0, 0.0, 15.0], [0.0, 0.0, 0.0]], [6.0, 6.0, 0.0]
+_NEW_LABEL_FLOOR = 0.002  # a search must be this wide to reach most new labels
 _START_LOG_ODDS = -2.5  # of the broad component
 _PRIOR_ROWS = 0.5  # how firmly a small held-out set is pulled towards the starting values
 _MAX_CANDIDATES, _MIN_ROWS = 400_000, 500  # in a fit, which skips rows to stay within them
-_MAX_NEW_LABEL_LOG_ODDS = 6.0
-_MAX_NEW_SHARE_OF_DOUBT = 0.1  # new labels may add this fraction to the probability of wrong labels
+_MAX_NEW_LABEL_LOG_ODDS = 8.0
+_MAX_NEW_SHARE_OF_DOUBT = 0.2  # new labels may add this fraction to the probability of wrong labels
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,15 @@ class Reranker:
         The coefficients of the sharp component and of the broad one.
     broad_share : float
         The probability of the broad component.
+    floor : float
+        The floor of the search that finds the candidates.
     """
 
     marginals: Marginals
     node_vectors: tuple[sparse.csr_matrix, ...]
     coefficients: np.ndarray
     broad_share: float
+    floor: float = BEAM_FLOOR
 
     @staticmethod
     def fit(
@@ -79,12 +85,13 @@ class Reranker:
         candidates: Candidates,
         held_out: TrainingBatch,
         new_label_share: float,
+        floor: float = BEAM_FLOOR,
     ) -> Reranker:
         """Fit a reranker to held-out rows by penalised maximum likelihood.
 
         Parameters
         ----------
-        marginals, node_vectors
+        marginals, node_vectors, floor
             As in the attributes.
         candidates : Candidates
             What a scorer that was trained on the rows of `marginals` finds for `held_out`.
@@ -94,10 +101,9 @@ class Reranker:
             The share of future rows to expect for labels that have no rows at all. Held-out rows
             cannot show it, so it is added to the probability that the fit gives to new labels.
         """
-        n_similarities = 2 * len(node_vectors)
-        start = np.hstack([_START.T, np.zeros((2, n_similarities))])
-        units = np.append(_UNITS, [_SIMILARITY_UNIT] * n_similarities)
-        reranker = Reranker(marginals, node_vectors, start, special.expit(_START_LOG_ODDS))
+        start = np.hstack([_START.T, *[_SIMILARITY_START] * len(node_vectors)])
+        units = np.append(_UNITS, _SIMILARITY_UNITS * len(node_vectors))
+        reranker = Reranker(marginals, node_vectors, start, special.expit(_START_LOG_ODDS), floor)
 
         n_rows = max(_MIN_ROWS, len(held_out) * _MAX_CANDIDATES // len(candidates.entry))
         step = -(-len(held_out) // n_rows)
@@ -124,7 +130,7 @@ class Reranker:
         ).x
         coefficients = start + change[:-1].reshape(2, -1) * units
         broad_share = float(special.expit(_START_LOG_ODDS + change[-1]))
-        coefficients[:, _NEW_LABEL] += mixture.boost(coefficients, broad_share, new_label_share)
+        coefficients[0, _NEW_LABEL] += mixture.boost(coefficients, broad_share, new_label_share)
         return replace(reranker, coefficients=coefficients, broad_share=broad_share)
 
     def scores(
@@ -132,10 +138,10 @@ class Reranker:
     ) -> sparse.csr_matrix:
         """Do what `scorer.scores` does, with the new probabilities.
 
-        The candidates are always those of the default search, so a wider one gives the same scores,
+        The candidates are always those of the same search, so a wider one gives the same scores,
         and divides each closed subtree's probability as the scorer does.
         """
-        default = Search()
+        default = Search(self.floor)
         candidates = Candidates.of(scorer.scores(features, default), scorer.marginals)
         scores = self.rerank(candidates, features)
         if search.floor >= default.floor and search.width <= default.width:
@@ -153,16 +159,17 @@ class Reranker:
 
     def node_weights(self, nodes: np.ndarray) -> sparse.csr_matrix | int:
         """Say how much each feature favours each of `nodes` by occurring in the node's texts."""
-        rarity = (1 + self.marginals.direct_count[nodes]) ** -0.5
-        pairs = self.coefficients[0, len(_START) :].reshape(-1, 2)
+        factors = _similarity_factors(self.marginals.direct_count[nodes])
+        triples = self.coefficients[0, len(_START) :].reshape(-1, len(factors))
         return sum(
-            sparse.diags(np.float32(plain + if_rare * rarity)) @ vectors[nodes]
-            for (plain, if_rare), vectors in zip(pairs, self.node_vectors, strict=True)
+            sparse.diags(np.float32(triple @ factors)) @ vectors[nodes]
+            for triple, vectors in zip(triples, self.node_vectors, strict=True)
         )
 
     def to_settings(self) -> dict[str, Any]:
         """Return the numbers under their stored keys."""
-        return {"coefficients": self.coefficients.tolist(), "broad_share": self.broad_share}
+        coefficients = self.coefficients.tolist()
+        return {"coefficients": coefficients, "broad_share": self.broad_share, "floor": self.floor}
 
     @staticmethod
     def from_settings(
@@ -170,7 +177,9 @@ class Reranker:
     ) -> Reranker:
         """Rebuild a reranker from the result of `to_settings`."""
         coefficients = np.array(settings["coefficients"])
-        return Reranker(marginals, node_vectors, coefficients, settings["broad_share"])
+        return Reranker(
+            marginals, node_vectors, coefficients, settings["broad_share"], settings["floor"]
+        )
 
     def _covariates(self, candidates: Candidates, features: sparse.csr_matrix) -> np.ndarray:
         """Compute the covariates, of shape (n_covariates, n_candidates).
@@ -187,7 +196,7 @@ class Reranker:
         covariates += [is_subtree, count == 0]
         for vectors in self.node_vectors:
             similarity = candidates.similarities(features, vectors) * ~is_subtree
-            covariates += [similarity, similarity / np.sqrt(1 + count)]  # rare labels need it most
+            covariates += list(similarity * _similarity_factors(count))
         return np.array(covariates, np.float32)
 
     @cached_property
@@ -231,7 +240,10 @@ class _Mixture:
         return -(self.weight * log_likelihood).sum(), gradient, by_log_odds
 
     def boost(self, coefficients: np.ndarray, broad_share: float, extra: float) -> float:
-        """Find the log odds that, added to new labels, raise their mean probability by `extra`."""
+        """Find the log odds that raise the new labels' mean probability by `extra`.
+
+        They are added in the sharp component, where they can change a prediction.
+        """
         p = np.exp(_log_probabilities(coefficients, self.design, self.bounds), dtype=np.float64)
         p_new = np.add.reduceat(p * self.design[_NEW_LABEL], self.bounds[:-1], axis=1)
         log_odds = special.logit(np.minimum(p_new, 1))
@@ -239,13 +251,23 @@ class _Mixture:
         extra = min(extra, _MAX_NEW_SHARE_OF_DOUBT * (weight * (1 - p[:, self.is_true])).sum())
 
         def shortfall(boost: float) -> float:
-            return extra - (weight * (special.expit(log_odds + boost) - p_new)).sum()
+            return extra - (weight * (special.expit(log_odds + boost) - p_new))[0].sum()
 
         if not (extra and p_new.any()) or shortfall(0) <= 0:
             return 0.0
         if shortfall(_MAX_NEW_LABEL_LOG_ODDS) > 0:
             return _MAX_NEW_LABEL_LOG_ODDS
         return optimize.brentq(shortfall, 0, _MAX_NEW_LABEL_LOG_ODDS, xtol=1e-3)
+
+
+def search_floor(new_label_share: float) -> float:
+    """Choose the floor of a reranker's search, which is lower if many labels are new."""
+    return _NEW_LABEL_FLOOR if new_label_share > 0.01 else BEAM_FLOOR
+
+
+def _similarity_factors(count: np.ndarray) -> np.ndarray:
+    """Weigh a similarity in three ways, by a label's rows. The rarer it is, the more it counts."""
+    return np.array([np.ones(len(count)), (1 + count) ** -0.5, count == 0])
 
 
 def _log_probabilities(

@@ -249,4 +249,6 @@ def _fit_text(
     terms = most_frequent(candidates, max_terms)
     raw_counts = options.term_weights == "counts"
     featuriser = TextFeaturiser.from_counts(terms, n_rows, analyzer, raw_counts)
+    if n_rows > len(extra_texts):  # a vocabulary of names alone lacks most words of any text
+        featuriser = featuriser.with_unknown_terms()
     return featuriser, pc.sum(terms["rows"]).as_py() / n_rows

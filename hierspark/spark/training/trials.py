@@ -19,9 +19,9 @@ from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.block_weights import BlockWeights
 from hierspark.learners.base.calibration import brier_score, brier_scores
-from hierspark.learners.base.scorer import Scorer, with_scores
+from hierspark.learners.base.scorer import BEAM_FLOOR, Scorer, Search, with_scores
 from hierspark.learners.reranking.candidates import Candidates
-from hierspark.learners.reranking.reranker import Reranker
+from hierspark.learners.reranking.reranker import Reranker, search_floor
 from hierspark.options.training import TrainOptions
 from hierspark.spark.training.learner import Fitted, Learner, blend, weigh_blocks
 from hierspark.spark.training.rows import TrainingRows
@@ -135,9 +135,15 @@ class Trials:
         """Add a reranker to a trial, where one applies. `Reranker.fit` explains the arguments."""
         if self.temperature or not self.marginals.is_single_path or self.held_out.sets is not None:
             return trial
-        candidates = Candidates.of(trial.scores, trial.scorer.marginals)
-        reranker = Reranker.fit(self.marginals, vectors, candidates, self.held_out, new_label_share)
-        scores = reranker.rerank(candidates, self.held_out.features)
+        features, floor = self.held_out.features, search_floor(new_label_share)
+        scores = trial.scores
+        if floor < BEAM_FLOOR:
+            scores = trial.scorer.scores(features, Search(floor))
+        candidates = Candidates.of(scores, trial.scorer.marginals)
+        reranker = Reranker.fit(
+            self.marginals, vectors, candidates, self.held_out, new_label_share, floor
+        )
+        scores = reranker.rerank(candidates, features)
         return replace(trial, scores=scores, error=self._error(scores), reranker=reranker)
 
     def standard_error(self, first: Trial, second: Trial) -> float:

@@ -124,9 +124,8 @@ def _judge_texts(
 
     Returns the reranked winner, `texts` if they stay, and entries for the training summary.
     """
-    n_labels = np.count_nonzero(marginals.direct_count)
     n_new = np.count_nonzero(marginals.direct_count[np.unique(texts.batch.labels)] == 0)
-    share = _expected_share_of_new_labels(n_new / (n_new + n_labels))
+    share = _expected_share_of_new_labels(marginals, int(n_new))
     # The driver fits the reranker while the executors work.
     with ThreadPoolExecutor(1) as thread:
         pending = thread.submit(trials.reranked, best, texts.vectors, share)
@@ -145,13 +144,16 @@ def _judge_texts(
     return (with_texts, texts, summary) if is_kept else (without, None, summary)
 
 
-def _expected_share_of_new_labels(share_of_labels: float) -> float:
-    """Guess the share of future rows whose label has no training rows, from the labels' share.
+def _expected_share_of_new_labels(marginals: Marginals, n_new: int) -> float:
+    """Guess the share of future rows that belong to `n_new` labels without rows, beyond chance.
 
-    A few empty leaves look like new categories, each about a third as frequent as the others.
+    A long tail leaves about as many labels empty as have one row, and held-out rows show how rare
+    those are. A few more look like new categories, which are nearly as frequent as the others.
     Where most leaves are empty, the corpus more likely covers only a part of the taxonomy.
     """
-    return 0.35 * min(share_of_labels, 0.1 * (1 - share_of_labels))
+    n_labels = n_new + np.count_nonzero(marginals.direct_count)
+    excess = float(max(n_new - np.count_nonzero(marginals.direct_count == 1), 0) / n_labels)
+    return 0.85 * min(excess, 0.1 * (1 - excess) ** 2)
 
 
 def _fit_used_blocks(

@@ -171,10 +171,12 @@ def are_nested_names(document: Document, options: TaxonomyOptions) -> bool:
     ]
     scalars = [text_of(item) for _, item in entries if item and not isinstance(item, list | dict)]
     n_leaves = len(scalars) + sum(not item for _, item in entries)
+    # Nothing but a tree is written as nested mappings that all end in empty ones.
+    is_bare_tree = all(isinstance(item, dict) for _, item in entries) and n_leaves < len(entries)
     return (
         0 < n_leaves >= 2 * len(scalars)
         and not any(_SETTING.match(scalar) or scalar.isdigit() for scalar in scalars)
-        and not other_kind([*(name for name, _ in entries), *scalars])
+        and (is_bare_tree or not other_kind([*(name for name, _ in entries), *scalars]))
     )
 
 

@@ -55,20 +55,25 @@ class Corpus:
         ).value
 
 
-def expected_loss(model: Model, rows: pd.DataFrame) -> float:
-    """The mean loss that the model expects of its own predictions, which needs no labels.
+def predict_once(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
+    """Each row's `safest` and most `likely` node, and the loss `expected` of the safest.
 
-    That is the sum over nodes of the edge weight times 1 − P(v) on the predicted path, and times
-    P(v) off it.
+    That loss needs no labels. It is the sum over nodes of the edge weight times 1 − P(v) on the
+    predicted path, and times P(v) off it. One pass gives all three, since embedding is slow.
     """
     taxonomy, step = model.taxonomy, _SCORES_AT_ONCE // len(model.taxonomy)
-    total = 0.0
+    parts = []
     for start in range(0, len(rows), step):
-        predicted = model.predict(rows[start : start + step], scores=True)
+        predicted = model.predict(rows[start : start + step], scores=True, top_k=1)
         paths = taxonomy.closure([taxonomy.index(node) for node in predicted.prediction])
         mistaken = np.abs(paths.toarray() - np.stack(predicted.scores))
-        total += (mistaken @ model.marginals.edge_weight).sum()
-    return float(total / len(rows))
+        columns = {
+            "safest": predicted.prediction,
+            "likely": [labels[0]["node"] for labels in predicted.top_k],
+            "expected": mistaken @ model.marginals.edge_weight,
+        }
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts)
 
 
 def _names(folder: Path) -> dict[str, Path]:

@@ -16,7 +16,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from corpora import CORPORA, ENCODER, WORDS, Corpus, expected_loss
+from corpora import CORPORA, ENCODER, WORDS, Corpus, predict_once
 from harness import add_selection, print_table, selected, workspace
 from peers import PEERS, Peer, least_risk, tuned
 
@@ -43,11 +43,9 @@ def ours(corpus: Corpus, folder: Path, flags: dict[str, object]) -> list[object]
     """The real and the expected risk under least-risk decoding, and then most-likely decoding."""
     rows = corpus.train.assign(edges=edge_counts(corpus)) if "costs_col" in flags else None
     model = corpus.fit(folder, rows, **flags)
-    safest, likely = (
-        corpus.score(model.predict(corpus.test, decode=how).prediction)
-        for how in ("min-risk", "most-likely")
-    )
-    risks = [safest.calibrated_risk, expected_loss(model, corpus.test), likely.calibrated_risk]
+    predicted = predict_once(model, corpus.test)
+    safest, likely = corpus.score(predicted.safest), corpus.score(predicted.likely)
+    risks = [safest.calibrated_risk, predicted.expected.mean(), likely.calibrated_risk]
     return [*risks, likely.accuracy, likely.h_f1, model.summary.get("c") or "", ""]
 
 

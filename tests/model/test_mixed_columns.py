@@ -125,6 +125,7 @@ def test_spark_predicts_with_one_kind_of_column_renamed(spark, folder):
         hierspark.predict(new, folder, text_col="title")
 
 
+@pytest.mark.slow
 def test_cross_validation_reads_all_the_columns(cli, rows, tmp_path):
     rows.toPandas().to_parquet(tmp_path / "rows.parquet")
     pd.DataFrame(EDGES, columns=["id", "parent"]).to_csv(tmp_path / "taxonomy.csv", index=False)

@@ -33,6 +33,7 @@ def test_a_shared_worker_hides_nothing_from_the_garbage_collector():
     assert gc.get_freeze_count() == frozen
 
 
+@pytest.mark.slow
 def test_the_functions_leave_nothing_in_the_session(spark, shop, monkeypatch):
     if os.environ.get("HIERSPARK_TEST_SPARK") == "connect":
         pytest.skip("a Connect client cannot list the cache")

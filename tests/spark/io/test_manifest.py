@@ -197,7 +197,7 @@ def test_an_input_behind_a_table_view_or_frame_is_never_deleted(cli, spark, shop
     result = hierspark.evaluate(
         costs, hierspark.Taxonomy.read(shop.taxonomy), prediction_col="label"
     )
-    with pytest.raises(InputError, match="lies in --output"):
+    with pytest.raises(InputError, match="lies in `output`"):
         result.write(out, overwrite=True)
     assert contents(out) == before
 

@@ -27,8 +27,8 @@ def rows(n_rows, seed):
     "options",
     [
         pytest.param({}, marks=pytest.mark.portable, id="one-vs-rest"),
-        pytest.param({"learner": "cost-svm"}, id="cost-svm"),
-        pytest.param({"learner": "split"}, id="split"),
+        pytest.param({"learner": "cost-svm"}, marks=pytest.mark.slow, id="cost-svm"),
+        pytest.param({"learner": "split"}, marks=pytest.mark.slow, id="split"),
         pytest.param({"label_separator": ";"}, id="label sets"),
     ],
 )

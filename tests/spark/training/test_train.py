@@ -57,7 +57,11 @@ def test_training_from_disk_or_data_parallel_matches_a_single_task(trained, shop
 
 
 @pytest.mark.parametrize(
-    "flags", [{"base": "logistic"}, {"base": "naive-bayes", "task_memory": 0.2}]
+    "flags",
+    [
+        {"base": "logistic"},
+        pytest.param({"base": "naive-bayes", "task_memory": 0.2}, marks=pytest.mark.slow),
+    ],
 )
 def test_built_in_bases_are_tuned_on_held_out_rows(trained, flags):
     summary, rows, _ = trained(**WORDS, **flags)

@@ -152,7 +152,8 @@ def _expected_share_of_new_labels(marginals: Marginals, n_new: int) -> float:
     Where most leaves are empty, the corpus more likely covers only a part of the taxonomy.
     """
     n_labels = n_new + np.count_nonzero(marginals.direct_count)
-    excess = float(max(n_new - np.count_nonzero(marginals.direct_count == 1), 0) / n_labels)
+    n_single = int(np.count_nonzero(marginals.direct_count == 1))
+    excess = max(n_new - n_single, 0) / int(n_labels)
     return 0.85 * min(excess, 0.1 * (1 - excess) ** 2)
 
 

@@ -160,7 +160,7 @@ class TrainingRows:
                 is_real = keys.to_numpy() != _NODE_ROWS_KEY
                 if not is_real.all():
                     yield broadcast.get()
-                    keys, data = keys.filter(is_real), data.filter(is_real)
+                    keys, data = (column.filter(pa.array(is_real)) for column in (keys, data))
                 yield from read(iter([[keys, data]]))
 
         counts = np.bincount(node_rows.labels, minlength=len(self.marginals.taxonomy))

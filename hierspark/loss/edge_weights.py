@@ -18,6 +18,7 @@ from scipy import sparse
 
 from hierspark.compute.csr import contains, entry_rows
 from hierspark.labels.marginals import Marginals, harmonic
+from hierspark.loss.penalties import MISSED, WRONG, Penalties
 from hierspark.options.steps import CostKind
 from hierspark.taxonomy import Taxonomy
 
@@ -109,6 +110,14 @@ class EdgeWeights:
         count, parents_count = np.maximum([marginals.count, marginals.parents_count], 0.5)
         weight = np.log(parents_count / count)
         return EdgeWeights(marginals.taxonomy, weight, weight, weight)
+
+    def priced(self, penalties: Penalties | None) -> EdgeWeights:
+        """Replace the weights by the prices of any `penalties`, to give the business loss."""
+        if penalties is None:
+            return self
+        beside = penalties.price(WRONG, self.beside)
+        away = beside if self.away is self.beside else penalties.price(WRONG, self.away)
+        return EdgeWeights(self.taxonomy, penalties.price(MISSED, self.held), beside, away)
 
     def compare(self, truth: sparse.csr_matrix, predicted: sparse.csr_matrix) -> Information:
         """Compare row i of `predicted` with row i of `truth`, both closed sets, for every i."""

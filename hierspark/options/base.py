@@ -27,6 +27,7 @@ def option(
     maximum: float = math.inf,
     required: bool = False,
     stored: bool = False,
+    table: bool = False,
 ) -> Any:
     """Declare a field of an `Options` class.
 
@@ -47,6 +48,8 @@ def option(
         Whether an absent or empty value is an error.
     stored : bool, default=False
         Whether the value names the output folder of another job.
+    table : bool, default=False
+        Whether the value is a small table: a path, or in Python a DataFrame.
     """
     metadata = {
         "help": help,
@@ -55,6 +58,7 @@ def option(
         "maximum": maximum,
         "required": required,
         "stored": stored,
+        "table": table,
     }
     return field(default=default, metadata=metadata)
 
@@ -76,7 +80,7 @@ class Spec:
         The type of a single value, or the choices.
     repeatable : bool
         Whether the option holds a tuple of values.
-    help, metavar, minimum, maximum, required, stored
+    help, metavar, minimum, maximum, required, stored, table
         The arguments of `option`.
     """
 
@@ -89,6 +93,7 @@ class Spec:
     maximum: float
     required: bool
     stored: bool
+    table: bool
 
     def convert(self, value: Any) -> Any:
         """Convert a value from Python, YAML or the command line, or raise `InputError`."""
@@ -109,6 +114,10 @@ class Spec:
             if number is None or not self.minimum <= number <= self.maximum:
                 raise self._invalid(value, self._describe_number())
             return number
+        if self.table and not hasattr(type(value), "columns"):
+            if not (isinstance(value, str | os.PathLike) and value):
+                raise self._invalid(value, "a file or a DataFrame")
+            return os.fspath(value)
         if self.kind is str:
             if isinstance(value, bool) or not isinstance(value, str | os.PathLike | int):
                 raise self._invalid(value, "one piece of text")

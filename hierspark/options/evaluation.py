@@ -10,7 +10,7 @@ from typing import Literal
 
 from hierspark.errors import InputError
 from hierspark.options.base import option
-from hierspark.options.steps import LossOptions
+from hierspark.options.steps import LossOptions, PenaltyOptions
 
 _GATE = re.compile(
     r"(?:(?P<classifier>.*):)?\s*(?P<metric>\w+)\s*(?P<operator><=|>=)(?P<threshold>.*)", re.DOTALL
@@ -58,7 +58,7 @@ class Gate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(LossOptions):
+class EvaluateOptions(PenaltyOptions, LossOptions):
     """Which classifiers are scored, which gates they must pass, and where that is recorded."""
 
     has_classifiers = True

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from hierspark.errors import InputError
-from hierspark.options.base import Options, flag, option
-from hierspark.options.steps import FeatureOptions
+from hierspark.options.base import flag, option
+from hierspark.options.steps import FeatureOptions, PenaltyOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class DecodeOptions(Options):
+class DecodeOptions(PenaltyOptions):
     """How the probabilities of the nodes are decoded into a prediction."""
 
     decode: Literal["min-risk", "most-likely", "top-down"] | None = option(

@@ -20,6 +20,29 @@ BAD_WEIGHT = (
 
 
 @dataclass(frozen=True, kw_only=True)
+class PenaltyOptions(Options):
+    """What the business pays for each mistake."""
+
+    penalties: Any = option(
+        None,
+        "A table of node and any of missed, wrong, missed_cost and wrong_cost, which price "
+        "mistakes. A model keeps those that it was trained with, unless this is none.",
+        "FILE",
+        table=True,
+    )
+
+    @property
+    def has_penalties(self) -> bool:
+        """Whether a table was given."""
+        return self.penalties is not None and self.penalties_source != "none"
+
+    @property
+    def penalties_source(self) -> str | None:
+        """The path or name that was given, or None for a DataFrame."""
+        return self.penalties if isinstance(self.penalties, str) else None
+
+
+@dataclass(frozen=True, kw_only=True)
 class RowOptions(Options):
     """Which rows are read, and where their ids and labels are."""
 
@@ -81,7 +104,10 @@ class RowOptions(Options):
     @property
     def small_files(self) -> list[str]:
         """The files that the driver reads, which are looked for on its own disk first."""
-        return list(self.label_maps.values())
+        files = list(self.label_maps.values())
+        if isinstance(self, PenaltyOptions) and self.has_penalties and self.penalties_source:
+            files.append(self.penalties_source)
+        return files
 
     def check(self) -> None:
         super().check()
@@ -137,7 +163,7 @@ class LossOptions(MarginalsOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CostOptions(LossOptions):
+class CostOptions(PenaltyOptions, LossOptions):
     """What the cost matrix holds."""
 
     estimator: Literal["scan", "exact"] | None = option(

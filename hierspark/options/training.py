@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from hierspark.errors import InputError
 from hierspark.options.base import flag, option, specs
-from hierspark.options.steps import FeatureOptions
+from hierspark.options.steps import FeatureOptions, PenaltyOptions
 
 BUILT_IN_BASES = ("svm", "logistic", "naive-bayes")
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(FeatureOptions):
+class TrainOptions(PenaltyOptions, FeatureOptions):
     """Which learner is trained, on which costs and features, and within which limits."""
 
     learner: Literal["one-vs-rest", "cost-svm", "binarized", "split"] = option(

@@ -57,16 +57,18 @@ class JobSources:
     def of_job(spark: SparkSession, job: Job, steps: Iterable[Job] = ()) -> JobSources:
         """Collect the sources of a job, and of its `steps` as planned within `OWN_OUTPUT`."""
         names: list[str | None] = []
+        small_files: list[str] = []
         row_sources: list[str] = []
         for options in (job, *steps):
             names += [*options.sources, options.scratch]
+            small_files += options.small_files
             row_sources += chain(*options.tables)
             if isinstance(options, TrainOptions) and options.costs_from:
                 row_sources.append(f"{options.costs_from}/{COSTS}")
             if isinstance(options, EvaluateOptions):
                 row_sources += options.joined.values()
         return JobSources(
-            spark, _external(names), job.small_files, row_sources=_external(row_sources)
+            spark, _external(names), _external(small_files), row_sources=_external(row_sources)
         )
 
     @property

@@ -53,7 +53,7 @@ def open_content(
     if "\0" in text:
         raise InputError(f"{source} is not text, a workbook or Parquet. Save it as UTF-8 CSV.")
     if not text.strip():
-        raise InputError(f"{source} is empty, so the taxonomy has no nodes. Check the path.")
+        raise InputError(f"{source} is empty, so it has no nodes. Check the path.")
     return Text(source, text)
 
 

@@ -5,39 +5,23 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hierspark.errors import InputError, format_values
+from hierspark.errors import format_values
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.taxonomy.readers import ncbi
-from hierspark.taxonomy.readers.delimited import MAX_TITLE_ROWS
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
+from hierspark.taxonomy.readers.side_tables import find_table
 from hierspark.taxonomy.readers.tables import headers
-from hierspark.taxonomy.readers.tables.grid import Grid, grids_under
+from hierspark.taxonomy.readers.tables.grid import Grid
 from hierspark.taxonomy.readers.tables.naming import add_texts, first_filled, name_columns
-from hierspark.taxonomy.readers.tables.workbook import Workbook, read_sheets
+from hierspark.taxonomy.readers.tables.workbook import Workbook
 from hierspark.taxonomy.readers.text import Text
 
 
 def open_names(content: Text | Grid | Workbook | ncbi.Dump) -> Grid | ncbi.Dump:
     """Return the table under a header such as `node,name`, or else raise `InputError`."""
-    source = content.source
     if isinstance(content, ncbi.Dump):
         return content
-    if isinstance(content, Text):
-        grids = grids_under(content.text, source, _is_header)
-    elif isinstance(content, Workbook):
-        grids = (
-            Grid.from_rows(source, cells, rows[position + 1 :])
-            for rows in read_sheets(content.data, source, None).values()
-            for position, (_, cells) in enumerate(rows[:MAX_TITLE_ROWS])
-            if _is_header(cells)
-        )
-    else:
-        grids = iter([content] if _is_header(content.header) else [])
-    if (grid := next(grids, None)) is None:
-        raise InputError(f"{source} has no header that names its columns. Add the line: node,name")
-    if overflows := grid.overflows():
-        raise InputError(f"{source}, {overflows[0]}")
-    return grid
+    return find_table(content, _is_header, "node,name")
 
 
 def has_languages(names: Grid | ncbi.Dump) -> bool:

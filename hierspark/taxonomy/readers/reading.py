@@ -29,6 +29,9 @@ from hierspark.taxonomy.readers.files import local_path, read_file, unpacked
 from hierspark.taxonomy.readers.names_file import add_names_from, has_languages, open_names
 from hierspark.taxonomy.readers.parsed_edges import ParsedEdges
 from hierspark.taxonomy.readers.table_formats import read_local_table
+from hierspark.taxonomy.readers.tables.grid import Grid
+from hierspark.taxonomy.readers.tables.workbook import Workbook
+from hierspark.taxonomy.readers.text import Text
 from hierspark.taxonomy.spelling import spell
 
 _MAX_ERRORS_SHOWN = 30
@@ -78,15 +81,12 @@ def read(source: Any, options: TaxonomyOptions, is_strict: bool = True) -> Readi
     names = None
     names_options = TaxonomyOptions(encoding=options.encoding)
     if options.names is not None:
-        content = _fetch(options.names, names_options)
-        names = open_names(open_content(content, options.names, names_options))
+        names = open_names(open_source(options.names, options.names, names_options))
         if has_languages(names):  # then the language chooses among its columns
             names_options = TaxonomyOptions(taxonomy_language=options.taxonomy_language)
             options = replace(options, taxonomy_language=None)
     try:
-        parsed = read_content(
-            open_content(_fetch(source, options), name, options), options, is_strict
-        )
+        parsed = read_content(open_source(source, name, options), options, is_strict)
     except UnicodeEncodeError as error:
         raise InputError(f"{name} escapes half of a Unicode character. Export it again.") from error
     if names is not None:
@@ -126,6 +126,13 @@ def checked(parsed: ParsedEdges, source: str) -> Reading:
         synonyms=NodeTexts(parsed.synonym_tables, taxonomy.ids),
     )
     return Reading(taxonomy, parsed.read_as, cautions)
+
+
+def open_source(
+    source: Any, name: str, options: TaxonomyOptions
+) -> Text | Grid | Workbook | ncbi.Dump:
+    """Fetch and decode any source that `read` takes. Messages call it `name`."""
+    return open_content(_fetch(source, options), name, options)
 
 
 def fetch_table(source: str, options: TaxonomyOptions | None = None) -> str | pa.Table:

@@ -22,6 +22,7 @@ import pyarrow as pa
 from hierspark.labels.interior import Relabelling
 from hierspark.taxonomy import Taxonomy
 
+PENALTIES = "penalties"  # the table's folder in an output
 COLUMNS = ("missed", "wrong", "missed_cost", "wrong_cost")
 MISSED, WRONG = 0, 1  # the two sides of an edge, as positions in `factors` and `sums`
 
@@ -78,6 +79,10 @@ class Penalties:
         """A digest of the taxonomy and the prices, however the file spelled and ordered them."""
         terms = np.vstack([self.factors, self.sums])[:, 1:].astype("<f8") + 0.0  # −0 becomes 0
         return hashlib.sha256(self.taxonomy.fingerprint.encode() + terms.tobytes()).hexdigest()[:32]
+
+    def facts(self) -> dict[str, str]:
+        """Return what `run.json` says about the penalties."""
+        return {"penalties_fingerprint": self.fingerprint}
 
     def relabelled(self, relabelling: Relabelling) -> Penalties:
         """Move the penalties to a taxonomy with added leaves, which inherit their factors."""

@@ -19,6 +19,7 @@ from scipy import sparse
 from hierspark.compute.jit import has_numba
 from hierspark.loss.edge_weights import COST_TERMS, Information
 from hierspark.loss.exact_costs import path_entries
+from hierspark.loss.penalties import MISSED, WRONG, Penalties
 from hierspark.loss.permutations import Permutations
 from hierspark.options.steps import CostKind
 from hierspark.taxonomy import Taxonomy
@@ -35,12 +36,21 @@ class Scan(ABC):
         The block's labels and their random orders.
     kind : {"calibrated", "augmented", "figure2"}
         The kind of cost.
+    penalties : Penalties, optional
+        The prices of the edges in `dense` and `path`.
     """
 
-    def __init__(self, taxonomy: Taxonomy, permutations: Permutations, kind: CostKind) -> None:
+    def __init__(
+        self,
+        taxonomy: Taxonomy,
+        permutations: Permutations,
+        kind: CostKind,
+        penalties: Penalties | None = None,
+    ) -> None:
         self.taxonomy = taxonomy
         self.permutations = permutations
         self.kind = kind
+        self.penalties = penalties
         self._next_row = 0
 
     def dense(self, rows: int) -> np.ndarray:
@@ -91,20 +101,31 @@ class Scan(ABC):
         """Compute the cost of each stored entry, for the rows from `start` on."""
 
 
-def start_scan(taxonomy: Taxonomy, permutations: Permutations, kind: CostKind) -> Scan:
+def start_scan(
+    taxonomy: Taxonomy,
+    permutations: Permutations,
+    kind: CostKind,
+    penalties: Penalties | None = None,
+) -> Scan:
     """Start a compiled scan, or a NumPy scan if numba is missing. Both give the same numbers."""
-    return (CompiledScan if has_numba() else NumpyScan)(taxonomy, permutations, kind)
+    return (CompiledScan if has_numba() else NumpyScan)(taxonomy, permutations, kind, penalties)
 
 
 class CompiledScan(Scan):
     """A scan that sweeps the positions once, and keeps the latest two hits of every node."""
 
-    def __init__(self, taxonomy: Taxonomy, permutations: Permutations, kind: CostKind) -> None:
+    def __init__(
+        self,
+        taxonomy: Taxonomy,
+        permutations: Permutations,
+        kind: CostKind,
+        penalties: Penalties | None = None,
+    ) -> None:
         from hierspark.loss import scan_kernel
 
-        super().__init__(taxonomy, permutations, kind)
+        super().__init__(taxonomy, permutations, kind, penalties)
         self._kernel = scan_kernel
-        self._sweep = scan_kernel.start_sweep(taxonomy, permutations, COST_TERMS[kind])
+        self._sweep = scan_kernel.start_sweep(taxonomy, permutations, COST_TERMS[kind], penalties)
 
     def _dense(self, start: int, rows: int) -> np.ndarray:
         costs = np.empty((rows, len(self.taxonomy)), np.float32)
@@ -125,8 +146,14 @@ class CompiledScan(Scan):
 class NumpyScan(Scan):
     """A scan without numba, which finds hits by binary search and running maxima."""
 
-    def __init__(self, taxonomy: Taxonomy, permutations: Permutations, kind: CostKind) -> None:
-        super().__init__(taxonomy, permutations, kind)
+    def __init__(
+        self,
+        taxonomy: Taxonomy,
+        permutations: Permutations,
+        kind: CostKind,
+        penalties: Penalties | None = None,
+    ) -> None:
+        super().__init__(taxonomy, permutations, kind, penalties)
         self._block_rows = len(permutations.labels)
         self._offsets = np.concatenate([[0], np.cumsum(permutations.subtree_rows)])
         node_keys = np.repeat(
@@ -160,6 +187,9 @@ class NumpyScan(Scan):
         labels = permutations.labels[start : start + rows]
         own_rows, own_nodes = self.taxonomy.closure(labels).nonzero()
         g[own_rows, own_nodes] = self._information(start + own_rows, own_nodes)
+        if self.penalties:
+            entries = np.repeat(row.ravel(), len(nodes)), np.tile(nodes, rows)
+            g = self._priced(self.penalties, *entries, g.ravel()).reshape(g.shape)
         distinct, inverse = np.unique(labels, return_inverse=True)
         common = self.taxonomy.lowest_common_ancestor(distinct[:, None], nodes)[inverse]
         return self._cost(g, g[row - start, common], g[row - start, labels[:, None]])
@@ -168,9 +198,10 @@ class NumpyScan(Scan):
         rows, nodes = entries.nonzero()
         labels = self.permutations.labels[start + rows]
         common = self.taxonomy.lowest_common_ancestor(labels, nodes)
-        g = sparse.csr_matrix(
-            (self._information(start + rows, nodes), entries.indices, entries.indptr), entries.shape
-        )
+        values = self._information(start + rows, nodes)
+        if self.penalties:
+            values = self._priced(self.penalties, start + rows, nodes, values)
+        g = sparse.csr_matrix((values, entries.indices, entries.indptr), entries.shape)
         return self._cost(g.data, g[rows, common].A1, g[rows, labels].A1)
 
     def _information_at(self, start: int, nodes: np.ndarray) -> np.ndarray:
@@ -180,7 +211,25 @@ class NumpyScan(Scan):
     def _cost(self, node: np.ndarray, common: np.ndarray, label: np.ndarray) -> np.ndarray:
         """Combine g at the predicted node, the lowest common ancestor and the label."""
         information = Information(shared=common, missed=label - common, wrong=node - common)
-        return information.cost(self.kind)
+        return information.cost(self.kind).astype(np.float32, copy=False)
+
+    def _priced(
+        self, penalties: Penalties, rows: np.ndarray, nodes: np.ndarray, g: np.ndarray
+    ) -> np.ndarray:
+        """Replace each g(u) by the sum of the prices on the way from the root to u.
+
+        The pairs of `rows` and `nodes` are sorted, and include the ancestors of their nodes.
+        """
+        taxonomy, labels = self.taxonomy, self.permutations.labels[rows]
+        row_start = rows.astype(np.int64) * len(taxonomy)
+        parent = np.searchsorted(row_start + nodes, row_start + taxonomy.parent[nodes])
+        side = np.where((nodes <= labels) & (labels < taxonomy.subtree_end[nodes]), MISSED, WRONG)
+        total = penalties.price(side, np.maximum(g - g[parent], 0), nodes)
+        depth = taxonomy.depth[nodes]
+        for level in range(1, depth.max(initial=0) + 1):
+            entries = np.flatnonzero(depth == level)
+            total[entries] += total[parent[entries]]
+        return total
 
     def _information(self, rows: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Compute g(u) for each pair of ``rows[i]`` and ``nodes[i]``."""

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierspark.compute.jit import kernel
+from hierspark.loss.penalties import MISSED, WRONG, Penalties
 from hierspark.loss.permutations import Permutations
 from hierspark.taxonomy import Taxonomy
 
@@ -38,6 +39,8 @@ class Sweep(NamedTuple):
         The depth of the deepest node.
     of_shared, of_missed : float32
         The factors of the shared and the missed information in a cost.
+    factors, sums : ndarray of shape (2, n_nodes)
+        Those of the `Penalties`. Without penalties, they are empty.
     """
 
     parent: np.ndarray
@@ -53,9 +56,16 @@ class Sweep(NamedTuple):
     max_depth: int
     of_shared: np.float32
     of_missed: np.float32
+    factors: np.ndarray
+    sums: np.ndarray
 
 
-def start_sweep(taxonomy: Taxonomy, permutations: Permutations, terms: tuple[int, int]) -> Sweep:
+def start_sweep(
+    taxonomy: Taxonomy,
+    permutations: Permutations,
+    terms: tuple[int, int],
+    penalties: Penalties | None = None,
+) -> Sweep:
     """Start a sweep, with `terms` as its two factors, and run one lap to stand before row 0."""
     never = np.full(
         (len(taxonomy), len(permutations.shuffled)), -2 * len(permutations.labels), np.int32
@@ -69,6 +79,8 @@ def start_sweep(taxonomy: Taxonomy, permutations: Permutations, terms: tuple[int
         max_depth=int(taxonomy.depth.max()),
         of_shared=np.float32(terms[0]),
         of_missed=np.float32(terms[1]),
+        factors=(penalties.factors if penalties else np.empty((2, 0))).astype(np.float32),
+        sums=(penalties.sums if penalties else np.empty((2, 0))).astype(np.float32),
     )
     _record_hits(sweep, -len(permutations.labels), 0)
     return sweep
@@ -120,6 +132,7 @@ def dense_costs(sweep: Sweep, start: int, costs: np.ndarray) -> None:
     g = np.empty((nodes, height + _PADDING), np.float32)
     own = np.empty(height, np.int32)
     on_path = np.empty((height, sweep.max_depth), np.float32)
+    all_nodes, spare = np.arange(nodes).astype(np.int32), np.empty(nodes, np.float32)
     for first in range(0, len(costs), height):
         rows = min(height, len(costs) - first)
         for u in range(nodes):
@@ -135,7 +148,14 @@ def dense_costs(sweep: Sweep, start: int, costs: np.ndarray) -> None:
                 for v in range(np.uint64(left), np.uint64(min(left + _TILE_NODES, nodes))):
                     out[v] = g[v, row]
         for row in range(rows):
-            _to_costs(sweep, sweep.labels[start + first + row], on_path[row], costs[first + row])
+            y, out = sweep.labels[start + first + row], costs[first + row]
+            _set_own_nodes(sweep, y, on_path[row], out)
+            if sweep.factors.size:
+                for u in range(nodes):
+                    spare[u] = out[u]
+                _priced_costs(sweep, y, all_nodes, spare, out)
+            else:
+                _to_costs(sweep, y, out)
 
 
 @kernel
@@ -183,14 +203,18 @@ def _add_round(
 
 
 @kernel
-def _to_costs(sweep: Sweep, y: int, on_path: np.ndarray, row: np.ndarray) -> None:
-    """Convert a `row` of g(u) in place to the costs for the label y."""
+def _set_own_nodes(sweep: Sweep, y: int, on_path: np.ndarray, row: np.ndarray) -> None:
+    """Complete a `row` of g(u) with its values at the label y and its ancestors."""
     u, level = y, 0
     while u > 0:
         row[u] = on_path[level] if sweep.subtree_rows[u] > 1 else sweep.g_outside[u]
         u, level = sweep.parent[u], level + 1
     row[0] = 0
 
+
+@kernel
+def _to_costs(sweep: Sweep, y: int, row: np.ndarray) -> None:
+    """Convert a `row` of g(u) in place to the costs for the label y."""
     # Walk up from y. In preorder, the nodes whose lowest common ancestor with y is `common` form
     # one run on either side of the nodes that are already done.
     truth, common = row[y], np.int64(y)
@@ -207,6 +231,35 @@ def _to_costs(sweep: Sweep, y: int, on_path: np.ndarray, row: np.ndarray) -> Non
 
 
 @kernel
+def _priced_costs(
+    sweep: Sweep, y: int, nodes: np.ndarray, g: np.ndarray, costs: np.ndarray
+) -> None:
+    """Set ``costs[u]`` under penalties, for sorted `nodes` that include y and all ancestors.
+
+    Prices are added outwards from y, so a large one far away cannot round off a small cost.
+    """
+    parent, subtree_end, factors, sums = sweep.parent, sweep.subtree_end, sweep.factors, sweep.sums
+
+    def price(side: int, v: np.uint64) -> np.float32:
+        """`Penalties.price`, of this row's estimate of the edge above v."""
+        weight = max(g[v] - g[np.uint64(parent[v])], np.float32(0))
+        return factors[side, v] * weight + sums[side, v]
+
+    missed, u = np.float32(0), np.int64(y)
+    while u > 0:
+        costs[u] = missed
+        missed += price(MISSED, np.uint64(u))
+        u = np.int64(parent[u])
+    costs[0] = missed
+    for node in nodes:
+        v = np.uint64(node)
+        if node <= y < subtree_end[v]:
+            costs[v] = sweep.of_shared * (missed - costs[v]) + sweep.of_missed * costs[v]
+        else:
+            costs[v] = costs[np.uint64(parent[v])] + price(WRONG, v)
+
+
+@kernel
 def path_costs(
     sweep: Sweep, start: int, offsets: np.ndarray, nodes: np.ndarray, costs: np.ndarray
 ) -> None:
@@ -215,12 +268,17 @@ def path_costs(
     `offsets`, `nodes` and `costs` are the ``indptr``, ``indices`` and ``data`` of a CSR matrix. A
     row's nodes are those on the path to its label, and their children.
     """
-    g = np.empty(len(sweep.parent), np.float32)
+    g, by_node = np.empty(len(sweep.parent), np.float32), np.empty(len(sweep.parent), np.float32)
     for row in range(len(offsets) - 1):
-        t = start + row
+        t, row_nodes = start + row, nodes[offsets[row] : offsets[row + 1]]
         _record_hits(sweep, t, t + 1)
-        _information(sweep, t, nodes[offsets[row] : offsets[row + 1]], g)
+        _information(sweep, t, row_nodes, g)
         y = sweep.labels[t]
+        if sweep.factors.size:
+            _priced_costs(sweep, y, row_nodes, g, by_node)
+            for entry in range(offsets[row], offsets[row + 1]):
+                costs[entry] = by_node[nodes[entry]]
+            continue
         for entry in range(offsets[row], offsets[row + 1]):
             u = nodes[entry]
             shared = g[u] if u <= y < sweep.subtree_end[u] else g[sweep.parent[u]]

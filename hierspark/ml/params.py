@@ -75,6 +75,12 @@ class SharedParams(HasLabelCol, HasPredictionCol, HasWeightCol):
         "Whether a null or unknown true label is an error, or its row is skipped.",
         typeConverter=option_converter(RowOptions, "on_invalid"),
     )
+    penalties = Param(
+        Params._dummy(),
+        "penalties",
+        "A file or DataFrame of node and any of missed, wrong, missed_cost and wrong_cost.",
+        typeConverter=option_converter(TrainOptions, "penalties"),
+    )
     weightCol = Param(
         Params._dummy(),
         "weightCol",
@@ -97,6 +103,7 @@ class SharedParams(HasLabelCol, HasPredictionCol, HasWeightCol):
             taxonomy=None,
             labelSeparator=None,
             onInvalid="error",
+            penalties=None,
             weightCol=None,
             scoresCol="scores",
         )
@@ -128,6 +135,14 @@ class SharedParams(HasLabelCol, HasPredictionCol, HasWeightCol):
     def setOnInvalid(self: Stage, value: str) -> Stage:
         """Set `onInvalid`."""
         return self._set(onInvalid=value)
+
+    def getPenalties(self) -> Any:
+        """Get the value of `penalties`, or its default."""
+        return self.getOrDefault(self.penalties)
+
+    def setPenalties(self: Stage, value: Any) -> Stage:
+        """Set `penalties`."""
+        return self._set(penalties=value)
 
     def setWeightCol(self: Stage, value: str | None) -> Stage:
         """Set `weightCol`."""

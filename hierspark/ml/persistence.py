@@ -16,6 +16,7 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.ml.param import Params
@@ -32,6 +33,7 @@ from hierspark.options.naming import mllib_names
 from hierspark.spark.io.locations import locate
 from hierspark.spark.runtime import arrow
 from hierspark.taxonomy import Taxonomy
+from hierspark.taxonomy.readers.reading import from_pandas
 
 _PICKLE = "object.pickle"
 
@@ -131,6 +133,9 @@ def _write_param(value: Any, folder: Location) -> Any:
             "aliases": dict(value.aliases),
             **({"unusable_ids": dict(value.unusable_ids)} if value.unusable_ids else {}),
         }
+    if isinstance(value, pd.DataFrame):
+        folder.write_table(from_pandas(value))
+        return {"stored": "table"}
     if hasattr(value, "sparkSession"):
         folder.write_table(arrow.collect(value))
         return {"stored": "table"}

@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 
 from hierspark.errors import InputError
 from hierspark.labels.counts import LabelCounts
+from hierspark.loss.penalties import PENALTIES
 from hierspark.model.store import read_model, write_model
 from hierspark.options import jobs
 from hierspark.pipeline.outcome import Outcome
@@ -50,10 +51,14 @@ def cost_matrix(
             raise InputError(CHANGED_INPUT)
     out.write(NODES, table.weighting.nodes.table())
     facts = {"layout": job.layout, "cost_kind": job.cost_kind, "estimator": table.estimator}
+    if table.penalties:
+        out.write(PENALTIES, table.penalties.table())
+        facts |= table.penalties.facts()
     _finish(job, rows, out, table.label_counts, table.weighting.nodes, **facts)
     used = _describe_rows(table.label_counts)
     method = f"{job.rounds} scan(s) a row" if table.estimator == "scan" else "the closed form"
-    return Outcome(f"Wrote {job.layout} {job.cost_kind} costs for {used}, by {method}.")
+    costs = "costs with penalties" if table.penalties else "costs"
+    return Outcome(f"Wrote {job.layout} {job.cost_kind} {costs} for {used}, by {method}.")
 
 
 def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:

@@ -25,6 +25,8 @@ from hierspark.errors import HiersparkWarning
 from hierspark.labels.counts import LabelCounts
 from hierspark.labels.marginals import Marginals, require_single_path
 from hierspark.labels.raw_labels import LabelCodes
+from hierspark.loss.penalties import Penalties
+from hierspark.loss.penalties_file import read_penalties
 from hierspark.loss.permutations import block_count
 from hierspark.options.steps import CostOptions
 from hierspark.report.progress import log, size
@@ -66,6 +68,8 @@ class CostTable:
         The number of rows that `costs` will have, if the ids are valid.
     estimator : {"scan", "exact"}
         How the costs are computed.
+    penalties : Penalties or None
+        The prices that the costs carry.
     """
 
     costs: TaskTable
@@ -73,6 +77,7 @@ class CostTable:
     label_counts: LabelCounts
     rows: int
     estimator: str
+    penalties: Penalties | None
     _cluster: Cluster
     _id_col: str
     _unchecked_rows: DataFrame | None
@@ -108,6 +113,7 @@ def cost_table(
         Whether the result goes to the user as a DataFrame. Then nothing is cached, since nothing
         would free the cache, and the ids are checked now, since nothing will count the rows.
     """
+    penalties = read_penalties(options, taxonomy)
     reference = read_reference(cluster.spark, taxonomy, options)
     kept_fields = columns.kept(df, options.keep_col, _OUTPUT_COLUMNS)
     has_sets = counting.holds_sets(df, options)
@@ -131,6 +137,7 @@ def cost_table(
             codes=label_counts.codes,
             marginals=marginals,
             weighting=weighting,
+            penalties=penalties and penalties.relabelled(weighting.nodes.relabelling),
             kind=options.cost_kind,
             is_path=options.layout == "path",
             has_sets=has_sets,
@@ -143,7 +150,7 @@ def cost_table(
     schema = _output_schema(rows.schema["id"].dataType, has_sets, options.layout, kept_fields)
     costs = TaskTable(blocks, lambda batches: task.get().compute_partition(batches), schema)
     table = CostTable(
-        costs, weighting, label_counts, n_rows, estimator, cluster, options.id_col, rows
+        costs, weighting, label_counts, n_rows, estimator, penalties, cluster, options.id_col, rows
     )
     if is_lazy or n_entries > _MAX_ENTRIES_UNCHECKED:
         table.check_ids()

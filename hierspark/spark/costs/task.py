@@ -17,6 +17,7 @@ from hierspark.labels.label_sets import LabelSets
 from hierspark.labels.marginals import Marginals
 from hierspark.labels.raw_labels import CHANGED_INPUT, LabelCodes
 from hierspark.loss.exact_costs import ExactCosts
+from hierspark.loss.penalties import Penalties
 from hierspark.loss.permutations import Permutations
 from hierspark.loss.scan import Scan, start_scan
 from hierspark.options.steps import CostKind
@@ -37,6 +38,8 @@ class CostTask:
         The label counts of the whole table, over the taxonomy with any added leaves.
     weighting : Weighting
         The added leaves, and the edge weights of the closed form.
+    penalties : Penalties or None
+        The prices of the edges, over the same taxonomy as `marginals`.
     kind : {"calibrated", "augmented", "figure2"}
         The kind of cost.
     is_path : bool
@@ -56,6 +59,7 @@ class CostTask:
     codes: LabelCodes
     marginals: Marginals
     weighting: Weighting
+    penalties: Penalties | None
     kind: CostKind
     is_path: bool
     has_sets: bool
@@ -106,7 +110,7 @@ class CostTask:
         if (np.bincount(labels.nodes, minlength=len(taxonomy)) > self.marginals.direct_count).any():
             raise InputError(CHANGED_INPUT)
         orders = Permutations.draw(self.marginals, labels.nodes, self.rounds, self.seed, block)
-        return start_scan(taxonomy, orders, self.kind)
+        return start_scan(taxonomy, orders, self.kind, self.penalties)
 
     def _label_columns(self, labels: LabelSets) -> list[pa.Array]:
         """Build ``label`` and ``label_index``, with an entry for each distinct set."""
@@ -118,7 +122,7 @@ class CostTask:
 
     @cached_property
     def _exact(self) -> ExactCosts:
-        return ExactCosts(self.weighting.edge_weights, self.kind)
+        return ExactCosts(self.weighting.edge_weights.priced(self.penalties), self.kind)
 
 
 def _are_valid_ids(ids: pa.ChunkedArray) -> bool:

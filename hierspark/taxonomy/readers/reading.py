@@ -176,7 +176,7 @@ def _fetch(source: Any, options: TaxonomyOptions) -> bytes | pa.Table | ncbi.Dum
     if isinstance(source, bytes | pa.Table):
         return source
     if type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
-        return _from_pandas(source)
+        return from_pandas(source)
     if isinstance(source, str | os.PathLike):
         source = os.fspath(source)
         if not needs_spark(source):
@@ -192,7 +192,7 @@ def _fetch(source: Any, options: TaxonomyOptions) -> bytes | pa.Table | ncbi.Dum
     return import_module("hierspark.pipeline.fetching").fetch(source, options)
 
 
-def _from_pandas(df: Any) -> pa.Table:
+def from_pandas(df: Any) -> pa.Table:
     """Convert a pandas DataFrame to Arrow. A column that mixes numbers and text becomes text."""
 
     def to_arrow(values: Any) -> pa.Array:

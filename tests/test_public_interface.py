@@ -76,7 +76,7 @@ SIGNATURES = METHODS | {
 # The options of a job that its function has no use for.
 UNUSED = {
     hierspark.train: "keep_col",
-    hierspark.predict: "on_invalid seed scores_col scores_kind marginals",
+    hierspark.predict: "on_invalid seed scores_col scores_kind marginals label_sets",
 }
 
 READING = """master remote taxonomy input where id_col label_col label_separator level_cols
@@ -87,16 +87,16 @@ COMMON = f"{READING} output overwrite output_tables writer"
 LOSS = "interior_labels smoothing marginals estimator permutations"
 TRAINING = """text_col features_col learner base base_param regulariser max_combination costs_from
     costs_col weight_col c temperature word_ngrams char_ngrams term_weights max_features
-    max_weights max_categories fill_missing task_memory task_disk embed node_text"""
+    max_weights max_categories fill_missing task_memory task_disk embed node_text penalties"""
 EVALUATING = f"""{LOSS} prediction_col predictions confidence_col scores_col slice_col weight_col
     landing_rows node_distances dummy gate champion history run_id mlflow_experiment"""
 FLAGS = {
     "taxonomy": f"{READING} diff export overwrite depth show",
     "marginals": f"{COMMON} interior_labels smoothing",
-    "cost-matrix": f"{COMMON} {LOSS} cost_kind layout",
+    "cost-matrix": f"{COMMON} {LOSS} cost_kind layout penalties",
     "train": f"{COMMON} {TRAINING}",
     "predict": f"""{COMMON} {DECODING} model text_col features_col embed scores_col scores_kind
-        marginals""",
+        marginals label_sets penalties""",
     "evaluate": f"{COMMON} {EVALUATING}",
     "cross-validate": f"{COMMON} {TRAINING} {DECODING} {EVALUATING} folds",
     "run": f"{COMMON} test_input test_fraction fresh steps",

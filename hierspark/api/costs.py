@@ -1,7 +1,7 @@
 """`hierspark.cost_matrix` and `hierspark.long_costs`."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pyspark.sql import DataFrame
 
@@ -30,6 +30,7 @@ def cost_matrix(
     keep_col: str | Sequence[str] = (),
     layout: Literal["dense", "path", "label"] = "dense",
     cost_kind: Literal["calibrated", "augmented", "figure2"] = "calibrated",
+    penalties: Any = None,
     estimator: Literal["scan", "exact"] | None = None,
     permutations: int | None = None,
     marginals: DataFrame | PathLike | None = None,
@@ -72,6 +73,9 @@ def cost_matrix(
         children, or whether there is one row for each label.
     cost_kind : {"calibrated", "augmented", "figure2"}, default="calibrated"
         The calibrated loss, the augmented loss of Dekel's paper, or its Figure 2 as printed.
+    penalties : str, path or DataFrame, optional
+        A table of `node` and any of `missed`, `wrong`, `missed_cost` and `wrong_cost`. The matrix
+        then holds the business loss.
     estimator : {"scan", "exact"}, optional
         Estimate the costs by first-hit scans, or compute their mean in closed form. The default is
         `"scan"`, but `"exact"` with `marginals`, `smoothing`, `layout="label"`, label sets or a

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pyspark.sql import DataFrame
 
@@ -29,6 +29,7 @@ def predict(
     leaves_only: bool = False,
     top_k: int | None = None,
     scores: bool = False,
+    penalties: Any = None,
     text_col: str | Sequence[str] = (),
     features_col: str | Sequence[str] = (),
     embed: PathLike | None = None,
@@ -65,6 +66,9 @@ def predict(
         Add a column with this many of the most probable labels.
     scores : bool, default=False
         Add a column with the probability of every node's subtree, in index order.
+    penalties : str, path or DataFrame, optional
+        Minimise the business loss under this table of `node` and any of `missed`, `wrong`,
+        `missed_cost` and `wrong_cost`. The default is that of training; `"none"` ignores it.
     text_col : str or list of str, optional
         The columns of text, if they are not named as in training.
     features_col : str or list of str, optional

@@ -11,7 +11,6 @@ import pandas as pd
 
 from hierspark.errors import InputError
 from hierspark.features.arrays import vector_column
-from hierspark.labels.marginals import Marginals
 from hierspark.model.external_scores import ScoreClasses, predictor_from_scores
 from hierspark.model.locations import locate_folder
 from hierspark.options.naming import python_names
@@ -42,8 +41,10 @@ def decode_scores(
     leaves_only: bool = False,
     top_k: int | None = None,
     scores: bool = False,
+    penalties: Any = None,
+    label_sets: bool = False,
 ) -> Any:
-    """Turn the probabilities of any model into predictions in a tree.
+    """Turn the probabilities of any model into predictions in a taxonomy.
 
     Where the model is unsure between leaves, the prediction is an ancestor that they share.
     Probabilities that contradict each other, such as siblings that exceed their parent, are
@@ -55,7 +56,7 @@ def decode_scores(
         The probabilities: a matrix with a row for each example, or a Spark DataFrame with a column
         of arrays or vectors. Only a Spark DataFrame needs Spark.
     taxonomy : Taxonomy
-        A tree.
+        A tree, or with `marginals` or `label_sets` a DAG.
     classes : sequence, optional
         The label of each column of probabilities, such as scikit-learn's `classes_` or the
         `labels` of a `StringIndexerModel`. They are matched as labels are: by id, path or name.
@@ -85,6 +86,12 @@ def decode_scores(
         Add the column `top_k`: this many of the most probable labels.
     scores : bool, default False
         Add the column `scores`: the rescaled P(subtree) of every node.
+    penalties : str, path or DataFrame, optional
+        Minimise the business loss under this table of `node` and any of `missed`, `wrong`,
+        `missed_cost` and `wrong_cost`. It needs `marginals`.
+    label_sets : bool, default False
+        Predict a set of labels for each row, from scores of the kind `"subtree"`. With `penalties`
+        or on a DAG, that is also the default where `marginals` count label sets.
 
     Returns
     -------
@@ -162,8 +169,8 @@ def _are_labels(columns: pd.Index, taxonomy: Taxonomy) -> bool:
     return nodes != index_order and sorted(nodes) == index_order
 
 
-def _read_marginals(folder: str | os.PathLike[str], taxonomy: Taxonomy) -> Marginals:
+def _read_marginals(folder: str | os.PathLike[str], taxonomy: Taxonomy) -> Nodes:
     """Read the marginals in a job's output, which must be those of `taxonomy`."""
-    marginals = Nodes.read(locate_folder(folder)).given
-    require_same(taxonomy, marginals.taxonomy, f"--marginals {folder}")
-    return marginals
+    nodes = Nodes.read(locate_folder(folder))
+    require_same(taxonomy, nodes.given.taxonomy, f"--marginals {folder}")
+    return nodes

@@ -38,6 +38,7 @@ def train(
     max_combination: int | None = None,
     c: float | None = None,
     temperature: float | None = None,
+    penalties: Any = None,
     costs_col: str | None = None,
     costs_from: PathLike | None = None,
     id_col: str = "id",
@@ -102,8 +103,13 @@ def train(
         The weight of the loss against the regulariser. By default it is tuned on held-out rows.
     temperature : float, optional
         A number to divide the scores by before the softmax, in place of a fitted calibration.
+    penalties : str, path or DataFrame, optional
+        A table of `node` and any of `missed`, `wrong`, `missed_cost` and `wrong_cost`. Training
+        tunes on the business loss, and the model decodes by it. The default is that of
+        `costs_from`.
     costs_col : str, optional
-        A column of your own costs: an array for each row, with the nodes in index order.
+        A column of your own costs: an array for each row, with the nodes in index order. The model
+        decodes by their mean for each label.
     costs_from : path, optional
         The output folder of the `cost-matrix` job, to train on in place of exact costs.
     id_col : str, default="id"

@@ -1,6 +1,7 @@
 """Indexing arrays that are laid out by offsets, as the rows of a CSR matrix are."""
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 
@@ -39,3 +40,18 @@ def contains(matrix: sparse.csr_matrix, rows: np.ndarray, columns: np.ndarray) -
     if not len(rows):
         return np.zeros(0, bool)
     return (matrix if matrix.has_sorted_indices else matrix.sorted_indices())[rows, columns].A1
+
+
+def to_lists(matrix: sparse.csr_matrix) -> tuple[pa.Array, pa.Array]:
+    """Convert a matrix to two Arrow columns: each row's indices, and its values."""
+    indices = pa.ListArray.from_arrays(matrix.indptr, matrix.indices)
+    return indices, pa.ListArray.from_arrays(matrix.indptr, matrix.data)
+
+
+def from_lists(indices: pa.ChunkedArray, values: pa.ChunkedArray, width: int) -> sparse.csr_matrix:
+    """Invert `to_lists`, raising `ValueError` if the columns do not make such a matrix."""
+    lists = indices.combine_chunks()
+    arrays = values.combine_chunks().flatten(), lists.flatten(), lists.offsets
+    matrix = sparse.csr_matrix(tuple(map(np.array, arrays)), (len(lists), width))
+    matrix.check_format()
+    return matrix

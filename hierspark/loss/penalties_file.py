@@ -81,10 +81,11 @@ def _columns(grid: Grid) -> tuple[list[str | None], list[list[str | None]]]:
         elif near := difflib.get_close_matches(key, set(_KEYS).difference(keys), 1, 0.8):
             raise InputError(
                 f"{grid.source} has the column {title!r}. Rename it to "
-                f"{COLUMNS[_KEYS.index(near[0])]!r}, or to something unlike that to have it ignored."
+                f"{COLUMNS[_KEYS.index(near[0])]!r}, or to something else to have it ignored."
             )
+    absent: list[str | None] = [None] * len(grid)
     labels, *cells = (
-        grid.column(keys.index(key)).to_pylist() if key in keys else [None] * len(grid)
+        grid.column(keys.index(key)).to_pylist() if key in keys else absent
         for key in (node_key, *_KEYS)
     )
     return labels, cells
@@ -112,8 +113,8 @@ def _match(
         first_place.setdefault(node, place)
     if len(corrected := np.flatnonzero(matches.corrected)) and not problems:
         warnings.warn(
-            f"{len(corrected):,} node(s) of --penalties match only apart from case, spaces, Unicode "
-            f"form or leading zeros: {format_values(labels[row] for row in corrected)}.",
+            f"{len(corrected):,} node(s) of --penalties match only apart from case, spaces, "
+            f"Unicode form or leading zeros: {format_values(labels[row] for row in corrected)}.",
             HiersparkWarning,
             stacklevel=3,
         )

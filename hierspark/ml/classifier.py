@@ -73,6 +73,9 @@ class HierarchicalClassifier(ClassifierParams, Persistent, ml.Estimator):
         The output of the cost-matrix job, to train on in place of exact costs.
     costsCol : str, optional
         A column of your own costs: an array for each row, in index order.
+    penalties : str, path or DataFrame, optional
+        A table of `node` and any of `missed`, `wrong`, `missed_cost` and `wrong_cost`. The Model
+        keeps a copy and decodes by it, unless this Param is set on the Model; "none" ignores it.
     c : float, optional
         The weight of the loss against the regulariser (default: tuned).
     temperature : float, optional
@@ -161,7 +164,7 @@ class HierarchicalClassifier(ClassifierParams, Persistent, ml.Estimator):
             trained, label_counts = train(cluster, dataset, taxonomy, options)
         model = HierarchicalClassifierModel()._resetUid(self.uid)
         model._model = replace(trained, training=TrainingRecord.of(options, label_counts.rows))
-        return self._copyValues(model)
+        return self._copyValues(model).setPenalties(None)  # it has a copy, and the file may change
 
 
 class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
@@ -172,7 +175,7 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
     `setEmbed` says where the sentence encoder of training now is, if it has moved.
 
     `load` also opens the output of the `train` job or of `Model.save`. The Params are then the
-    options of that training, except `scratch`.
+    options of that training, except `scratch` and `penalties`.
 
     Examples
     --------
@@ -342,7 +345,7 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
     def _read_job_output(self, folder: Location) -> bool:
         self._attach(store.read_model(folder))
         # `transform` would use the job's scratch folder, which may be gone or have lost its secret.
-        skipped = ("scratch", "text_col", "features_col")
+        skipped = ("scratch", "penalties", "text_col", "features_col")
         for name, value in self.local.training.options.items():
             param = camel_case(name)
             is_wanted = self.hasParam(param) and name not in skipped

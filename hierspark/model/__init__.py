@@ -7,6 +7,7 @@ chooses a node from these probabilities.
 - `classifier` has `Model`, which holds a featuriser and a scorer. `explanation` chooses the
   features that it lists.
 - `decoding` chooses one node of a tree, and `set_decoding` chooses label sets and nodes of a DAG.
+  `priced_decoding` does both under penalties, and `table_decoding` by a table of costs.
   `correctness` finds the threshold for a wanted fraction of correct predictions.
 - `prediction` and `set_prediction` run the three steps on a batch, and build the output columns.
 - `external_scores` and `coherence` put another model's probabilities in place of the first two.

@@ -22,11 +22,14 @@ from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.node_rows import with_node_rows
 from hierspark.learners.base.scorer import Scorer
 from hierspark.learners.reranking.reranker import Reranker
+from hierspark.loss.penalties import Penalties
+from hierspark.loss.penalties_file import read_penalties
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.decoding import Decoder
 from hierspark.model.explanation import largest_contributions, largest_weights
 from hierspark.model.locations import locate_folder
 from hierspark.model.prediction import BatchPredictor, decoder_for
+from hierspark.model.priced_decoding import Prices
 from hierspark.model.set_prediction import SetBatchPredictor, set_decoder_for
 from hierspark.model.training_record import TrainingRecord
 from hierspark.options.naming import python_names
@@ -34,6 +37,7 @@ from hierspark.options.prediction import DecodeOptions
 from hierspark.taxonomy import Taxonomy
 
 _TOP_DOWN_LEARNERS = ("binarized", "split")  # Wu, Zhang and Honavar decode theirs from the top
+_MIN_SPARSE_FLOOR = 1e-3  # a search below this may reach most nodes
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,6 +68,10 @@ class Model:
         For each node, the number of its own names and descriptions that the scorer learned from.
     reranker : Reranker or None
         Corrects the scorer's probabilities, for single labels on a tree.
+    penalties : Penalties or None
+        The penalties that it was trained with, and decodes by. `penalties.table()` lists them.
+    label_costs : ndarray of shape (n_labels, n_nodes) or None
+        If it was trained with `costs_col`, the mean costs of each label, which it decodes by.
 
     Examples
     --------
@@ -86,6 +94,8 @@ class Model:
     training: TrainingRecord = field(default_factory=TrainingRecord)
     node_rows: np.ndarray | None = None
     reranker: Reranker | None = None
+    penalties: Penalties | None = None
+    label_costs: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"<Model: from {', '.join(self.columns)} to {len(self.taxonomy):,} nodes>"
@@ -127,6 +137,7 @@ class Model:
         leaves_only: bool = False,
         top_k: int | None = None,
         scores: bool = False,
+        penalties: Any = None,
     ) -> pd.DataFrame:
         """Predict a node for each row, in memory.
 
@@ -154,6 +165,9 @@ class Model:
             `probability`.
         scores : bool, default False
             Add the column `scores`: P(subtree) for every node, in the order of `taxonomy.ids`.
+        penalties : str, path or DataFrame, optional
+            Minimise the business loss under this table of `node` and any of `missed`, `wrong`,
+            `missed_cost` and `wrong_cost`. The default is that of training; `"none"` ignores it.
 
         Returns
         -------
@@ -225,6 +239,7 @@ class Model:
         leaves_only: bool = False,
         top_k: int | None = None,
         scores: bool = False,
+        penalties: Any = None,
     ) -> pd.DataFrame:
         """List the features that add most to each node on the way to one row's prediction.
 
@@ -234,7 +249,7 @@ class Model:
             One row, or a pandas DataFrame or SciPy matrix that has one row.
         count : int, default 10
             The maximum number of features for each node.
-        decode, threshold, correctness, min_mass, leaves_only, top_k, scores
+        decode, threshold, correctness, min_mass, leaves_only, top_k, scores, penalties
             How the prediction is made, as in `predict`.
 
         Returns
@@ -351,25 +366,42 @@ class Model:
 
 def predictor_from_model(model: Model, options: DecodeOptions) -> BatchPredictor:
     """Combine a model with a way of decoding, to predict batches of Arrow columns."""
-    learner, marginals = model.summary.get("learner"), model.marginals
-    rule = options.decode or ("top-down" if learner in _TOP_DOWN_LEARNERS else "min-risk")
-    options = DecodeOptions.of(options.values(DecodeOptions) | {"decode": rule})
+    learner, known = model.summary.get("learner"), model.scorer.marginals
+    # Without rows, the loss has only the node texts to weigh its edges by.
+    marginals = model.marginals if model.marginals.rows else known
+    costs = _costs_to_minimise(model, options, marginals)
+    is_top_down = learner in _TOP_DOWN_LEARNERS and costs is None
+    options = options.without_table(options.decode or ("top-down" if is_top_down else "min-risk"))
     read, score, as_sets = model.featuriser.transform, model.scorer.scores, model.predicts_sets
-    known = model.scorer.marginals
     if model.reranker:
         score = partial(model.reranker.scores, model.scorer)
-    if not marginals.rows:  # the loss then has only the node texts to weigh its edges by
-        marginals = known
     if marginals.is_single_path:
-        decoder = decoder_for(options, marginals, model.curve, known)
-        return BatchPredictor(read, score, decoder, options, as_sets=as_sets)
-    set_decoder = replace(set_decoder_for(options, marginals), known=known)
+        decoder = decoder_for(options, marginals, model.curve, known, costs)
+        return BatchPredictor(read, score, decoder, options, decoder.floor <= 0, as_sets)
+    prices = costs if isinstance(costs, Prices) else None
+    set_decoder = set_decoder_for(options, marginals, known, prices)
     if learner == "split" and set_decoder.top_down:
         # The split learner's scorer returns only the nodes that it chose, so keep them all.
         set_decoder = replace(set_decoder, threshold=options.threshold or 0.0)
+    is_dense = prices is not None and set_decoder.floor < _MIN_SPARSE_FLOOR
     return SetBatchPredictor(
-        read, score, Decoder(marginals), options, as_sets=as_sets, set_decoder=set_decoder
+        read, score, Decoder(marginals), options, is_dense, as_sets, set_decoder=set_decoder
     )
+
+
+def _costs_to_minimise(
+    model: Model, options: DecodeOptions, marginals: Marginals
+) -> Prices | np.ndarray | None:
+    """Choose the penalties of `options`, or else the costs that the model was trained with."""
+    penalties = read_penalties(options, model.taxonomy)
+    own = model.penalties
+    if penalties and not (own and own.fingerprint == penalties.fingerprint):
+        options.require_min_risk()
+    if options.rule != "min-risk":
+        return None
+    if options.penalties is not None:
+        return Prices.of(marginals, penalties) if penalties else None
+    return Prices.of(marginals, own) if own else model.label_costs
 
 
 def with_encoder_at(model: Model, name: str | None) -> Model:

@@ -13,13 +13,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from hierspark.compute.csr import entry_rows
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.scorer import label_probability, parent_entries
+from hierspark.learners.base.scorer import BEAM_FLOOR, label_probability, parent_entries
 from hierspark.taxonomy import Taxonomy
 
 RULES = ("min-risk", "most-likely", "top-down")
@@ -48,6 +49,8 @@ class Decoder:
         The counts of the training rows and the node texts together, if the model learned from both.
     """
 
+    floor: ClassVar[float] = BEAM_FLOOR  # that of the first search
+
     marginals: Marginals
     rule: str = "min-risk"
     threshold: float | None = None
@@ -65,6 +68,11 @@ class Decoder:
         is_label = self._known.direct_count > 0
         return is_label & self.marginals.taxonomy.is_leaf if self.leaves_only else is_label
 
+    @cached_property
+    def is_allowed(self) -> np.ndarray:
+        """Whether each node may be predicted, where `leaves_only` is not set."""
+        return allowed_nodes(self.marginals, self.known, self.min_mass)
+
     def decode(self, scores: sparse.csr_matrix) -> np.ndarray:
         """Return the index of the predicted node for each row."""
         marginals = self.marginals
@@ -73,7 +81,7 @@ class Decoder:
         if self.leaves_only or not backs_off:
             return nodes
         is_allowed = on_path(scores, marginals.taxonomy, nodes)
-        is_allowed &= ((self._known.count > 0) & (marginals.p >= self.min_mass))[scores.indices]
+        is_allowed &= self.is_allowed[scores.indices]
         is_allowed &= scores.data >= np.float32(self.threshold or 0)
         return _deepest(scores, is_allowed)
 
@@ -101,7 +109,7 @@ class Decoder:
         if self.rule == "most-likely":
             p_label = label_probability(scores, parent_entries(scores, self.marginals.taxonomy))
             p_label[~self._is_scored_label(scores)] = -1
-            return self._to_labels(scores.indices[_argmax_by_group(p_label, scores.indptr)])
+            return self._to_labels(scores.indices[argmax_by_group(p_label, scores.indptr)])
         if self.rule == "top-down":
             return self._to_labels(self._descend(scores, may_stop=not self.leaves_only))
         if self.leaves_only:
@@ -121,7 +129,7 @@ class Decoder:
         children = np.flatnonzero((scores.indices > 0) & has_label)
         children = children[np.argsort(parent_entry[children], kind="stable")]
         sibling_offsets = np.flatnonzero(np.diff(parent_entry[children], prepend=-1, append=-1))
-        best = children[_argmax_by_group(scores.data[children], sibling_offsets)]
+        best = children[argmax_by_group(scores.data[children], sibling_offsets)]
         if may_stop:
             p_label = label_probability(scores, parent_entry) * self.is_label[scores.indices]
             best = best[scores.data[best] >= p_label[parent_entry[best]]]
@@ -141,11 +149,9 @@ class Decoder:
         leaf = self._most_frequent_label[scores.indices]
         parent_entry, depth = parent_entries(scores, taxonomy), taxonomy.depth[scores.indices]
         gain = 2 * self.marginals.edge_weight[scores.indices] * scores.data
-        for level in range(1, depth.max(initial=0) + 1):
-            entries = np.flatnonzero(depth == level)
-            gain[entries] += gain[parent_entry[entries]]
+        gain = path_sums(gain, parent_entry, depth)
         gain = np.where(leaf >= 0, gain - self.marginals.information[leaf], -np.inf)
-        return leaf[_argmax_by_group(gain, scores.indptr)]
+        return leaf[argmax_by_group(gain, scores.indptr)]
 
     def _is_scored_label(self, scores: sparse.csr_matrix) -> np.ndarray:
         """Mark the entries that are labels, and whose probability as a label is known.
@@ -172,6 +178,21 @@ class Decoder:
         for level in reversed(taxonomy.levels):
             np.minimum.at(rank, taxonomy.parent[level], rank[level])
         return np.append(labels, -1)[rank]
+
+
+def allowed_nodes(marginals: Marginals, known: Marginals | None, min_mass: float) -> np.ndarray:
+    """Mark the root, and the nodes that the model knows and that hold at least `min_mass`."""
+    is_allowed = ((known or marginals).count > 0) & (marginals.p >= min_mass)
+    is_allowed[0] = True
+    return is_allowed
+
+
+def path_sums(values: np.ndarray, parent_entry: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """Add to each entry's value, in place, those of its ancestors."""
+    for level in range(1, depth.max(initial=0) + 1):
+        entries = np.flatnonzero(depth == level)
+        values[entries] += values[parent_entry[entries]]
+    return values
 
 
 def least_risk(scores: sparse.csr_matrix) -> np.ndarray:
@@ -203,7 +224,7 @@ def _deepest(scores: sparse.csr_matrix, is_marked: np.ndarray) -> np.ndarray:
     return np.maximum.reduceat(scores.indices * is_marked, scores.indptr[:-1])
 
 
-def _argmax_by_group(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def argmax_by_group(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Return the position of the first maximum between each two `offsets`, which must differ."""
     maxima = np.repeat(np.maximum.reduceat(values, offsets[:-1]), np.diff(offsets))
     positions = np.flatnonzero(values == maxima)

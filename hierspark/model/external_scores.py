@@ -18,9 +18,14 @@ from hierspark.errors import HiersparkWarning, InputError, format_values
 from hierspark.features.vectors import VectorFeaturiser
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import Search
+from hierspark.loss.penalties_file import read_penalties
 from hierspark.model import coherence
+from hierspark.model.decoding import Decoder
 from hierspark.model.prediction import BatchPredictor, decoder_for
-from hierspark.options.prediction import DecodeOptions, ScoresOptions
+from hierspark.model.priced_decoding import Prices
+from hierspark.model.set_prediction import SetBatchPredictor, set_decoder_for
+from hierspark.options.prediction import ScoresOptions
+from hierspark.storage.nodes import Nodes
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import NO_NODE, LabelMatcher
 from hierspark.taxonomy.spelling import spell
@@ -72,7 +77,7 @@ class ScoreClasses:
 
 def predictor_from_scores(
     taxonomy: Taxonomy,
-    marginals: Marginals | None,
+    reference: Nodes | None,
     options: ScoresOptions,
     classes: ScoreClasses | None = None,
 ) -> BatchPredictor:
@@ -81,8 +86,7 @@ def predictor_from_scores(
     Parameters
     ----------
     taxonomy : Taxonomy
-        A tree.
-    marginals : Marginals or None
+    reference : Nodes or None
         The label counts of the other model's training rows. Without them any node may be a label.
     options : ScoresOptions
         The kind of the scores, and how to decode them.
@@ -90,12 +94,34 @@ def predictor_from_scores(
         What the scores stand for. By default there is one for each node, in index order.
     """
     options.check_scores()
-    taxonomy.require_tree("Decoding")
-    counts = marginals.direct_count if marginals else np.ones(len(taxonomy), np.int64)
-    decoder = decoder_for(options, Marginals.from_counts(taxonomy, counts))
-    reader = _ScoresReader(taxonomy, options.scores_kind == "label", classes)
-    decoding = DecodeOptions.of(options.values(DecodeOptions))
-    return BatchPredictor(reader.read, _already_scored, decoder, decoding, is_dense=True)
+    given = reference.given if reference else None
+    counts = given.direct_count if given else np.ones(len(taxonomy), np.int64)
+    marginals, prices = Marginals.from_counts(taxonomy, counts), None
+    if reference and (penalties := read_penalties(options, taxonomy)):
+        prices = Prices.of(reference.given.smoothed(reference.smoothing), penalties)
+    counts_sets = bool(given and counts.sum() > given.rows)
+    as_sets = options.label_sets or (counts_sets and bool(prices or not taxonomy.is_tree))
+    if as_sets and options.scores_kind == "label":
+        raise InputError(
+            "The labels of a set do not exclude each other, so their own probabilities do not add "
+            "up to those of subtrees. Give P(subtree) for each node, and --scores-kind subtree."
+        )
+    is_exclusive = taxonomy.is_tree and not as_sets
+    read = _ScoresReader(taxonomy, options.scores_kind == "label", classes, is_exclusive).read
+    decoding = options.without_table(options.rule)
+    if is_exclusive:
+        decoder = decoder_for(decoding, marginals, costs=prices)
+        return BatchPredictor(read, _already_scored, decoder, decoding, is_dense=True)
+    if not (given or as_sets):
+        raise InputError(
+            "The taxonomy is a DAG, where the best node depends on the edge weights. Give "
+            "--marginals DIR, the output of the marginals job, or predict --label-sets."
+        )
+    marginals = given or marginals
+    set_decoder = set_decoder_for(decoding, marginals, prices=prices)
+    return SetBatchPredictor(
+        read, _already_scored, Decoder(marginals), decoding, True, as_sets, set_decoder=set_decoder
+    )
 
 
 def _already_scored(scores: sparse.csr_matrix, _: Search) -> sparse.csr_matrix:
@@ -104,11 +130,15 @@ def _already_scored(scores: sparse.csr_matrix, _: Search) -> sparse.csr_matrix:
 
 @dataclass(frozen=True)
 class _ScoresReader:
-    """A reader of a column of scores, which checks them and makes them coherent."""
+    """A reader of a column of scores, which checks them and makes them coherent.
+
+    `is_exclusive` says that siblings exclude each other, as single labels on a tree do.
+    """
 
     taxonomy: Taxonomy
     is_label_kind: bool
     classes: ScoreClasses | None
+    is_exclusive: bool
 
     def __post_init__(self) -> None:
         # The probabilities of labels add up, as when two classes are old ids of a merged node.
@@ -126,7 +156,9 @@ class _ScoresReader:
         p = self._probabilities(columns)
         if self.classes:
             p = self._for_each_node(p, self.classes)
-        make_coherent = coherence.from_labels if self.is_label_kind else coherence.from_subtrees
+        if self.is_label_kind:
+            p = coherence.sum_subtrees(p, self.taxonomy)
+        make_coherent = coherence.shrink_siblings if self.is_exclusive else coherence.cap_children
         return make_coherent(p, self.taxonomy)
 
     def _probabilities(self, columns: Sequence[pa.Array]) -> np.ndarray:
@@ -153,7 +185,10 @@ class _ScoresReader:
         return scores.toarray().clip(0, 1)
 
     def _for_each_node(self, p_class: np.ndarray, classes: ScoreClasses) -> np.ndarray:
-        """Move each class's column to its node. A subtree without one gets its children's sum."""
+        """Move each class's column to its node.
+
+        A subtree without a class gets its children's sum or, unless they are exclusive, maximum.
+        """
         taxonomy = self.taxonomy
         if classes.must_be_exclusive and (total := p_class.sum(axis=1).max()) > _MAX_TOTAL:
             raise InputError(
@@ -165,7 +200,9 @@ class _ScoresReader:
         np.add.at(p_node, classes.nodes, p_class.T)
         if not self.is_label_kind:
             lacks_class = np.bincount(classes.nodes, minlength=len(taxonomy)) == 0
+            combine = np.add if self.is_exclusive else np.maximum
             for level in reversed(taxonomy.levels[1:]):
-                children = level[lacks_class[taxonomy.parent[level]]]
-                np.add.at(p_node, taxonomy.parent[children], p_node[children])
+                child, parent = taxonomy.edges[level].nonzero()
+                is_used = lacks_class[parent]
+                combine.at(p_node, parent[is_used], p_node[level[child[is_used]]])
         return p_node.T

@@ -21,12 +21,15 @@ from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import EVERYTHING, Search
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.decoding import Decoder, probability
+from hierspark.model.priced_decoding import PricedDecoder, Prices
+from hierspark.model.table_decoding import TableDecoder
 from hierspark.options.prediction import DecodeOptions
 
 _MAX_BATCH_ROWS = 5_000
 _MAX_DENSE_SCORES = 2**22  # rows times nodes, in a batch for which every node is scored
 _MAX_CHEAP_TOP_K = 10  # beyond this, a batch shrinks in proportion to top_k
 _WIDER_SEARCHES = (Search(floor=1e-4), EVERYTHING)
+_OVER_HALF = 0.5000001
 _TOP_LABEL = pa.struct({"node": pa.string(), "probability": pa.float64()})
 
 
@@ -132,17 +135,28 @@ class BatchPredictor:
 
     def choose(self, features: sparse.csr_matrix) -> PredictedNodes:
         """Score and decode the rows, searching wider for those whose node was not reached."""
-        scores = self.score(features, Search(width=self.options.top_k or 1))
+        scores = self.score(features, Search(self.decoder.floor, self.options.top_k or 1))
         nodes = self.decoder.decode(scores)
         confidence = probability(scores, nodes)
         for search in _WIDER_SEARCHES:
-            unreached = np.flatnonzero(np.isnan(confidence))
-            for start in range(0, len(unreached), self._dense_batch_rows):
-                rows = unreached[start : start + self._dense_batch_rows]
-                wider_scores = self.score(features[rows], search)
-                nodes[rows] = self.decoder.decode(wider_scores)
-                confidence[rows] = probability(wider_scores, nodes[rows])
+            self._search_again(features, search, self.decoder.decode, nodes, confidence)
         return PredictedNodes(scores, np.arange(len(nodes) + 1), nodes, np.nan_to_num(confidence))
+
+    def _search_again(
+        self,
+        features: sparse.csr_matrix,
+        search: Search,
+        decode: Callable[[sparse.csr_matrix], np.ndarray],
+        nodes: np.ndarray,
+        confidence: np.ndarray,
+    ) -> None:
+        """Score and decode again the rows whose `confidence` is NaN, and update both arrays."""
+        unreached = np.flatnonzero(np.isnan(confidence))
+        for start in range(0, len(unreached), self._dense_batch_rows):
+            rows = unreached[start : start + self._dense_batch_rows]
+            scores = self.score(features[rows], search)
+            nodes[rows] = decode(scores)
+            confidence[rows] = probability(scores, nodes[rows])
 
     @property
     def _dense_batch_rows(self) -> int:
@@ -156,8 +170,13 @@ def decoder_for(
     marginals: Marginals,
     curve: CorrectnessCurve | None = None,
     known: Marginals | None = None,
+    costs: Prices | np.ndarray | None = None,
 ) -> Decoder:
-    """Build the decoder that `options` ask for. `curve` turns a correctness into a threshold."""
+    """Build the decoder that `options` ask for.
+
+    `curve` turns a correctness into a threshold. With `costs`, which are the prices of the edges or
+    a table of labels by nodes, the decoder minimises those in place of the calibrated loss.
+    """
     threshold = options.threshold
     if options.correctness is not None:
         if curve is None:
@@ -167,9 +186,13 @@ def decoder_for(
                 "set --threshold."
             )
         threshold = curve.threshold(options.rule, options.correctness)
-    decoder = Decoder(
-        marginals, options.rule, threshold, options.leaves_only, options.min_mass or 0.0, known
-    )
+        if costs is not None:  # the curve vouches only for the most probable path
+            threshold = max(threshold, _OVER_HALF)
+    rule = marginals, options.rule, threshold, options.leaves_only, options.min_mass or 0.0, known
+    if isinstance(costs, Prices):
+        decoder: Decoder = PricedDecoder(*rule, prices=costs)
+    else:
+        decoder = Decoder(*rule) if costs is None else TableDecoder(*rule, label_costs=costs)
     if not decoder.is_label.any():
         raise InputError("No training row is labelled with a leaf, so drop --leaves-only.")
     return decoder

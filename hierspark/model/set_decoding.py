@@ -6,6 +6,7 @@ weight of the edge above v. A set is *closed* if it holds every ancestor of its 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +14,12 @@ from scipy import sparse
 from hierspark.compute.csr import contains, entry_rows
 from hierspark.labels.label_sets import most_specific
 from hierspark.labels.marginals import Marginals
+from hierspark.model.decoding import allowed_nodes
+
+UNDECIDED = -1  # in place of a node that only the scores of all nodes can settle
+# Top-down decoding compares P(node | parents) with its threshold, so it can choose a node whose
+# own probability is far lower. The search must go down to this.
+_TOP_DOWN_FLOOR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -40,17 +47,26 @@ class SetDecoder:
     top_down: bool = False
     known: Marginals | None = None
 
+    @cached_property
+    def floor(self) -> float:
+        """The floor of a search that reaches every node that could be chosen."""
+        return _TOP_DOWN_FLOOR if self.top_down else self.threshold
+
+    @cached_property
+    def is_allowed(self) -> np.ndarray:
+        """Whether each node may be predicted."""
+        return allowed_nodes(self.marginals, self.known, self.min_mass)
+
     def sets(self, scores: sparse.csr_matrix) -> sparse.csr_matrix:
         """Return the most specific nodes of each row's `closed` set, which may be just the root."""
         return most_specific(self.marginals.taxonomy, self.closed(scores))
 
     def closed(self, scores: sparse.csr_matrix) -> sparse.csr_matrix:
         """Return a boolean matrix of the nodes that pass together with all their ancestors."""
-        marginals, nodes = self.marginals, scores.indices
+        nodes = scores.indices
         p = self._given_parents(scores) if self.top_down else scores.data
-        is_allowed = ((self.known or marginals).count > 0) & (marginals.p >= self.min_mass)
         is_probable = (p > self.threshold) | (p >= 1)
-        passes = (is_probable & is_allowed[nodes]) | (nodes == 0)
+        passes = (is_probable & self.is_allowed[nodes]) | (nodes == 0)
         chosen = sparse.csr_matrix((passes, nodes.copy(), scores.indptr.copy()), scores.shape)
         chosen.eliminate_zeros()
         while len(orphans := self._lacking_a_parent(chosen)):
@@ -74,6 +90,10 @@ class SetDecoder:
         order = np.lexsort((gain, rows))
         last_of_row = np.flatnonzero(np.diff(rows[order], append=-1))
         return nodes[order[last_of_row]]
+
+    def one_of_all(self, scores: sparse.csr_matrix) -> np.ndarray:
+        """Do what `one_node` does for scores of all nodes, leaving no row `UNDECIDED`."""
+        return self.one_node(scores)
 
     def _given_parents(self, scores: sparse.csr_matrix) -> np.ndarray:
         """Divide each stored score by that of the node's least probable parent."""

@@ -9,15 +9,12 @@ from scipy import sparse
 
 from hierspark.errors import InputError
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.scorer import Search
+from hierspark.learners.base.scorer import EVERYTHING, Search
 from hierspark.model.decoding import probability
 from hierspark.model.prediction import BatchPredictor, PredictedNodes
+from hierspark.model.priced_decoding import PricedSetDecoder, Prices
 from hierspark.model.set_decoding import SetDecoder
 from hierspark.options.prediction import DecodeOptions
-
-# Top-down decoding compares P(node | parents) with its threshold, so it can choose a node whose
-# own probability is far lower. The search must go down to this.
-_TOP_DOWN_FLOOR = 1e-4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,16 +29,22 @@ class SetBatchPredictor(BatchPredictor):
     def choose(self, features: sparse.csr_matrix) -> PredictedNodes:
         """Score and decode the rows, in one search of all nodes that could pass the threshold."""
         decoder = self.set_decoder
-        floor = _TOP_DOWN_FLOOR if decoder.top_down else decoder.threshold
-        scores = self.score(features, Search(floor, top_down=decoder.top_down))
+        scores = self.score(features, Search(decoder.floor, top_down=decoder.top_down))
         if self.as_sets:
             sets = decoder.sets(scores)
             return PredictedNodes(scores, sets.indptr, sets.indices, scores[sets.nonzero()].A1)
         nodes = decoder.one_node(scores)
-        return PredictedNodes(scores, np.arange(len(nodes) + 1), nodes, probability(scores, nodes))
+        confidence = probability(scores, nodes)
+        self._search_again(features, EVERYTHING, decoder.one_of_all, nodes, confidence)
+        return PredictedNodes(scores, np.arange(len(nodes) + 1), nodes, np.nan_to_num(confidence))
 
 
-def set_decoder_for(options: DecodeOptions, marginals: Marginals) -> SetDecoder:
+def set_decoder_for(
+    options: DecodeOptions,
+    marginals: Marginals,
+    known: Marginals | None = None,
+    prices: Prices | None = None,
+) -> SetDecoder:
     """Build the decoder that `options` ask for, refusing those that need exclusive labels."""
     is_asked = {
         "--correctness": options.correctness,
@@ -54,5 +57,9 @@ def set_decoder_for(options: DecodeOptions, marginals: Marginals) -> SetDecoder:
             f"{refused[0]} needs single labels on a tree, and this model has label sets or a DAG. "
             "Use --threshold to trade precision for recall, or --scores for every node."
         )
+    min_mass = options.min_mass or 0.0
+    if prices:
+        threshold = options.threshold or 0.0
+        return PricedSetDecoder(marginals, threshold, min_mass, known=known, prices=prices)
     threshold = 0.5 if options.threshold is None else options.threshold
-    return SetDecoder(marginals, threshold, options.min_mass or 0.0, options.decode == "top-down")
+    return SetDecoder(marginals, threshold, min_mass, options.decode == "top-down", known)

@@ -6,6 +6,8 @@
 | `nodes/` | the taxonomy, with the label counts of the training rows |
 | `weights/` | the scorer's table; only a scikit-learn base is pickled |
 | `node_texts/` | if the scorer learned from the nodes' own texts: their number and features |
+| `penalties/` | if it was trained with penalties: their table |
+| `label_costs/` | if it was trained on `--costs-col`: the mean costs of each label |
 | `vocabulary/` or `scaling/` | the featuriser's table, if it has one |
 | `scaling_1/`, `scaling_2/`, ... | the tables of a combined featuriser's parts after the text |
 | `run.json` | the list of files, the options of training and the row counts |
@@ -21,6 +23,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from hierspark.compute.csr import from_lists, to_lists
 from hierspark.errors import InputError
 from hierspark.features.blocks import CombinedFeaturiser, Featuriser, Part, PartFeaturiser
 from hierspark.features.embedding import EmbeddingFeaturiser
@@ -40,6 +43,7 @@ from hierspark.learners.multilabel.scorer import MultilabelScorer
 from hierspark.learners.reranking.reranker import Reranker
 from hierspark.learners.split.scorer import SplitScorer
 from hierspark.learners.tree.scorer import TreeScorer
+from hierspark.loss.penalties import PENALTIES, Penalties
 from hierspark.model.classifier import Model, with_encoder_at
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.locations import locate_folder
@@ -51,6 +55,7 @@ from hierspark.storage.nodes import NODES, Nodes
 _DESCRIPTION = "model.json"
 _WEIGHTS = "weights"
 _NODE_TEXTS = "node_texts"
+_LABEL_COSTS = "label_costs"
 _VOCABULARY = "vocabulary"
 _SCALING = "scaling"
 _SCORERS: dict[str, type[Scorer]] = {
@@ -115,6 +120,7 @@ def record_entries(model: Model) -> dict[str, Any]:
         "options": model.training.options,
         "rows": model.training.rows,
         **Nodes.plain(model.marginals).facts(),
+        **(model.penalties.facts() if model.penalties else {}),
         "summary": model.summary,
     }
 
@@ -127,12 +133,20 @@ def write_model(model: Model, folder: Location) -> None:
     if model.node_rows is not None:
         vectors = model.reranker.node_vectors if model.reranker else ()
         (folder / _NODE_TEXTS).write_table(_node_texts_table(model.node_rows, vectors))
+    if model.penalties:
+        (folder / PENALTIES).write_table(model.penalties.table())
+    if model.label_costs is not None:
+        labels = np.flatnonzero(model.marginals.direct_count)
+        costs = pa.table({"label_index": labels, "costs": list(model.label_costs)})
+        (folder / _LABEL_COSTS).write_table(costs)
     description = {
         "format_version": FORMAT_VERSION,
         "columns": model.columns,
         "features": _write_featuriser(model.featuriser, folder),
         "scorer": {"kind": model.scorer.kind, "settings": settings},
         "has_node_texts": model.node_rows is not None,
+        "has_penalties": model.penalties is not None,
+        "has_label_costs": model.label_costs is not None,
         "reranker": model.reranker.to_settings() if model.reranker else None,
         "predicts_sets": model.predicts_sets,
         "summary": model.summary,
@@ -162,6 +176,11 @@ def model_from_output(output: StoredOutput) -> Model:
         if description.get("has_node_texts"):
             node_rows, vectors = _read_node_texts(output.read_table(_NODE_TEXTS), featuriser.size)
         known = with_node_rows(marginals, node_rows)
+        penalties = label_costs = None
+        if description.get("has_penalties"):
+            penalties = Penalties.from_table(output.read_table(PENALTIES), marginals.taxonomy)
+        if description.get("has_label_costs"):
+            label_costs = np.stack(output.read_table(_LABEL_COSTS)["costs"].to_numpy())
         return Model(
             columns=tuple(description["columns"]),
             featuriser=featuriser,
@@ -174,6 +193,8 @@ def model_from_output(output: StoredOutput) -> Model:
             training=TrainingRecord.read(output, used_rows=int(marginals.rows)),
             node_rows=node_rows,
             reranker=Reranker.from_settings(reranker, marginals, vectors) if reranker else None,
+            penalties=penalties,
+            label_costs=label_costs,
         )
     except InputError:
         raise
@@ -191,21 +212,17 @@ def _node_texts_table(node_rows: np.ndarray, vectors: tuple[sparse.csr_matrix, .
     """Tabulate each node's number of `rows`, and the reranker's vectors, in the order of nodes."""
     columns = {"rows": pa.array(node_rows, pa.int64())}
     for number, matrix in enumerate(vectors):
-        columns[f"features_{number}"] = pa.ListArray.from_arrays(matrix.indptr, matrix.indices)
-        columns[f"values_{number}"] = pa.ListArray.from_arrays(matrix.indptr, matrix.data)
+        columns[f"features_{number}"], columns[f"values_{number}"] = to_lists(matrix)
     return pa.table(columns)
 
 
 def _read_node_texts(table: pa.Table, n_features: int) -> tuple[np.ndarray, tuple[Any, ...]]:
     """Invert `_node_texts_table`."""
-    vectors = []
-    for number in range(table.num_columns // 2):
-        indices = table[f"features_{number}"].combine_chunks()
-        values = table[f"values_{number}"].combine_chunks()
-        arrays = map(np.array, (values.flatten(), indices.flatten(), indices.offsets))
-        vectors.append(sparse.csr_matrix(tuple(arrays), (len(table), n_features)))
-        vectors[-1].check_format()
-    return np.array(table["rows"]), tuple(vectors)
+    vectors = tuple(
+        from_lists(table[f"features_{number}"], table[f"values_{number}"], n_features)
+        for number in range(table.num_columns // 2)
+    )
+    return np.array(table["rows"]), vectors
 
 
 def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any]:

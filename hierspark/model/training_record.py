@@ -58,6 +58,8 @@ def _storable(values: Mapping[str, Any]) -> dict[str, Any]:
         name: spec.field.default if values.get(name) is None else values[name]
         for name, spec in specs(TrainOptions).items()
     }
+    if not isinstance(options["penalties"], str | None):
+        options["penalties"] = "a DataFrame"
     return without_secrets(json.loads(json.dumps(options, default=repr)))
 
 

@@ -210,7 +210,7 @@ class PredictJob(PredictOptions, Job):
                 "Give exactly one of them."
             )
         model_only = "text_col", "features_col", "embed"
-        unused = ("scores_kind", "marginals") if self.model else model_only
+        unused = ("scores_kind", "marginals", "label_sets") if self.model else model_only
         for name in unused:
             if getattr(self, name):
                 source = "--model" if self.model else "--scores-col"

@@ -45,6 +45,17 @@ class DecodeOptions(PenaltyOptions):
         """The decoding rule: `decode`, or `"min-risk"` if neither user nor model has set that."""
         return self.decode or "min-risk"
 
+    def without_table(self, rule: str) -> "DecodeOptions":
+        """Return what tasks need: these options with the given `rule`, and no penalties."""
+        return DecodeOptions.of(self.values(DecodeOptions) | {"decode": rule, "penalties": None})
+
+    def require_min_risk(self) -> None:
+        """Raise `InputError` if the decoding rule would ignore the penalties."""
+        if self.has_penalties and self.rule != "min-risk":
+            raise InputError(
+                f"--decode {self.rule} ignores costs, so it cannot honour --penalties. Drop one."
+            )
+
     def check(self) -> None:
         super().check()
         if self.threshold is not None and self.correctness is not None:
@@ -67,6 +78,11 @@ class ScoresOptions(DecodeOptions):
     scores_kind: Literal["subtree", "label"] | None = option(
         None, "Whether --scores-col holds P(subtree), or each label's own probability."
     )
+    label_sets: bool = option(
+        False,
+        "For --scores-col: predict a set of labels for each row (default: if --marginals count "
+        "label sets, with --penalties or on a DAG).",
+    )
     marginals: Any = option(
         None,
         "For --scores-col: take the training counts from another job's output.",
@@ -83,11 +99,14 @@ class ScoresOptions(DecodeOptions):
             )
         if self.correctness is not None:
             raise InputError("--correctness needs a model's held-out rows. Set --threshold.")
+        self.require_min_risk()
         if "marginals" in self.stored_outputs:
             return
         remedy = "needs --marginals DIR: the output of the marginals job."
         if self.min_mass is not None:
             raise InputError(f"--min-mass {remedy}")
+        if self.has_penalties:
+            raise InputError(f"--penalties multiplies edge weights, so it {remedy}")
         if self.leaves_only and self.rule == "min-risk":
             raise InputError(f"--leaves-only with min-risk {remedy}")
         if self.marginals == "self":

@@ -83,9 +83,9 @@ def _predict_folds(
     job: CrossValidateJob, rows: DataFrame, fold: Column, taxonomy: Taxonomy, out: Output
 ) -> None:
     """Train without each fold in turn, and add the predictions for that fold to `predictions/`."""
-    options = PredictOptions.of(
-        job.values(DecodeOptions) | job.values(RowOptions) | {"keep_col": _kept_columns(job, rows)}
-    )
+    # Each fold's model keeps the penalties.
+    own = {"keep_col": _kept_columns(job, rows), "penalties": None}
+    options = PredictOptions.of(job.values(DecodeOptions) | job.values(RowOptions) | own)
     counts = arrow.collect(rows.groupBy(fold.alias(_FOLD)).count())
     fold_sizes = {row[_FOLD]: row["count"] for row in counts.to_pylist()}
     if len(fold_sizes) < job.folds:

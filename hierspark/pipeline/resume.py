@@ -18,8 +18,10 @@ from hierspark.features.encoder import Encoder
 from hierspark.io.location import Location
 from hierspark.io.record import RECORD, amend_record, find_record, versions
 from hierspark.io.stored_output import StoredOutput
+from hierspark.loss.penalties_file import read_penalties
 from hierspark.options.base import specs
 from hierspark.options.jobs import Job, OutputOptions, TrainJob
+from hierspark.options.steps import PenaltyOptions
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.pipeline.output import Output
 from hierspark.pipeline.steps import STEP_FUNCTIONS
@@ -88,6 +90,8 @@ class StepRunner:
             options[name] = self._keys_by_folder.get(folder) or self._read_record(folder)
         if isinstance(step, TrainJob) and step.embed:  # one name may come to mean other files
             options["embed"] = str(Encoder.fetch(step.embed))
+        if isinstance(step, PenaltyOptions) and (penalties := read_penalties(step, self.taxonomy)):
+            options["penalties"] = penalties.table().to_pylist()
         taxonomy = self.taxonomy.fingerprint, self.taxonomy.names.tolist(), self.taxonomy.aliases
         if isinstance(step, TrainJob):
             options["node_texts"] = dict(self.taxonomy.descriptions), dict(self.taxonomy.synonyms)

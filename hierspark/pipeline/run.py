@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from hierspark.io.stored_output import StoredOutput
+from hierspark.loss.penalties_file import read_penalties
 from hierspark.options.jobs import RunJob
 from hierspark.pipeline.dry_run import dry_run
 from hierspark.pipeline.evaluation import evaluation_step
@@ -77,6 +78,8 @@ def _check_plan(
     train = plan.train
     if train.costs_from:
         train.require_usable_costs("The run's cost matrix", plan.costs.cost_kind, plan.costs.layout)
+    for step in (plan.costs, train, plan.predict):
+        read_penalties(step, taxonomy)
     for rows in (training, test):
         input_columns(rows, train.text_col, train.features_col)
     # The test rows have their own column names, and there are no scores or marginals yet.

@@ -66,7 +66,8 @@ def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) 
     model, label_counts = fit_model(out.cluster, rows, taxonomy, job)
     write_model(model, out.folder)
     out.register_table(NODES)  # write_model has written it
-    _finish(job, rows, out, label_counts, Nodes.plain(model.marginals), summary=model.summary)
+    facts = {"summary": model.summary, **(model.penalties.facts() if model.penalties else {})}
+    _finish(job, rows, out, label_counts, Nodes.plain(model.marginals), **facts)
     used = _describe_rows(label_counts)
     return Outcome(f"Trained on {used}.\n{summarise_training(model.summary)}")
 
@@ -99,6 +100,8 @@ def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Outp
     row_counts = {"read": n_rows, "used": n_rows, "rejected": 0}
     out.finish(rows=row_counts, threshold=decoder.threshold, **facts)
     summary = f"Predicted {n_rows:,} rows, by {predictor.batch_predictor.options.rule} decoding"
+    if job.has_penalties or (job.model and job.penalties is None and model.penalties):
+        summary += " with penalties" * (predictor.batch_predictor.options.rule == "min-risk")
     if decoder.threshold is not None:
         summary += f" at a threshold of {decoder.threshold:.4g}"
     return Outcome(f"{summary}.")

@@ -54,7 +54,9 @@ def literal(marginals, p_label, rule, threshold, leaves_only, min_mass):
 @given(cases(), st.sampled_from([None, 0.0, 0.2, 0.8]), st.sampled_from([0.0, 0.3]))
 def test_decoders_agree_with_their_definitions(rule, case, threshold, min_mass):
     marginals, p_label = case
-    scores = coherence.from_labels(p_label, marginals.taxonomy)
+    scores = coherence.shrink_siblings(
+        coherence.sum_subtrees(p_label, marginals.taxonomy), marginals.taxonomy
+    )
     for settings in [(rule, threshold, False, min_mass), (rule, None, True, 0.0)]:
         decoder = Decoder(marginals, *settings)
         if decoder.is_label.any():
@@ -66,7 +68,9 @@ def test_decoders_agree_with_their_definitions(rule, case, threshold, min_mass):
 @given(cases(), st.integers(1, 20))
 def test_top_labels(case, k):
     marginals, p_label = case
-    scores = coherence.from_labels(p_label, marginals.taxonomy)
+    scores = coherence.shrink_siblings(
+        coherence.sum_subtrees(p_label, marginals.taxonomy), marginals.taxonomy
+    )
     offsets, nodes, p = Decoder(marginals).top_labels(scores, k)
     k = min(k, np.count_nonzero(p_label[0]))
     assert (np.diff(offsets) == k).all()
@@ -79,7 +83,9 @@ def test_the_fitted_threshold_delivers_its_correctness_despite_overconfidence(ru
     random, marginals = np.random.default_rng(0), Marginals.from_counts(TREE, np.ones(6, int))
     true = random.dirichlet(np.full(6, 0.15), 22_000)
     labels = (true.cumsum(axis=1) < random.random((len(true), 1))).sum(axis=1)
-    scores = coherence.from_labels(true**2 / (true**2).sum(axis=1, keepdims=True), TREE)
+    scores = coherence.shrink_siblings(
+        coherence.sum_subtrees(true**2 / (true**2).sum(axis=1, keepdims=True), TREE), TREE
+    )
 
     def delivered(rows):
         threshold = CorrectnessCurve.fit(marginals, scores[:rows], labels[:rows]).threshold(

@@ -134,9 +134,7 @@ def row_hashes(matrix: sparse.csr_matrix) -> np.ndarray:
     """Hash each row of a float32 matrix to 32 bits, whatever the order of its entries."""
     entries = matrix.indices.astype(np.uint32) * np.uint32(_HASH_MULTIPLIER)
     entries += matrix.data.view(np.uint32) >> np.uint32(12)  # drop the bits that rounding changes
-    sums = np.zeros(len(entries) + 1, np.uint32)
-    np.cumsum(_mix_bits(entries), out=sums[1:])
-    return np.diff(sums[matrix.indptr])
+    return _row_sums(_mix_bits(entries), matrix.indptr)
 
 
 def content_hashes(features: sparse.csr_matrix, words: np.ndarray, others: range) -> np.ndarray:
@@ -145,10 +143,15 @@ def content_hashes(features: sparse.csr_matrix, words: np.ndarray, others: range
     So texts that differ only in word order, repetition or punctuation get the same hash.
     """
     present = _mix_bits((features.indices.astype(np.uint32) + 1) * np.uint32(_HASH_MULTIPLIER))
-    sums = np.zeros(len(present) + 1, np.uint32)
-    np.cumsum(present * words[features.indices], out=sums[1:])
-    hashes = np.diff(sums[features.indptr])
+    hashes = _row_sums(present * words[features.indices], features.indptr)
     return hashes + row_hashes(features[:, others.start : others.stop]) if others else hashes
+
+
+def _row_sums(entries: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Add up the 32-bit entries of each row, with overflow."""
+    sums = np.zeros(len(entries) + 1, np.uint32)
+    np.cumsum(entries, out=sums[1:])
+    return np.diff(sums[offsets])
 
 
 def _mix_bits(values: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from hierspark.compute.csr import from_lists, to_lists
 from hierspark.learners.base.problems import Margins
 from hierspark.linear.dual import LinearFit
 
@@ -118,18 +119,13 @@ class LinearClassifiers:
 
     def columns(self) -> dict[str, pa.Array]:
         """Return the stored columns, with a row for each problem."""
-        starts = self.weights.indptr
-        return {
-            "bias": pa.array(self.bias),
-            "features": pa.ListArray.from_arrays(starts, self.weights.indices),
-            "weights": pa.ListArray.from_arrays(starts, self.weights.data),
-        }
+        features, weights = to_lists(self.weights)
+        return {"bias": pa.array(self.bias), "features": features, "weights": weights}
 
     @staticmethod
     def restore(offsets: np.ndarray, n_features: int, table: pa.Table) -> LinearClassifiers:
         """Rebuild the classifiers from a table that has their `columns`."""
-        indices, values = (table[name].combine_chunks() for name in ("features", "weights"))
-        arrays = values.flatten(), indices.flatten(), indices.offsets
-        weights = sparse.csr_matrix(tuple(map(np.array, arrays)), (offsets[-1], n_features))
-        weights.check_format()
+        weights = from_lists(table["features"], table["weights"], n_features)
+        if len(table) != offsets[-1]:
+            raise ValueError(f"it has {len(table):,} classifiers, not {offsets[-1]:,}")
         return LinearClassifiers(offsets, weights, np.array(table["bias"]))

@@ -27,10 +27,12 @@ from hierspark.learners.base.batch import TrainingBatch, row_hashes
 from hierspark.learners.cost_svm.compressed_tree import CompressedTree, Regulariser
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.loss.exact_costs import ExactCosts
+from hierspark.loss.penalties import Penalties
 
 INTERCEPT = 0.3  # the value of a constant last feature; its weights times this are the biases
 _MAX_CHUNK_ENTRIES = 2**20
 _MAX_PASSES = 300
+_MAX_RELATIVE_SCALE = 10  # beyond this, a heavier row only slows the solver
 # The duality gap at convergence, as a fraction of the objective. The fine tolerance holds for as
 # long as the work done, in passes × rows × vertices, is small.
 _FINE_TOLERANCE = 0.002
@@ -87,11 +89,17 @@ class CostSvm:
         Whether labels share the vectors of their common ancestors, or have one vector each.
     c : float
         C, the weight of the loss against the regulariser.
+    user_costs : bool
+        Whether the batches hold the user's own costs.
+    penalties : Penalties or None
+        The prices of the exact costs.
     """
 
     marginals: Marginals
     regulariser: Regulariser
     c: float
+    user_costs: bool = False
+    penalties: Penalties | None = None
 
     @cached_property
     def tree(self) -> CompressedTree:
@@ -120,15 +128,20 @@ class CostSvm:
         if given_costs:
             cost_row = by_costs[canonical]
             costs = np.concatenate(given_costs)
+            labels = np.empty_like(rows.labels)
+            labels[cost_row] = rows.labels
         else:
             labels, cost_row = np.unique(rows.labels, return_inverse=True)
-            costs = self._exact_costs(labels)
+            costs = self._exact_costs(labels, self.penalties)
+        weights = rows.weights
+        if self.user_costs or self.penalties:
+            weights = weights * _relative(self._rescale(costs, labels)[cost_row])
 
         constant = sparse.csr_matrix(np.full((len(rows), 1), INTERCEPT, np.float32))
         return Block(
             features=sparse.hstack([rows.features, constant], "csr", np.float32),
-            truth=self.tree.label_vertices[np.searchsorted(self.tree.labels, rows.labels)],
-            max_alpha=np.float32(self.c) * rows.weights,
+            truth=self._vertices(rows.labels),
+            max_alpha=np.float32(self.c) * weights,
             cost_row=cost_row,
             costs=costs,
         )
@@ -167,9 +180,31 @@ class CostSvm:
                 break
         return Solution(ascent.weights(), ascent.duals().alpha.nnz, n_passes, converged)
 
-    def _exact_costs(self, labels: np.ndarray) -> np.ndarray:
+    def _rescale(self, costs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Bring each row of `costs` to the size of its label's calibrated costs, in place.
+
+        A cost is a margin that the row must reach. Tenfold costs for some labels would give them
+        tenfold weights, whose noise then decides every other row. So a row's scale, which is
+        returned, goes into its weight instead, and no margin exceeds the largest calibrated one.
+        """
+        scales, columns = np.empty(len(costs), np.float32), self.tree.label_vertices
+        for chunk in chunks(len(costs), len(self.marginals.taxonomy)):
+            calibrated = self._exact_costs(labels[chunk], None)[:, columns]
+            own = np.take_along_axis(costs[chunk], self._vertices(labels[chunk])[:, None], 1)
+            margins = costs[chunk, columns] - own
+            scale = np.abs(margins).sum(axis=1) / np.maximum(calibrated.sum(axis=1), 1e-9)
+            largest = calibrated.max(axis=1, keepdims=True)
+            costs[chunk, columns] = np.minimum(margins / np.maximum(scale, 1e-30)[:, None], largest)
+            scales[chunk] = scale
+        return scales
+
+    def _vertices(self, labels: np.ndarray) -> np.ndarray:
+        return self.tree.label_vertices[np.searchsorted(self.tree.labels, labels)]
+
+    def _exact_costs(self, labels: np.ndarray, penalties: Penalties | None) -> np.ndarray:
         """Compute a row of `Block.costs` for each of these true labels."""
-        exact = ExactCosts(EdgeWeights.of(self.marginals, leave_one_out=True), "calibrated")
+        weights = EdgeWeights.of(self.marginals, leave_one_out=True)
+        exact = ExactCosts(weights.priced(penalties), "calibrated")
         parts = (exact.dense(labels[chunk]) for chunk in chunks(len(labels), len(exact.taxonomy)))
         return np.concatenate([self._by_vertex(part[:, self.tree.labels]) for part in parts])
 
@@ -178,6 +213,13 @@ class CostSvm:
         costs = np.full((len(label_costs), len(self.tree)), -np.inf, np.float32)
         costs[:, self.tree.label_vertices] = label_costs
         return costs
+
+
+def _relative(scales: np.ndarray) -> np.ndarray:
+    """Divide the rows' scales by their median, so that the unit of the costs does not matter."""
+    if not scales.any():
+        return scales
+    return np.minimum(scales / np.median(scales[scales > 0]), np.float32(_MAX_RELATIVE_SCALE))
 
 
 @dataclass(frozen=True)

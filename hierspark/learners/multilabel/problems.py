@@ -21,6 +21,7 @@ from hierspark.labels.marginals import Marginals, holds_all
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.problems import MIN_EDGE_COST, group_of
 from hierspark.loss.edge_weights import EdgeWeights
+from hierspark.loss.penalties import Penalties
 from hierspark.taxonomy import Taxonomy
 
 _MAX_CALIBRATION_ENTRIES = 500_000
@@ -126,11 +127,14 @@ class Conditionals:
     user_costs : bool
         Whether the batches hold the user's own costs. Those have no floor, and also decide the
         class: a row is positive if the node costs less than its parent.
+    penalties : Penalties or None
+        The prices of the exact edge costs.
     """
 
     marginals: Marginals
     by_cost: bool
     user_costs: bool = False
+    penalties: Penalties | None = None
 
     @cached_property
     def groups(self) -> SiblingGroups:
@@ -191,4 +195,4 @@ class Conditionals:
     @cached_property
     def _edge_weights(self) -> EdgeWeights:
         """The exact edge costs, from counts that leave the row itself out."""
-        return EdgeWeights.of(self.marginals, leave_one_out=True)
+        return EdgeWeights.of(self.marginals, leave_one_out=True).priced(self.penalties)

@@ -15,6 +15,7 @@ from hierspark.labels.marginals import Marginals, harmonic
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.branches import Branches
 from hierspark.learners.base.problems import MIN_EDGE_COST
+from hierspark.loss.penalties import MISSED, WRONG, Penalties
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,14 @@ class OneVsRest:
     user_costs : bool
         Whether the batches hold the user's own costs. Those have no floor, and also decide the
         class: a row is positive if the child costs less than the parent.
+    penalties : Penalties or None
+        The prices of the exact edge costs.
     """
 
     marginals: Marginals
     by_cost: bool = True
     user_costs: bool = False
+    penalties: Penalties | None = None
 
     @cached_property
     def branches(self) -> Branches:
@@ -79,6 +83,12 @@ class OneVsRest:
             np.float32(h_parent - harmonic(count - 1)),
             np.float32(h_parent - harmonic(count)),
         )
+        if self.penalties:
+            side = np.where(positive, MISSED, WRONG)
+            priced = self.penalties.price(side, costs, nodes)
+            # A stop has its node's factors, but does not pay that node's sums again.
+            costs = np.where(is_stop, self.penalties.factors[side, nodes] * costs, priced)
+            costs = costs.astype(np.float32)
         min_cost = MIN_EDGE_COST
         if batch.costs is not None:
             node_costs = batch.costs[:, [parent, *nodes[~is_stop]]].toarray()

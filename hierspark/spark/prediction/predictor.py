@@ -95,8 +95,7 @@ class Predictor:
             )
         options.check_scores()
         nodes = read_reference(df.sparkSession, taxonomy, LossOptions(marginals=options.marginals))
-        marginals = nodes.given if nodes else None
-        batch_predictor = predictor_from_scores(taxonomy, marginals, options, classes)
+        batch_predictor = predictor_from_scores(taxonomy, nodes, options, classes)
         return Predictor(df, [columns.column_of(field)], batch_predictor)
 
     def table(self, cluster: Cluster, options: RowOptions) -> TaskTable:

@@ -75,7 +75,7 @@ def cost_svm(all_rows: TrainingRows, options: TrainOptions) -> Learner:
     _MemoryPlan.of(all_rows, CompressedTree.of(all_rows.marginals, regulariser), options)
 
     def fit(rows: TrainingRows, c: float) -> Fitted:
-        problem = CostSvm(rows.marginals, regulariser, c)
+        problem = CostSvm(rows.marginals, regulariser, c, bool(options.costs_col), rows.penalties)
         plan = _MemoryPlan.of(rows, problem.tree, options)
         solve = _solve_in_one_task if plan.n_shards == 1 else _solve_in_shards
         weights, summary = rows.cluster.restarting(lambda: solve(rows, problem, plan, options.seed))

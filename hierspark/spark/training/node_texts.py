@@ -16,8 +16,8 @@ from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.node_rows import NodeRows, has_node_texts, with_node_rows
 from hierspark.loss.edge_weights import EdgeWeights
 from hierspark.loss.exact_costs import ExactCosts
+from hierspark.loss.penalties import Penalties
 from hierspark.options.training import TrainOptions
-from hierspark.spark.training.rows import TrainingRows
 from hierspark.spark.training.trials import Trials
 from hierspark.taxonomy import Taxonomy
 
@@ -34,12 +34,11 @@ def can_learn_from_taxonomy(taxonomy: Taxonomy, options: TrainOptions) -> bool:
 
 def choose_node_rows(marginals: Marginals, options: TrainOptions) -> tuple[NodeRows, list[str]]:
     """Return the node texts to learn from, and notes for the user about any that are left out."""
-    if not _allows_node_texts(options):
+    is_tuned = Trials.are_possible(marginals) and not (options.c and options.temperature)
+    # Without held-out rows to judge them, ids get no benefit of the doubt.
+    if not (_allows_node_texts(options) and (is_tuned or has_node_texts(marginals.taxonomy))):
         return NodeRows(np.zeros(0, np.int32), np.zeros(0, object)), []
     node_rows, notes = NodeRows.of(marginals), []
-    is_tuned = Trials.are_possible(marginals) and not (options.c and options.temperature)
-    if not (is_tuned or has_node_texts(marginals.taxonomy)):  # ids get no benefit of the doubt
-        return node_rows.take(np.zeros(0, int)), []
     is_new = marginals.direct_count[node_rows.nodes] == 0
     if marginals.rows and is_new.any():
         with_new = with_node_rows(marginals, node_rows.counts(marginals.taxonomy))
@@ -101,8 +100,12 @@ class NodeTextRows:
         featuriser: Featuriser,
         blocks: Sequence[FeatureBlock],
         options: TrainOptions,
+        penalties: Penalties | None,
     ) -> NodeTextRows:
-        """Featurise `node_rows` on the driver, to join the real rows that `marginals` count."""
+        """Featurise `node_rows` on the driver, to join the real rows that `marginals` count.
+
+        `penalties` are those of the cost matrix of ``--costs-from``.
+        """
         taxonomy, nodes = marginals.taxonomy, node_rows.nodes
         features = featurise_texts(featuriser, pa.array(node_rows.texts, pa.string()))
         one_hot = sparse.identity(len(taxonomy), bool, "csr")[nodes]
@@ -111,17 +114,13 @@ class NodeTextRows:
             batch = replace(batch, sets=one_hot)
         if options.costs_from:  # the stored matrix has no rows for them
             counted = with_node_rows(marginals, node_rows.counts(taxonomy))
-            exact = ExactCosts(EdgeWeights.of(counted, leave_one_out=True), "calibrated")
-            batch = replace(batch, costs=exact.path(nodes))
+            weights = EdgeWeights.of(counted, leave_one_out=True).priced(penalties)
+            batch = replace(batch, costs=ExactCosts(weights, "calibrated").path(nodes))
         sums = (one_hot.T.astype(np.float32) @ features).tocsr()
         kinds = np.repeat([b.kind for b in blocks], [len(b.features) for b in blocks])
         masks = (kinds == kind for kind in ("text", "embedding"))
         vectors = tuple(_unit_rows(sums, mask) for mask in masks if mask.any())
         return NodeTextRows(batch, vectors)
-
-    def added_to(self, rows: TrainingRows) -> TrainingRows:
-        """Return `rows` together with these."""
-        return rows.with_node_rows(self.batch)
 
 
 def _unit_rows(matrix: sparse.csr_matrix, columns: np.ndarray) -> sparse.csr_matrix:

@@ -26,14 +26,14 @@ def one_vs_rest(all_rows: TrainingRows, options: TrainOptions) -> Learner:
     by_cost, user_costs = options.reads_costs, bool(options.costs_col)
 
     def fit_tree(rows: TrainingRows, c: float | None) -> Fitted:
-        problems = OneVsRest(rows.marginals, by_cost, user_costs)
+        problems = OneVsRest(rows.marginals, by_cost, user_costs, rows.penalties)
         classifiers, summary = fit_classifiers(rows, problems, options, c)
         scorer = TreeScorer(rows.marginals, classifiers, TreeCalibrator.at(defaults.temperature))
         only_children = int((~problems.branches.is_trained).sum())
         return Fitted(scorer, {"only_children": only_children, **summary})
 
     def fit_multilabel(rows: TrainingRows, c: float | None) -> Fitted:
-        problems = Conditionals(rows.marginals, by_cost, user_costs)
+        problems = Conditionals(rows.marginals, by_cost, user_costs, rows.penalties)
         classifiers, summary = fit_classifiers(rows, problems, options, c)
         calibration = PlattCalibrator.at(defaults.temperature)
         scorer = MultilabelScorer(rows.marginals, classifiers, calibration)

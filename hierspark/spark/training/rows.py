@@ -12,12 +12,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 from scipy import sparse
 
-from hierspark.errors import InputError
 from hierspark.features.blocks import Featuriser, encoder_of, parts_of
 from hierspark.features.text import TextFeaturiser
 from hierspark.labels.counts import LabelCodes, LabelCounts
@@ -26,6 +24,7 @@ from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch, content_hashes, row_hashes
 from hierspark.learners.base.node_rows import with_node_rows
 from hierspark.loss.exact_costs import path_entries
+from hierspark.loss.penalties import Penalties
 from hierspark.options.training import TrainOptions
 from hierspark.spark.features.embedding import EMBEDDING, with_embeddings
 from hierspark.spark.features.fitting import fit_features, input_columns
@@ -34,6 +33,7 @@ from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.arrow import Columns
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.pickled_records import Keyed, collect_records, to_records, unpickled
+from hierspark.spark.training import user_costs
 from hierspark.spark.training.row_weights import relative_weights
 from hierspark.spark.training.stored_costs import join_costs
 from hierspark.taxonomy import Taxonomy
@@ -70,6 +70,8 @@ class TrainingRows:
         those rows use, and the weights of the others can be dropped.
     weight_share : float
         The fraction of ``--max-weights`` that a model of these rows may have.
+    penalties : Penalties or None
+        The penalties that the rows' costs include, be those their own or the exact ones.
     """
 
     cluster: Cluster
@@ -82,6 +84,7 @@ class TrainingRows:
     is_persisted: bool = False
     needed_features: np.ndarray | None = None
     weight_share: float = 1.0
+    penalties: Penalties | None = None
 
     def map(
         self, task: Callable[[Iterator[TrainingBatch]], Keyed], is_large: bool = False
@@ -184,6 +187,17 @@ class TrainingRows:
         entries = min(self.entries_per_row, len(features))
         return replace(self, read=read_block, entries_per_row=entries, weight_share=weight_share)
 
+    def priced(self, penalties: Penalties | None) -> TrainingRows:
+        """Give the rows costs with `penalties`, or without any. Others of their own are dropped."""
+        if (penalties is None) == (self.penalties is None):
+            return self
+        read = self.read
+
+        def read_without_costs(batches: Iterator[Columns]) -> Iterator[TrainingBatch]:
+            return (replace(batch, costs=None) for batch in read(batches))
+
+        return replace(self, read=read_without_costs, penalties=penalties)
+
     def _records(self) -> DataFrame:
         """Return the batches themselves as pickled records."""
         return self.map(lambda batches: ((0, batch) for batch in batches))
@@ -231,7 +245,7 @@ def prepare_rows(
             weights = relative_weights(df, options.weight_col, options.id_col)
         selected.append(weights.alias("weight"))
     if options.costs_col:
-        selected.append(_user_costs_column(df, options.costs_col).alias("user_costs"))
+        selected.append(user_costs.costs_column(df, options.costs_col).alias("user_costs"))
     if options.costs_from:
         selected.append(columns.as_text(df, options.id_col, "id_col").alias("id"))
     source = df.select(*selected, *{EMBEDDING}.intersection(df.columns))
@@ -265,17 +279,6 @@ def prepare_rows(
 def _feature_names(names: list[str]) -> list[str]:
     """Pick the names of the columns that the featuriser reads."""
     return [name for name in names if name.startswith("feature") or name == EMBEDDING]
-
-
-def _user_costs_column(df: DataFrame, name: str) -> Column:
-    """Check that ``--costs-col`` holds arrays of numbers, and cast them to floats."""
-    field = columns.require(df, name, "costs_col")
-    data_type = field.dataType
-    if isinstance(data_type, T.ArrayType) and isinstance(data_type.elementType, T.NumericType):
-        return columns.column_of(field).cast("array<float>")
-    raise InputError(
-        f"--costs-col {name!r} holds {data_type.simpleString()}, not arrays of numbers."
-    )
 
 
 @dataclass(frozen=True)
@@ -328,14 +331,7 @@ class _BatchReader:
 
     def _user_costs(self, lists: pa.Array, labels: LabelSets) -> sparse.csr_matrix:
         """Check the arrays of ``--costs-col``, and keep the entries that the learner reads."""
-        values = lists.flatten().to_numpy(zero_copy_only=False)
-        lengths = lists.value_lengths().fill_null(0).to_numpy()
-        if (lengths != len(self.taxonomy)).any() or not np.isfinite(values).all():
-            raise InputError(
-                f"Each row of --costs-col must hold {len(self.taxonomy):,} finite costs: one for "
-                "each node, the root included, in the order of `index` in a nodes table."
-            )
-        costs = values.reshape(len(labels), -1)
+        costs = user_costs.to_matrix(lists, len(self.taxonomy))
         if self.all_costs:
             return sparse.csr_matrix(costs)
         return path_entries(self.taxonomy, labels.closed)[labels.code].multiply(costs).tocsr()

@@ -20,6 +20,7 @@ from hierspark.labels.counts import LabelCounts
 from hierspark.labels.interior import Relabelling
 from hierspark.labels.marginals import Marginals
 from hierspark.loss.exact_costs import path_entries
+from hierspark.loss.penalties import PENALTIES, Penalties
 from hierspark.options.training import TrainOptions
 from hierspark.spark.io.locations import locate
 from hierspark.spark.io.stored_tables import read_stored_table
@@ -29,7 +30,22 @@ from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.training.stored_set_costs import join_set_costs
 from hierspark.storage.costs import COSTS
 from hierspark.storage.nodes import NODES, Nodes
+from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.comparison import require_same
+
+
+def stored_penalties(
+    cluster: Cluster, taxonomy: Taxonomy, options: TrainOptions
+) -> Penalties | None:
+    """Read the penalties that the matrix of ``--costs-from`` was built with, if there are any."""
+    if not options.costs_from:
+        return None
+    output = StoredOutput.open(locate(cluster.spark, options.costs_from), needs=COSTS)
+    if not output.paths(PENALTIES):
+        return None
+    nodes = Nodes.from_table(output.read_table(NODES))
+    require_same(taxonomy, nodes.given.taxonomy, f"--costs-from {options.costs_from}")
+    return Penalties.from_table(output.read_table(PENALTIES), taxonomy)
 
 
 def join_costs(

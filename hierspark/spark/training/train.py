@@ -2,17 +2,19 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
 
-from hierspark.errors import HiersparkWarning
+from hierspark.errors import HiersparkWarning, InputError
 from hierspark.evaluation.probabilities import by_level
 from hierspark.features.blocks import feature_blocks
 from hierspark.labels.counts import LabelCounts
 from hierspark.labels.marginals import require_single_path
 from hierspark.learners.base.sklearn_classifiers import make_estimator
 from hierspark.learners.base.sklearn_weights import check_sample_weights
+from hierspark.loss.penalties import Penalties
+from hierspark.loss.penalties_file import read_penalties
 from hierspark.model.classifier import Model
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.options.training import TrainOptions
@@ -28,7 +30,9 @@ from hierspark.spark.training.node_texts import (
 from hierspark.spark.training.one_vs_rest import one_vs_rest
 from hierspark.spark.training.rows import TrainingRows, prepare_rows
 from hierspark.spark.training.split import split_learner
+from hierspark.spark.training.stored_costs import stored_penalties
 from hierspark.spark.training.tuning import fit_tuned
+from hierspark.spark.training.user_costs import mean_label_costs
 from hierspark.taxonomy import Taxonomy
 
 _UNCALIBRATED = (
@@ -92,6 +96,8 @@ def train(
     spec = _LEARNERS[options.learner]
     if not options.has_built_in_base:
         check_sample_weights(make_estimator(options.base, options.base_param), options)
+    of_matrix = stored_penalties(cluster, taxonomy, options)
+    penalties = _choose_penalties(of_matrix, taxonomy, options)
     may_lack_labels = can_learn_from_taxonomy(taxonomy, options)
     label_counts = count_labels(cluster, frame, taxonomy, options, may_lack_labels)
     marginals = label_counts.marginals
@@ -104,14 +110,19 @@ def train(
     rows, featuriser = prepare_rows(
         cluster, frame, label_counts, options, spec.reads_all_costs, node_rows.texts.tolist()
     )
+    rows = replace(rows, penalties=of_matrix)
+    label_costs = None
+    if options.costs_col and not penalties:
+        label_costs, note = mean_label_costs(cluster, frame, label_counts, options)
+        notes.append(note)
     blocks = feature_blocks(featuriser, options.feature_names)
     blocks = [block for block in blocks if block.features]
     texts = None
     if node_rows:
-        texts = NodeTextRows.of(node_rows, marginals, featuriser, blocks, options)
+        texts = NodeTextRows.of(node_rows, marginals, featuriser, blocks, options, of_matrix)
     # Only linear classifiers can be summed, so a scikit-learn base gets all blocks at once.
     separate_blocks = blocks if len(blocks) > 1 and options.has_built_in_base else []
-    tuned = fit_tuned(rows, spec.build(rows, options), separate_blocks, texts, options)
+    tuned = fit_tuned(rows, spec.build(rows, options), separate_blocks, texts, options, penalties)
 
     summary = {
         "learner": options.learner,
@@ -145,5 +156,22 @@ def train(
         predicts_sets=holds_sets(frame, options),
         node_rows=tuned.node_rows,
         reranker=tuned.reranker,
+        penalties=penalties,
+        label_costs=label_costs,
     )
     return model, label_counts
+
+
+def _choose_penalties(
+    of_matrix: Penalties | None, taxonomy: Taxonomy, options: TrainOptions
+) -> Penalties | None:
+    """Read ``--penalties``, which default to those of the matrix of ``--costs-from``."""
+    if options.penalties is None:
+        return of_matrix
+    penalties = read_penalties(options, taxonomy)
+    if penalties and of_matrix and penalties.fingerprint != of_matrix.fingerprint:
+        raise InputError(
+            f"--costs-from {options.costs_from} was built with other penalties than --penalties. "
+            "Build it again with these, or drop one of the two."
+        )
+    return penalties

@@ -2,7 +2,8 @@
 
 C is the weight of the loss against the regulariser. A *trial* fits the learner at one C without the
 held-out rows, weighs its blocks of features and calibrates it on them, and measures its Brier score
-there.
+there. With penalties it measures the business risk, and adds the Brier score at their prices,
+without which a few costly rows would decide.
 """
 
 from __future__ import annotations
@@ -18,10 +19,12 @@ from hierspark.features.blocks import FeatureBlock
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
 from hierspark.learners.base.block_weights import BlockWeights
-from hierspark.learners.base.calibration import brier_score, brier_scores
+from hierspark.learners.base.calibration import brier_scores
 from hierspark.learners.base.scorer import BEAM_FLOOR, Scorer, Search, with_scores
 from hierspark.learners.reranking.candidates import Candidates
 from hierspark.learners.reranking.reranker import Reranker, search_floor
+from hierspark.loss.penalties import Penalties
+from hierspark.model.priced_decoding import Prices, least_losses
 from hierspark.options.training import TrainOptions
 from hierspark.spark.training.learner import Fitted, Learner, blend, weigh_blocks
 from hierspark.spark.training.rows import TrainingRows
@@ -49,7 +52,7 @@ class Trial:
     scores : csr_matrix of shape (n_held_out, n_nodes)
         The probabilities for the held-out rows.
     error : float
-        Their Brier score.
+        Their Brier score, plus any business risk.
     reranker : Reranker or None
         If there is one, `scores` and `error` are those after reranking.
     """
@@ -79,6 +82,8 @@ class Trials:
         The blocks of features to fit apart, if any.
     temperature : float or None
         The user's temperature, which takes the place of a fitted calibration.
+    penalties : Penalties or None
+        The penalties by which trials are judged.
     """
 
     rest: TrainingRows
@@ -87,6 +92,7 @@ class Trials:
     learner: Learner
     blocks: Sequence[FeatureBlock]
     temperature: float | None
+    penalties: Penalties | None
 
     @staticmethod
     def are_possible(marginals: Marginals) -> bool:
@@ -95,7 +101,11 @@ class Trials:
 
     @staticmethod
     def of(
-        rows: TrainingRows, learner: Learner, blocks: Sequence[FeatureBlock], options: TrainOptions
+        rows: TrainingRows,
+        learner: Learner,
+        blocks: Sequence[FeatureBlock],
+        options: TrainOptions,
+        penalties: Penalties | None,
     ) -> Trials | None:
         """Hold out some of `rows`. Return None if that leaves too few on either side."""
         max_rows = min(_MAX_HELD_OUT_ROWS, _MAX_HELD_OUT_ENTRIES / max(rows.entries_per_row, 1))
@@ -106,7 +116,9 @@ class Trials:
         is_balanced = _MIN_HELD_OUT_ROWS / 2 <= len(held_out) < rest.marginals.rows
         if not (is_balanced and held_out.weights.any()):
             return None
-        return Trials(rest, held_out, rest.marginals, learner, blocks, options.temperature)
+        return Trials(
+            rest, held_out, rest.marginals, learner, blocks, options.temperature, penalties
+        )
 
     def run(self, c: float | None) -> Trial:
         """Run one trial."""
@@ -144,17 +156,24 @@ class Trials:
             self.marginals, vectors, candidates, self.held_out, new_label_share, floor
         )
         scores = reranker.rerank(candidates, features)
-        return replace(trial, scores=scores, error=self._error(scores), reranker=reranker)
+        return replace(
+            trial, scores=scores, error=self._error(trial.scorer, scores), reranker=reranker
+        )
 
     def standard_error(self, first: Trial, second: Trial) -> float:
         """Estimate the standard error of the difference between two trials' errors."""
-        truth, edge_weight = (
-            self.held_out.truth(self.marginals.taxonomy),
-            self.marginals.edge_weight,
-        )
-        one, other = (brier_scores(trial.scores, truth, edge_weight) for trial in (first, second))
+        one, other = (self._errors(trial.scorer, trial.scores) for trial in (first, second))
         shares = self.held_out.weights / self.held_out.weights.sum()
         return float(np.linalg.norm(shares * (one - other - (first.error - second.error))))
+
+    def business_risk(self, trial: Trial, penalties: Penalties) -> float:
+        """Decode a trial's scores under `penalties`, and compute their mean business loss."""
+        truth, prices = (
+            self.held_out.truth(penalties.taxonomy),
+            Prices.of(self.marginals, penalties),
+        )
+        losses = least_losses(trial.scores, truth, trial.scorer.marginals, prices)
+        return float(np.average(losses, weights=self.held_out.weights))
 
     def _fit(self, c: float | None) -> list[Fitted]:
         with self.rest.cluster.stage(f"Trying C = {c:.3g}" if c else "Fitting, to calibrate"):
@@ -167,8 +186,16 @@ class Trials:
             scorer, scores = with_scores(scorer.at_temperature(self.temperature), self.held_out)
         else:
             scorer, scores = scorer.calibrated(self.held_out)
-        return Trial(c, scorer, weights, scores, self._error(scores))
+        return Trial(c, scorer, weights, scores, self._error(scorer, scores))
 
-    def _error(self, scores: sparse.csr_matrix) -> float:
+    def _error(self, scorer: Scorer, scores: sparse.csr_matrix) -> float:
+        return float(np.average(self._errors(scorer, scores), weights=self.held_out.weights))
+
+    def _errors(self, scorer: Scorer, scores: sparse.csr_matrix) -> np.ndarray:
+        """Compute the error of each held-out row."""
         truth = self.held_out.truth(self.marginals.taxonomy)
-        return brier_score(scores, truth, self.marginals.edge_weight, self.held_out.weights)
+        if self.penalties is None:
+            return brier_scores(scores, truth, self.marginals.edge_weight)
+        prices = Prices.of(self.marginals, self.penalties)
+        brier = brier_scores(scores, truth, (prices.missed + prices.wrong) / 2)
+        return brier + least_losses(scores, truth, scorer.marginals, prices)

@@ -1,7 +1,7 @@
 """Fitting the final model, with what trials on held-out rows found best.
 
 The trials choose C, the weight of each block of features, the calibration and the reranker, and
-whether to learn from the nodes' own texts.
+whether to learn from the nodes' own texts and to weigh the rows by any penalties.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.block_weights import BlockWeights
 from hierspark.learners.base.scorer import Scorer
 from hierspark.learners.reranking.reranker import Reranker
+from hierspark.loss.penalties import Penalties
 from hierspark.options.training import TrainOptions
 from hierspark.spark.training.learner import Fitted, Learner, blend
 from hierspark.spark.training.node_texts import NodeTextRows
@@ -60,6 +61,7 @@ def fit_tuned(
     blocks: Sequence[FeatureBlock],
     texts: NodeTextRows | None,
     options: TrainOptions,
+    penalties: Penalties | None = None,
 ) -> Tuned:
     """Fit all rows, after tuning whatever `options` leaves open.
 
@@ -73,31 +75,40 @@ def fit_tuned(
     texts : NodeTextRows or None
         The nodes' own texts, which are used unless held-out rows speak against them.
     options : TrainOptions
+    penalties : Penalties, optional
+        The penalties by which trials are judged.
     """
     marginals = rows.marginals
     tunes_c = options.c is None and learner.first_c is not None
     trials = best = None
     is_mixed = any(block.kind != "text" for block in blocks)
-    if (tunes_c or not options.temperature or is_mixed) and Trials.are_possible(marginals):
+    is_open = tunes_c or not options.temperature or is_mixed or penalties
+    if is_open and Trials.are_possible(marginals):
         rows = rows.persisted()
-        trials = Trials.of(rows, learner, blocks, options)
+        trials = Trials.of(rows, learner, blocks, options, penalties)
 
-    c, tried = options.c or learner.first_c, []
+    c, tried, weighs_by = options.c or learner.first_c, [], None
     summary: dict[str, Any] = {}
     if trials:
-        with_texts = replace(trials, rest=texts.added_to(trials.rest)) if texts else trials
-        tried = with_texts.search(c) if tunes_c and c else [with_texts.run(c)]
+        first = replace(trials, rest=_training_set(trials.rest, texts, None))
+        tried = first.search(c) if tunes_c and c else [first.run(c)]
         best = min(tried, key=lambda trial: trial.error)
         c = best.c
         if texts:
-            best, texts, summary = _judge_texts(trials, best, texts, marginals)
+            plain = replace(trials, rest=trials.rest.priced(None))
+            best, texts, summary = _judge_texts(plain, best, texts, marginals)
         else:
             best = trials.reranked(best)
+        if penalties:
+            if options.reads_costs and not options.costs_col:
+                best, weighs_by = _judge_penalties(trials, best, texts, penalties, marginals)
+            summary["held_out_business_risk"] = trials.business_risk(best, penalties)
     elif not is_mixed:
         blocks = []  # with nothing to weigh them by, text columns do best together
+    if penalties:
+        summary["rows_weighed_by_penalties"] = weighs_by is not None
 
-    if texts:
-        rows = texts.added_to(rows)
+    rows = _training_set(rows, texts, weighs_by)
     weights = best.block_weights if best else BlockWeights.default(len(blocks)) if blocks else None
     with rows.cluster.stage("Training on all rows"):
         fitted = _fit_used_blocks(rows, learner, c, blocks, weights)
@@ -106,15 +117,45 @@ def fit_tuned(
         scorer = scorer.with_calibration(best.scorer.calibration)
     elif options.temperature:
         scorer = scorer.at_temperature(options.temperature)
+    error_name = "business_risk_plus_brier_score" if penalties else "brier_score"
     summary |= {
         "c": c,
         "held_out_rows": len(trials.held_out) if trials else 0,
-        "trials": [{"c": trial.c, "brier_score": trial.error} for trial in tried],
+        "trials": [{"c": trial.c, error_name: trial.error} for trial in tried],
         "node_texts": len(texts.batch) if texts else 0,
     }
     reranker = replace(best.reranker, marginals=marginals) if best and best.reranker else None
     node_rows = scorer.marginals.direct_count - marginals.direct_count if texts else None
     return Tuned(scorer, reranker, node_rows, summary | fitted.summary, trials, best)
+
+
+def _training_set(
+    rows: TrainingRows, texts: NodeTextRows | None, penalties: Penalties | None
+) -> TrainingRows:
+    """Add any node texts to the rows, and weigh them all by any `penalties`."""
+    return (rows.with_node_rows(texts.batch) if texts else rows).priced(penalties)
+
+
+def _judge_penalties(
+    trials: Trials,
+    best: Trial,
+    texts: NodeTextRows | None,
+    penalties: Penalties,
+    marginals: Marginals,
+) -> tuple[Trial, Penalties | None]:
+    """Compare the `best` trial with one that weighs its rows by the penalties.
+
+    Decoding honours them already, and weights tilt the probabilities that other penalties would
+    rely on. So the weighted trial must win by more than the standard error of the difference.
+    Returns the winner, and `penalties` if it is the weighted one.
+    """
+    weighted = replace(trials, rest=_training_set(trials.rest, texts, penalties)).run(best.c)
+    if texts:
+        weighted = trials.reranked(weighted, texts.vectors, _new_label_share(marginals, texts))
+    else:
+        weighted = trials.reranked(weighted)
+    is_better = weighted.error + trials.standard_error(weighted, best) < best.error
+    return (weighted, penalties) if is_better else (best, None)
 
 
 def _judge_texts(
@@ -124,8 +165,7 @@ def _judge_texts(
 
     Returns the reranked winner, `texts` if they stay, and entries for the training summary.
     """
-    n_new = np.count_nonzero(marginals.direct_count[np.unique(texts.batch.labels)] == 0)
-    share = _expected_share_of_new_labels(marginals, int(n_new))
+    share = _new_label_share(marginals, texts)
     # The driver fits the reranker while the executors work.
     with ThreadPoolExecutor(1) as thread:
         pending = thread.submit(trials.reranked, best, texts.vectors, share)
@@ -135,8 +175,9 @@ def _judge_texts(
     if best.error <= without.error:
         return with_texts, texts, summary
     without = trials.reranked(without)
-    if n_new:  # the probability that is set aside for new labels must not count against the texts
-        best = trials.reranked(best, texts.vectors)
+    if not marginals.direct_count[texts.batch.labels].all():
+        # The probability that is set aside for new labels must not count against the texts.
+        best = trials.reranked(best, texts.vectors) if share else with_texts
         allowance = _NEW_LABEL_ALLOWANCE * without.error + 2 * trials.standard_error(best, without)
         is_kept = best.error <= without.error + allowance
     else:
@@ -144,13 +185,14 @@ def _judge_texts(
     return (with_texts, texts, summary) if is_kept else (without, None, summary)
 
 
-def _expected_share_of_new_labels(marginals: Marginals, n_new: int) -> float:
-    """Guess the share of future rows that belong to `n_new` labels without rows, beyond chance.
+def _new_label_share(marginals: Marginals, texts: NodeTextRows) -> float:
+    """Guess the share of future rows that belong to labels with only `texts`, beyond chance.
 
     A long tail leaves about as many labels empty as have one row, and held-out rows show how rare
     those are. A few more look like new categories, which are nearly as frequent as the others.
     Where most leaves are empty, the corpus more likely covers only a part of the taxonomy.
     """
+    n_new = int(np.count_nonzero(marginals.direct_count[np.unique(texts.batch.labels)] == 0))
     n_labels = n_new + np.count_nonzero(marginals.direct_count)
     n_single = int(np.count_nonzero(marginals.direct_count == 1))
     excess = max(n_new - n_single, 0) / int(n_labels)

@@ -23,6 +23,7 @@ nav:
       - guides/cost-matrix.md
       - guides/training.md
       - guides/prediction.md
+      - guides/penalties.md
       - guides/evaluation.md
       - guides/label-sets.md
       - guides/deployment.md

@@ -10,8 +10,7 @@ from collections.abc import Callable
 import pandas as pd
 import vowpalwabbit
 
-from hierspark import load_costs
-from hierspark.storage.costs import CostMatrix
+from hierspark import CostMatrix, load_costs
 
 
 def features(text: str) -> str:
@@ -19,11 +18,15 @@ def features(text: str) -> str:
     return "| " + " ".join(re.findall(r"\w+", text.lower()))
 
 
+def shuffled_rows(matrix: CostMatrix) -> list[int]:
+    """An online learner needs its rows in random order."""
+    return pd.Series(range(len(matrix.ids))).sample(frac=1, random_state=0).tolist()
+
+
 def train(matrix: CostMatrix, text_by_id: pd.Series, passes: int = 3) -> Callable[[str], str]:
     """A function from a text to a node id. Vowpal Wabbit numbers its classes from 1."""
     learner = vowpalwabbit.Workspace(csoaa=len(matrix.nodes), b=24, quiet=True)
-    order = pd.Series(range(len(matrix.ids))).sample(frac=1, random_state=0)
-    for row in list(order) * passes:
+    for row in shuffled_rows(matrix) * passes:
         costs = " ".join(f"{k}:{cost:.4f}" for k, cost in enumerate(matrix.costs[row], start=1))
         learner.learn(f"{costs} {features(text_by_id[matrix.ids[row]])}")
     return lambda text: matrix.nodes[learner.predict(features(text)) - 1]

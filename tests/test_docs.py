@@ -54,6 +54,7 @@ def files(spark, shop, tmp_path_factory):
         pd.DataFrame(export).to_csv(folder / f"{name}.csv", index=False, sep=";", decimal=",")
     for name in ("taxonomy", "topics"):
         shutil.copy(shop.taxonomy, folder / f"{name}.csv")
+    (folder / "penalties.csv").write_text("node,missed,wrong_cost\nwomen,10,\nhome,,2\n")
     for part in ("train", "valid"):
         (folder / f"x.{part}.arff").write_text(ARFF + "1,u/w\n2,v\n" * 5)
     given = ["--taxonomy", str(shop.taxonomy), "--input", str(shop.train)]

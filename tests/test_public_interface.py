@@ -26,7 +26,10 @@ CLASSES = {
 FUNCTIONS = {
     hierspark: {
         "cost_matrix": ("df taxonomy", CostOptions),
-        "decode_scores": ("rows taxonomy", f"{DECODING} classes marginals scores_col scores_kind"),
+        "decode_scores": (
+            "rows taxonomy",
+            f"{DECODING} classes marginals scores_col scores_kind penalties label_sets",
+        ),
         "evaluate": ("df taxonomy", EvaluateOptions),
         "label_marginals": ("df taxonomy", MarginalsOptions),
         "load_costs": ("output", ""),

@@ -6,7 +6,7 @@
 | `nodes/` | the taxonomy, with the label counts of the training rows |
 | `weights/` | the scorer's table; only a scikit-learn base is pickled |
 | `node_texts/` | if the scorer learned from the nodes' own texts: their number and features |
-| `penalties/` | if it was trained with penalties: their table |
+| `training_penalties/` | if it was trained with penalties: their table |
 | `label_costs/` | if it was trained on `--costs-col`: the mean costs of each label |
 | `vocabulary/` or `scaling/` | the featuriser's table, if it has one |
 | `scaling_1/`, `scaling_2/`, ... | the tables of a combined featuriser's parts after the text |
@@ -43,7 +43,7 @@ from hierspark.learners.multilabel.scorer import MultilabelScorer
 from hierspark.learners.reranking.reranker import Reranker
 from hierspark.learners.split.scorer import SplitScorer
 from hierspark.learners.tree.scorer import TreeScorer
-from hierspark.loss.penalties import PENALTIES, Penalties
+from hierspark.loss.penalties import Penalties
 from hierspark.model.classifier import Model, with_encoder_at
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.locations import locate_folder
@@ -55,6 +55,7 @@ from hierspark.storage.nodes import NODES, Nodes
 _DESCRIPTION = "model.json"
 _WEIGHTS = "weights"
 _NODE_TEXTS = "node_texts"
+_PENALTIES = "training_penalties"  # an MLlib Model keeps its Param in `penalties`
 _LABEL_COSTS = "label_costs"
 _VOCABULARY = "vocabulary"
 _SCALING = "scaling"
@@ -134,7 +135,7 @@ def write_model(model: Model, folder: Location) -> None:
         vectors = model.reranker.node_vectors if model.reranker else ()
         (folder / _NODE_TEXTS).write_table(_node_texts_table(model.node_rows, vectors))
     if model.penalties:
-        (folder / PENALTIES).write_table(model.penalties.table())
+        (folder / _PENALTIES).write_table(model.penalties.table())
     if model.label_costs is not None:
         labels = np.flatnonzero(model.marginals.direct_count)
         costs = pa.table({"label_index": labels, "costs": list(model.label_costs)})
@@ -178,7 +179,7 @@ def model_from_output(output: StoredOutput) -> Model:
         known = with_node_rows(marginals, node_rows)
         penalties = label_costs = None
         if description.get("has_penalties"):
-            penalties = Penalties.from_table(output.read_table(PENALTIES), marginals.taxonomy)
+            penalties = Penalties.from_table(output.read_table(_PENALTIES), marginals.taxonomy)
         if description.get("has_label_costs"):
             label_costs = np.stack(output.read_table(_LABEL_COSTS)["costs"].to_numpy())
         return Model(

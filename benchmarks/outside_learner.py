@@ -50,7 +50,9 @@ def main() -> None:
             matrices[title] = load_costs(folder / title)
 
     first = next(iter(matrices.values()))
-    zero_one = replace(first, costs=np.float32(np.arange(len(taxonomy)) != first.label_index[:, None]))
+    zero_one = replace(
+        first, costs=np.float32(np.arange(len(taxonomy)) != first.label_index[:, None])
+    )
     on_labels = one_against_all(corpus, first), cost_sensitive(corpus, zero_one)
     truth = closed(corpus, corpus.test.label)
 

@@ -62,7 +62,7 @@ def compare(corpus: Corpus, folder: Path, plain: Model, table: pd.DataFrame) -> 
     risks = losses.mean(axis=1)
     changes = [f"{risk:.3f} ± {error:.3f}" for risk, error in zip(risks[1:], errors, strict=True)]
     missed = [str(missed_rows(corpus, nodes, table.node[0])) for nodes in predictions]
-    is_weighed = trained.summary["rows_weighed_by_penalties"]
+    is_weighed = trained.summary["rows_weighed_by_costs"]
     return [risks[0], *changes, "yes" if is_weighed else "no", ", ".join(missed)]
 
 

@@ -109,9 +109,16 @@ def test_decoding_follows_a_column_of_costs(spark, shop, tmp_path, learner):
     df = spark.createDataFrame(train.assign(costs=costs.tolist()))
     hierspark.train(df, taxonomy, **QUICK, learner=learner, costs_col="costs").save(tmp_path / "m")
     model = hierspark.load_model(tmp_path / "m")
-    followed, plain = (model.predict(test, penalties=p).prediction for p in (None, "none"))
+    followed = model.predict(test).prediction
+    plain = hierspark.train(df, taxonomy, **QUICK, learner=learner).predict(test).prediction
     assert missed(test, followed) < missed(test, plain) / 3
-    assert (followed == test.label)[test.id % 2 == 0].mean() > 0.75
+    assert (model.predict(test, penalties="none").prediction == plain).mean() > 0.9
+    cost_of = dict(zip(train.label, costs, strict=True))
+    followed_cost, plain_cost = (
+        np.mean([cost_of[y][taxonomy.index(u)] for y, u in zip(test.label, nodes, strict=True)])
+        for nodes in (followed, plain)
+    )
+    assert followed_cost < 0.7 * plain_cost
 
 
 def test_label_sets_take_penalties_and_say_that_they_cannot_follow_a_column(spark, shop):

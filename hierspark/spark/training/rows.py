@@ -70,8 +70,10 @@ class TrainingRows:
         those rows use, and the weights of the others can be dropped.
     weight_share : float
         The fraction of ``--max-weights`` that a model of these rows may have.
+    is_priced : bool
+        Whether the rows' costs are the business's, and not the calibrated ones.
     penalties : Penalties or None
-        The penalties that the rows' costs include, be those their own or the exact ones.
+        The penalties in those costs.
     """
 
     cluster: Cluster
@@ -84,6 +86,7 @@ class TrainingRows:
     is_persisted: bool = False
     needed_features: np.ndarray | None = None
     weight_share: float = 1.0
+    is_priced: bool = False
     penalties: Penalties | None = None
 
     def map(
@@ -187,16 +190,20 @@ class TrainingRows:
         entries = min(self.entries_per_row, len(features))
         return replace(self, read=read_block, entries_per_row=entries, weight_share=weight_share)
 
-    def priced(self, penalties: Penalties | None) -> TrainingRows:
-        """Give the rows costs with `penalties`, or without any. Others of their own are dropped."""
-        if (penalties is None) == (self.penalties is None):
+    def priced(self, is_priced: bool, penalties: Penalties | None = None) -> TrainingRows:
+        """Give the rows the business's costs or the calibrated ones, dropping any of the other.
+
+        Rows that bring no such costs get the exact ones, with any `penalties`.
+        """
+        if is_priced == self.is_priced:
             return self
         read = self.read
 
         def read_without_costs(batches: Iterator[Columns]) -> Iterator[TrainingBatch]:
             return (replace(batch, costs=None) for batch in read(batches))
 
-        return replace(self, read=read_without_costs, penalties=penalties)
+        penalties = penalties if is_priced else None
+        return replace(self, read=read_without_costs, is_priced=is_priced, penalties=penalties)
 
     def _records(self) -> DataFrame:
         """Return the batches themselves as pickled records."""

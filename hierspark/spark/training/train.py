@@ -20,6 +20,7 @@ from hierspark.model.correctness import CorrectnessCurve
 from hierspark.options.training import TrainOptions
 from hierspark.spark.labels.counting import count_labels, holds_sets
 from hierspark.spark.runtime.cluster import Cluster
+from hierspark.spark.training.business_costs import BusinessCosts
 from hierspark.spark.training.cost_svm import cost_svm
 from hierspark.spark.training.learner import Learner
 from hierspark.spark.training.node_texts import (
@@ -110,11 +111,12 @@ def train(
     rows, featuriser = prepare_rows(
         cluster, frame, label_counts, options, spec.reads_all_costs, node_rows.texts.tolist()
     )
-    rows = replace(rows, penalties=of_matrix)
     label_costs = None
     if options.costs_col and not penalties:
         label_costs, note = mean_label_costs(cluster, frame, label_counts, options)
         notes.append(note)
+    costs = BusinessCosts(marginals, penalties, label_costs)
+    rows = replace(rows, is_priced=bool(of_matrix) or label_costs is not None, penalties=of_matrix)
     blocks = feature_blocks(featuriser, options.feature_names)
     blocks = [block for block in blocks if block.features]
     texts = None
@@ -122,7 +124,7 @@ def train(
         texts = NodeTextRows.of(node_rows, marginals, featuriser, blocks, options, of_matrix)
     # Only linear classifiers can be summed, so a scikit-learn base gets all blocks at once.
     separate_blocks = blocks if len(blocks) > 1 and options.has_built_in_base else []
-    tuned = fit_tuned(rows, spec.build(rows, options), separate_blocks, texts, options, penalties)
+    tuned = fit_tuned(rows, spec.build(rows, options), separate_blocks, texts, options, costs)
 
     summary = {
         "learner": options.learner,

@@ -2,8 +2,7 @@
 
 C is the weight of the loss against the regulariser. A *trial* fits the learner at one C without the
 held-out rows, weighs its blocks of features and calibrates it on them, and measures its Brier score
-there. With penalties it measures the business risk, and adds the Brier score at their prices,
-without which a few costly rows would decide.
+there, plus the business risk if the business has set costs.
 """
 
 from __future__ import annotations
@@ -23,9 +22,8 @@ from hierspark.learners.base.calibration import brier_scores
 from hierspark.learners.base.scorer import BEAM_FLOOR, Scorer, Search, with_scores
 from hierspark.learners.reranking.candidates import Candidates
 from hierspark.learners.reranking.reranker import Reranker, search_floor
-from hierspark.loss.penalties import Penalties
-from hierspark.model.priced_decoding import Prices, least_losses
 from hierspark.options.training import TrainOptions
+from hierspark.spark.training.business_costs import BusinessCosts
 from hierspark.spark.training.learner import Fitted, Learner, blend, weigh_blocks
 from hierspark.spark.training.rows import TrainingRows
 
@@ -82,8 +80,8 @@ class Trials:
         The blocks of features to fit apart, if any.
     temperature : float or None
         The user's temperature, which takes the place of a fitted calibration.
-    penalties : Penalties or None
-        The penalties by which trials are judged.
+    costs : BusinessCosts
+        Any costs by which trials are judged.
     """
 
     rest: TrainingRows
@@ -92,7 +90,7 @@ class Trials:
     learner: Learner
     blocks: Sequence[FeatureBlock]
     temperature: float | None
-    penalties: Penalties | None
+    costs: BusinessCosts
 
     @staticmethod
     def are_possible(marginals: Marginals) -> bool:
@@ -105,7 +103,7 @@ class Trials:
         learner: Learner,
         blocks: Sequence[FeatureBlock],
         options: TrainOptions,
-        penalties: Penalties | None,
+        costs: BusinessCosts,
     ) -> Trials | None:
         """Hold out some of `rows`. Return None if that leaves too few on either side."""
         max_rows = min(_MAX_HELD_OUT_ROWS, _MAX_HELD_OUT_ENTRIES / max(rows.entries_per_row, 1))
@@ -166,13 +164,9 @@ class Trials:
         shares = self.held_out.weights / self.held_out.weights.sum()
         return float(np.linalg.norm(shares * (one - other - (first.error - second.error))))
 
-    def business_risk(self, trial: Trial, penalties: Penalties) -> float:
-        """Decode a trial's scores under `penalties`, and compute their mean business loss."""
-        truth, prices = (
-            self.held_out.truth(penalties.taxonomy),
-            Prices.of(self.marginals, penalties),
-        )
-        losses = least_losses(trial.scores, truth, trial.scorer.marginals, prices)
+    def business_risk(self, trial: Trial) -> float:
+        """Decode a trial's scores by the business's costs, and compute the mean of those."""
+        losses = self.costs.losses(trial.scores, self.held_out, trial.scorer.marginals)
         return float(np.average(losses, weights=self.held_out.weights))
 
     def _fit(self, c: float | None) -> list[Fitted]:
@@ -193,9 +187,7 @@ class Trials:
 
     def _errors(self, scorer: Scorer, scores: sparse.csr_matrix) -> np.ndarray:
         """Compute the error of each held-out row."""
+        if self.costs:
+            return self.costs.errors(scores, self.held_out, scorer.marginals)
         truth = self.held_out.truth(self.marginals.taxonomy)
-        if self.penalties is None:
-            return brier_scores(scores, truth, self.marginals.edge_weight)
-        prices = Prices.of(self.marginals, self.penalties)
-        brier = brier_scores(scores, truth, (prices.missed + prices.wrong) / 2)
-        return brier + least_losses(scores, truth, scorer.marginals, prices)
+        return brier_scores(scores, truth, self.marginals.edge_weight)

@@ -1,7 +1,7 @@
 """Fitting the final model, with what trials on held-out rows found best.
 
 The trials choose C, the weight of each block of features, the calibration and the reranker, and
-whether to learn from the nodes' own texts and to weigh the rows by any penalties.
+whether to learn from the nodes' own texts and to weigh the rows by the business's costs.
 """
 
 from collections.abc import Sequence
@@ -17,8 +17,8 @@ from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.block_weights import BlockWeights
 from hierspark.learners.base.scorer import Scorer
 from hierspark.learners.reranking.reranker import Reranker
-from hierspark.loss.penalties import Penalties
 from hierspark.options.training import TrainOptions
+from hierspark.spark.training.business_costs import BusinessCosts
 from hierspark.spark.training.learner import Fitted, Learner, blend
 from hierspark.spark.training.node_texts import NodeTextRows
 from hierspark.spark.training.rows import TrainingRows
@@ -61,7 +61,7 @@ def fit_tuned(
     blocks: Sequence[FeatureBlock],
     texts: NodeTextRows | None,
     options: TrainOptions,
-    penalties: Penalties | None = None,
+    costs: BusinessCosts,
 ) -> Tuned:
     """Fit all rows, after tuning whatever `options` leaves open.
 
@@ -75,40 +75,41 @@ def fit_tuned(
     texts : NodeTextRows or None
         The nodes' own texts, which are used unless held-out rows speak against them.
     options : TrainOptions
-    penalties : Penalties, optional
-        The penalties by which trials are judged.
+    costs : BusinessCosts
+        Any costs by which trials are judged.
     """
     marginals = rows.marginals
     tunes_c = options.c is None and learner.first_c is not None
     trials = best = None
     is_mixed = any(block.kind != "text" for block in blocks)
-    is_open = tunes_c or not options.temperature or is_mixed or penalties
+    is_open = tunes_c or not options.temperature or is_mixed or costs.penalties
     if is_open and Trials.are_possible(marginals):
         rows = rows.persisted()
-        trials = Trials.of(rows, learner, blocks, options, penalties)
+        trials = Trials.of(rows, learner, blocks, options, costs)
 
-    c, tried, weighs_by = options.c or learner.first_c, [], None
+    c, tried = options.c or learner.first_c, []
+    is_priced = not trials and costs.label_costs is not None
     summary: dict[str, Any] = {}
     if trials:
-        first = replace(trials, rest=_training_set(trials.rest, texts, None))
+        first = replace(trials, rest=_training_set(trials.rest, texts, costs, False))
         tried = first.search(c) if tunes_c and c else [first.run(c)]
         best = min(tried, key=lambda trial: trial.error)
         c = best.c
         if texts:
-            plain = replace(trials, rest=trials.rest.priced(None))
+            plain = replace(trials, rest=trials.rest.priced(False))
             best, texts, summary = _judge_texts(plain, best, texts, marginals)
         else:
             best = trials.reranked(best)
-        if penalties:
-            if options.reads_costs and not options.costs_col:
-                best, weighs_by = _judge_penalties(trials, best, texts, penalties, marginals)
-            summary["held_out_business_risk"] = trials.business_risk(best, penalties)
+        if costs:
+            if options.reads_costs and not (options.costs_col and costs.penalties):
+                best, is_priced = _judge_costs(trials, best, texts)
+            summary["held_out_business_risk"] = trials.business_risk(best)
     elif not is_mixed:
         blocks = []  # with nothing to weigh them by, text columns do best together
-    if penalties:
-        summary["rows_weighed_by_penalties"] = weighs_by is not None
+    if costs:
+        summary["rows_weighed_by_costs"] = is_priced
 
-    rows = _training_set(rows, texts, weighs_by)
+    rows = _training_set(rows, texts, costs, is_priced)
     weights = best.block_weights if best else BlockWeights.default(len(blocks)) if blocks else None
     with rows.cluster.stage("Training on all rows"):
         fitted = _fit_used_blocks(rows, learner, c, blocks, weights)
@@ -117,7 +118,7 @@ def fit_tuned(
         scorer = scorer.with_calibration(best.scorer.calibration)
     elif options.temperature:
         scorer = scorer.at_temperature(options.temperature)
-    error_name = "business_risk_plus_brier_score" if penalties else "brier_score"
+    error_name = "business_risk_plus_brier_score" if costs else "brier_score"
     summary |= {
         "c": c,
         "held_out_rows": len(trials.held_out) if trials else 0,
@@ -130,32 +131,29 @@ def fit_tuned(
 
 
 def _training_set(
-    rows: TrainingRows, texts: NodeTextRows | None, penalties: Penalties | None
+    rows: TrainingRows, texts: NodeTextRows | None, costs: BusinessCosts, is_priced: bool
 ) -> TrainingRows:
-    """Add any node texts to the rows, and weigh them all by any `penalties`."""
-    return (rows.with_node_rows(texts.batch) if texts else rows).priced(penalties)
+    """Add any node texts to the rows, and weigh them all by the business's `costs` or not."""
+    rows = rows.with_node_rows(texts.batch) if texts else rows
+    return rows.priced(is_priced, costs.penalties)
 
 
-def _judge_penalties(
-    trials: Trials,
-    best: Trial,
-    texts: NodeTextRows | None,
-    penalties: Penalties,
-    marginals: Marginals,
-) -> tuple[Trial, Penalties | None]:
-    """Compare the `best` trial with one that weighs its rows by the penalties.
+def _judge_costs(trials: Trials, best: Trial, texts: NodeTextRows | None) -> tuple[Trial, bool]:
+    """Compare the `best` trial with one that weighs its rows by the business's costs.
 
-    Decoding honours them already, and weights tilt the probabilities that other penalties would
-    rely on. So the weighted trial must win by more than the standard error of the difference.
-    Returns the winner, and `penalties` if it is the weighted one.
+    Decoding honours those already, and weights tilt the probabilities that it relies on. So the
+    weighted trial must win by more than the standard error of the difference. Returns the winner,
+    and whether that is the weighted one.
     """
-    weighted = replace(trials, rest=_training_set(trials.rest, texts, penalties)).run(best.c)
+    costs = trials.costs
+    weighted = replace(trials, rest=_training_set(trials.rest, texts, costs, True)).run(best.c)
     if texts:
-        weighted = trials.reranked(weighted, texts.vectors, _new_label_share(marginals, texts))
+        share = _new_label_share(costs.marginals, texts)
+        weighted = trials.reranked(weighted, texts.vectors, share)
     else:
         weighted = trials.reranked(weighted)
     is_better = weighted.error + trials.standard_error(weighted, best) < best.error
-    return (weighted, penalties) if is_better else (best, None)
+    return (weighted, True) if is_better else (best, False)
 
 
 def _judge_texts(

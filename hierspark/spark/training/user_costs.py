@@ -18,6 +18,7 @@ from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.reduction import row_reducer
 
 _MAX_ENTRIES = 2**23  # of the table of labels by nodes
+_MIN_AGREEMENT = 0.9  # below this share of rows, the costs tell more than the labels do
 
 
 def costs_column(df: DataFrame, name: str) -> Column:
@@ -57,28 +58,37 @@ def mean_label_costs(
     assert options.costs_col
     marginals = label_counts.marginals
     labels, n_nodes = np.flatnonzero(marginals.direct_count), len(marginals.taxonomy)
-    if not marginals.is_single_path or len(labels) * n_nodes > _MAX_ENTRIES:
-        limit = f"at most {_MAX_ENTRIES:,} pairs of a label and a node"
-        needs = limit if marginals.is_single_path else "single labels on a tree"
-        note = (
-            f"Decoding cannot follow --costs-col: that needs {needs}. The costs shape training "
-            "only, and predictions minimise the calibrated loss. State them as --penalties."
-        )
-        warnings.warn(note, HiersparkWarning, stacklevel=2)
-        return None, note
+    if not marginals.is_single_path:
+        return None, _cannot_follow("single labels on a tree")
+    if len(labels) * n_nodes > _MAX_ENTRIES:
+        return None, _cannot_follow(f"at most {_MAX_ENTRIES:,} pairs of a label and a node")
     df = usable_rows(df, label_of(df, options), label_counts)
     costs = costs_column(df, options.costs_col)
     rows = df.select(label_of(df, options).alias("label"), costs.alias("costs"))
     with cluster.stage("Averaging the costs of each label"):
         reduce = row_reducer(cluster, rows, 1 + _MAX_ENTRIES // 4 // n_nodes)
-        sums = reduce(partial(_sum_by_label, label_counts.codes, labels, n_nodes))
+        sums, n_agreeing = reduce(partial(_sum_by_label, label_counts.codes, labels, n_nodes))
+    if n_agreeing < _MIN_AGREEMENT * marginals.rows:
+        return None, _cannot_follow("a row's label to be its cheapest answer")
     note = "Predictions minimise the expected cost under each label's mean of --costs-col."
     return (sums / marginals.direct_count[labels, None]).astype(np.float32), note
 
 
+def _cannot_follow(needs: str) -> str:
+    note = (
+        f"Decoding cannot follow --costs-col: that needs {needs}. The costs shape training only, "
+        "and predictions minimise the calibrated loss. If you can, state them as --penalties."
+    )
+    warnings.warn(note, HiersparkWarning, stacklevel=3)
+    return note
+
+
 def _sum_by_label(
     codes: LabelCodes, labels: np.ndarray, n_nodes: int, rows: pa.Table
-) -> np.ndarray:
-    position = np.searchsorted(labels, codes.encode(rows["label"]).nodes)
-    rows_of_label = sparse.identity(len(labels), format="csr")[position].T
-    return rows_of_label @ to_matrix(rows["costs"].combine_chunks(), n_nodes)
+) -> list[np.ndarray]:
+    """Sum each label's costs, and count the rows for which no answer is cheaper than the label."""
+    nodes = codes.encode(rows["label"]).nodes
+    costs = to_matrix(rows["costs"].combine_chunks(), n_nodes)
+    regret = costs[np.arange(len(nodes)), nodes] - costs.min(axis=1)
+    rows_of_label = sparse.identity(len(labels), format="csr")[np.searchsorted(labels, nodes)].T
+    return [rows_of_label @ costs, np.sum(regret <= 1e-4 * np.ptp(costs, axis=1))]

@@ -115,7 +115,7 @@ class Trials:
         if not (is_balanced and held_out.weights.any()):
             return None
         return Trials(
-            rest, held_out, rest.marginals, learner, blocks, options.temperature, penalties
+            rest, held_out, rest.marginals, learner, blocks, options.temperature, costs
         )
 
     def run(self, c: float | None) -> Trial:

@@ -22,18 +22,22 @@ class Corpus:
     taxonomy: Taxonomy
     train: pd.DataFrame
     test: pd.DataFrame
+    label_col: str  # in the files
 
     @staticmethod
     def read(name: str) -> "Corpus":
         folder = data_folder() / name
-        parts = (pd.read_parquet(folder / f"{part}.parquet") for part in ("train", "test"))
-        return Corpus(folder, Taxonomy.read(folder / "taxonomy.csv", **_names(folder)), *parts)
+        parts = [pd.read_parquet(folder / f"{part}.parquet") for part in ("train", "test")]
+        label_col = "label" if "label" in parts[0] else "labels"
+        taxonomy = Taxonomy.read(folder / "taxonomy.csv", **_names(folder))
+        train, test = (part.rename(columns={label_col: "label"}) for part in parts)
+        return Corpus(folder, taxonomy, train, test, label_col)
 
     @property
     def flags(self) -> dict[str, object]:
         """Those of a default `train` job, with `--names` where the corpus has a file of them."""
         files = {"taxonomy": self.folder / "taxonomy.csv", "input": self.folder / "train.parquet"}
-        return files | _names(self.folder) | {"text_col": "text"}
+        return files | _names(self.folder) | {"text_col": "text", "label_col": self.label_col}
 
     @property
     def name_rows(self) -> pd.DataFrame:
@@ -44,7 +48,7 @@ class Corpus:
     def fit(self, folder: Path, rows: pd.DataFrame | None = None, **flags: object) -> Model:
         """Run the `train` job on the training part, or on `rows` instead."""
         if rows is not None:
-            flags["input"] = folder / "rows.parquet"
+            flags |= {"input": folder / "rows.parquet", "label_col": "label"}
             rows.to_parquet(flags["input"], index=False, row_group_size=2000)
         job("train", **self.flags | flags, output=folder / "model", overwrite=True)
         return load_model(folder / "model")

@@ -114,9 +114,7 @@ class Trials:
         is_balanced = _MIN_HELD_OUT_ROWS / 2 <= len(held_out) < rest.marginals.rows
         if not (is_balanced and held_out.weights.any()):
             return None
-        return Trials(
-            rest, held_out, rest.marginals, learner, blocks, options.temperature, costs
-        )
+        return Trials(rest, held_out, rest.marginals, learner, blocks, options.temperature, costs)
 
     def run(self, c: float | None) -> Trial:
         """Run one trial."""

@@ -42,6 +42,7 @@ from hierspark.evaluation.row_weights import weight_unit
 from hierspark.io.location import ArrowLocation
 from hierspark.labels.counts import LabelCounts, sum_label_counts
 from hierspark.labels.mistaken_labels import ambiguous_numbers, refuse_ambiguous_numbers
+from hierspark.loss.penalties_file import read_penalties
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.naming import python_names
 from hierspark.storage.nodes import Nodes
@@ -54,6 +55,7 @@ __all__ = [
     "all_metrics",
     "augmented_risk",
     "auprc",
+    "business_risk",
     "calibrated_risk",
     "calibration_error",
     "h_f1",
@@ -78,6 +80,7 @@ def all_metrics(
     smoothing: float | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
     node_distances: str | os.PathLike[str] | None = None,
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
@@ -103,6 +106,8 @@ def all_metrics(
     estimator : {"exact", "plug-in"}, default "exact"
         How edge weights are estimated from counts. "plug-in" takes logarithms of the observed
         fractions, which is biased upward.
+    penalties : path or pandas.DataFrame, optional
+        The prices of mistakes, which add `business_risk`.
     node_distances : path, optional
         For `structured_distance`: a CSV file with the columns `first,second,distance`.
     dummy : {"root", "farthest"}, default "root"
@@ -139,6 +144,7 @@ def calibrated_risk(
     smoothing: float | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
     node_distances: str | os.PathLike[str] | None = None,
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
@@ -163,7 +169,7 @@ def calibrated_risk(
         the number of rows.
     smoothing, interior_labels, estimator
         How the counts become edge weights. See `all_metrics`.
-    node_distances, dummy
+    penalties, node_distances, dummy
         As for `all_metrics`. They do not affect this metric.
     on_invalid : {"error", "skip"}, default "error"
         What to do with a row whose true label is not in the taxonomy.
@@ -184,6 +190,65 @@ def calibrated_risk(
     return float(_compute_metrics(**locals()).value["calibrated_risk"])
 
 
+def business_risk(
+    y_true: Iterable[Any],
+    y_pred: Iterable[Any],
+    taxonomy: Taxonomy,
+    *,
+    sample_weight: ArrayLike | None = None,
+    marginals: str | os.PathLike[str] | Iterable[Any] | None = None,
+    smoothing: float | None = None,
+    interior_labels: Literal["node", "leaf"] | None = None,
+    estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
+    node_distances: str | os.PathLike[str] | None = None,
+    dummy: Literal["root", "farthest"] = "root",
+    on_invalid: Literal["error", "skip"] = "error",
+) -> float:
+    """Compute the business risk: the mean price of the mistakes, under your own penalties.
+
+    A row pays missed(v)·w(v) + missed_cost(v) for each node v that is only in Y, and
+    wrong(v)·w(v) + wrong_cost(v) for each that is only in P. The edge weights w are those of
+    `calibrated_risk`. A factor holds for a listed node's whole subtree, and is otherwise 1. A cost
+    is paid at the listed node alone.
+
+    Parameters
+    ----------
+    y_true, y_pred : iterable of length n_rows
+        The true and the predicted labels.
+    taxonomy : Taxonomy
+        The hierarchy of the labels.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row.
+    marginals, smoothing, interior_labels, estimator
+        Which label counts weigh the edges, and how. See `all_metrics`.
+    penalties : path or pandas.DataFrame
+        A table of `node` and any of `missed`, `wrong`, `missed_cost` and `wrong_cost`. Required.
+    node_distances, dummy
+        As for `all_metrics`. They do not affect this metric.
+    on_invalid : {"error", "skip"}, default "error"
+        What to do with a row whose true label is not in the taxonomy.
+
+    Returns
+    -------
+    float
+        At least 0. Lower is better.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from hierspark import Taxonomy, metrics
+    >>> taxonomy = Taxonomy.from_edges([("jazz", "music"), ("rock", "music"), ("golf", "sport")])
+    >>> y_train = ["jazz", "jazz", "rock", "golf"]
+    >>> options = {"penalties": pd.DataFrame({"node": ["jazz"], "missed_cost": [100]})}
+    >>> round(metrics.business_risk(["jazz"], ["music"], taxonomy, marginals=y_train, **options), 3)
+    100.333
+    """
+    if penalties is None or (isinstance(penalties, str) and penalties == "none"):
+        raise InputError("business_risk needs `penalties`. Pass them, or use calibrated_risk.")
+    return float(_compute_metrics(**locals()).value["business_risk"])
+
+
 def augmented_risk(
     y_true: Iterable[Any],
     y_pred: Iterable[Any],
@@ -194,6 +259,7 @@ def augmented_risk(
     smoothing: float | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
     node_distances: str | os.PathLike[str] | None = None,
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
@@ -217,7 +283,7 @@ def augmented_risk(
         the number of rows.
     smoothing, interior_labels, estimator
         How the counts become edge weights. See `all_metrics`.
-    node_distances, dummy
+    penalties, node_distances, dummy
         As for `all_metrics`. They do not affect this metric.
     on_invalid : {"error", "skip"}, default "error"
         What to do with a row whose true label is not in the taxonomy.
@@ -248,6 +314,7 @@ def accuracy(
     smoothing: float | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
     node_distances: str | os.PathLike[str] | None = None,
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
@@ -264,7 +331,7 @@ def accuracy(
         The hierarchy of the labels.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row.
-    marginals, smoothing, interior_labels, estimator, node_distances, dummy
+    marginals, smoothing, interior_labels, estimator, penalties, node_distances, dummy
         As for `all_metrics`. They do not affect this metric.
     on_invalid : {"error", "skip"}, default "error"
         What to do with a row whose true label is not in the taxonomy.
@@ -294,6 +361,7 @@ def h_precision(
     smoothing: float | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
     node_distances: str | os.PathLike[str] | None = None,
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
@@ -310,7 +378,7 @@ def h_precision(
         The hierarchy of the labels.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row.
-    marginals, smoothing, interior_labels, estimator, node_distances, dummy
+    marginals, smoothing, interior_labels, estimator, penalties, node_distances, dummy
         As for `all_metrics`. They do not affect this metric.
     on_invalid : {"error", "skip"}, default "error"
         What to do with a row whose true label is not in the taxonomy.
@@ -340,6 +408,7 @@ def h_recall(
     smoothing: float | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
     node_distances: str | os.PathLike[str] | None = None,
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
@@ -356,7 +425,7 @@ def h_recall(
         The hierarchy of the labels.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row.
-    marginals, smoothing, interior_labels, estimator, node_distances, dummy
+    marginals, smoothing, interior_labels, estimator, penalties, node_distances, dummy
         As for `all_metrics`. They do not affect this metric.
     on_invalid : {"error", "skip"}, default "error"
         What to do with a row whose true label is not in the taxonomy.
@@ -386,6 +455,7 @@ def h_f1(
     smoothing: float | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
     node_distances: str | os.PathLike[str] | None = None,
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
@@ -402,7 +472,7 @@ def h_f1(
         The hierarchy of the labels.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row.
-    marginals, smoothing, interior_labels, estimator, node_distances, dummy
+    marginals, smoothing, interior_labels, estimator, penalties, node_distances, dummy
         As for `all_metrics`. They do not affect this metric.
     on_invalid : {"error", "skip"}, default "error"
         What to do with a row whose true label is not in the taxonomy.
@@ -432,6 +502,7 @@ def macro_f1(
     smoothing: float | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
     node_distances: str | os.PathLike[str] | None = None,
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
@@ -449,7 +520,7 @@ def macro_f1(
         The hierarchy of the labels.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row.
-    marginals, smoothing, interior_labels, estimator, node_distances, dummy
+    marginals, smoothing, interior_labels, estimator, penalties, node_distances, dummy
         As for `all_metrics`. They do not affect this metric.
     on_invalid : {"error", "skip"}, default "error"
         What to do with a row whose true label is not in the taxonomy.
@@ -479,6 +550,7 @@ def tree_distance(
     smoothing: float | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
     node_distances: str | os.PathLike[str] | None = None,
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
@@ -495,7 +567,7 @@ def tree_distance(
         The hierarchy of the labels.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row.
-    marginals, smoothing, interior_labels, estimator, node_distances, dummy
+    marginals, smoothing, interior_labels, estimator, penalties, node_distances, dummy
         As for `all_metrics`. They do not affect this metric.
     on_invalid : {"error", "skip"}, default "error"
         What to do with a row whose true label is not in the taxonomy.
@@ -525,6 +597,7 @@ def structured_distance(
     smoothing: float | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     estimator: Literal["exact", "plug-in"] = "exact",
+    penalties: str | os.PathLike[str] | pd.DataFrame | None = None,
     node_distances: str | os.PathLike[str] | None = None,
     dummy: Literal["root", "farthest"] = "root",
     on_invalid: Literal["error", "skip"] = "error",
@@ -550,7 +623,7 @@ def structured_distance(
     marginals : path or iterable of labels, optional
         The label counts that weigh the levels: the output folder of a job, or the labels of a
         reference sample. By default they are counted from `y_true`.
-    smoothing, interior_labels, estimator
+    smoothing, interior_labels, estimator, penalties
         As for `all_metrics`. They do not affect this metric.
     node_distances : path, optional
         A CSV file with the columns `first,second,distance`, in place of level weights. A pair that
@@ -773,13 +846,15 @@ def _compute_metrics(
     )
     with python_names(label_col="marginals"):
         options = EvaluateOptions.of(other_options)
+        penalties = read_penalties(options, taxonomy)
         reference = None if marginals is None else _read_reference(marginals, taxonomy, options)
     with python_names(label_col="y_true", weight_col="sample_weight"):
         distances = None
         if node_distances:
             distances = read_distances(ArrowLocation.of(node_distances), taxonomy)
         reduce = in_parts(groups, rows_in_a_part(int(taxonomy.depth.max())))
-        table = metrics_table(assess(reduce, ["y_pred"], taxonomy, reference, options, distances))
+        assessment = assess(reduce, ["y_pred"], taxonomy, reference, options, distances, penalties)
+        table = metrics_table(assessment)
     table = table[table.pop("classifier") == "y_pred"].set_index("metric").drop("auprc")
     if table.value["invalid_rate"] > 0:
         message = describe_invalid_predictions("y_pred", table.value["invalid_rate"])

@@ -15,8 +15,8 @@ from hierspark.options.steps import CostOptions, MarginalsOptions
 from hierspark.options.training import TrainOptions
 
 DECODING = "decode threshold correctness min_mass leaves_only top_k scores"
-ONE_METRIC = """accuracy augmented_risk calibrated_risk h_f1 h_precision h_recall macro_f1
-    structured_distance tree_distance"""
+ONE_METRIC = """accuracy augmented_risk business_risk calibrated_risk h_f1 h_precision h_recall
+    macro_f1 structured_distance tree_distance"""
 CLASSES = {
     hierspark: "CostMatrix Evaluation HiersparkError HiersparkWarning InputError Model Taxonomy",
     metrics: "",
@@ -46,7 +46,7 @@ FUNCTIONS = {
             (
                 "y_true y_pred taxonomy",
                 "sample_weight marginals smoothing interior_labels estimator node_distances dummy "
-                "on_invalid",
+                "on_invalid penalties",
             ),
         ),
         "auprc": ("y_true y_score taxonomy", "sample_weight on_invalid"),
@@ -112,7 +112,7 @@ PARAMS = {
     ml.HierarchicalClassifierModel: CLASSIFIER,
     ml.HierarchicalEvaluator: """taxonomy label_col prediction_col scores_col weight_col on_invalid
         metric_name estimator marginals smoothing interior_labels node_distances dummy
-        label_separator""",
+        label_separator penalties""",
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Literal
 
+import pandas as pd
 from pyspark.sql import DataFrame
 
 from hierspark.api.arguments import PathLike, prepare
@@ -38,6 +39,7 @@ def evaluate(
     marginals: DataFrame | PathLike | None = None,
     interior_labels: Literal["node", "leaf"] | None = None,
     smoothing: float | None = None,
+    penalties: DataFrame | pd.DataFrame | PathLike | None = None,
     estimator: Literal["exact", "scan", "plug-in", "landing-strip"] = "exact",
     permutations: int | None = None,
     landing_rows: int = 1000000,
@@ -103,8 +105,12 @@ def evaluate(
         The default is `"node"`.
     smoothing : float, optional
         A pseudo-count added to every leaf. The default is 0.
+    penalties : path, DataFrame or pandas.DataFrame, optional
+        A table of `node` and any of `missed`, `wrong`, `missed_cost` and `wrong_cost`, which price
+        mistakes. It adds the metric `business_risk` and the table `penalised_nodes`.
     estimator : {"exact", "scan", "plug-in", "landing-strip"}, default="exact"
-        How the calibrated risk is estimated.
+        How the calibrated risk is estimated. Beside a scan or the landing strip, the business risk
+        is exact.
     permutations : int, optional
         The number of scans to average. The default is 8.
     landing_rows : int, default=1000000
@@ -117,7 +123,8 @@ def evaluate(
     gate : str or list of str, optional
         Conditions that decide `passed`, such as `"calibrated_risk<=2.5"` or `"ours:accuracy>=0.9"`.
     champion : str, optional
-        A classifier's name. `passed` is false if another's risk is significantly higher.
+        A classifier's name. `passed` is false if another's risk is significantly higher: its
+        business risk if there are `penalties`, and else its calibrated risk.
     history : str or path, optional
         A folder or `"table:NAME"` to append the metrics to. It needs `marginals` and `run_id`.
     run_id : str, optional

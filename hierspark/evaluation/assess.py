@@ -34,6 +34,7 @@ from hierspark.labels.counts import LabelCounts, sum_label_counts
 from hierspark.labels.marginals import Marginals
 from hierspark.labels.mistaken_labels import refuse_indicator_vectors
 from hierspark.loss.edge_weights import EdgeWeights
+from hierspark.loss.penalties import Penalties
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.steps import BAD_WEIGHT
 from hierspark.storage.nodes import Nodes
@@ -64,6 +65,8 @@ class Assessment:
         The positions of each compared classifier and of the one that it is compared with.
     sums : Sums
     variances : Variances
+    penalties : Penalties or None
+        As they were given. Those of `reader` cover any added leaves.
     auprc : dict of str to float
         The average precision of each classifier that has scores.
     probabilities : dict of str to ProbabilitySums
@@ -79,6 +82,7 @@ class Assessment:
     comparisons: list[tuple[int, int]]
     sums: Sums
     variances: Variances
+    penalties: Penalties | None
     auprc: dict[str, float] = field(default_factory=dict)
     probabilities: dict[str, ProbabilitySums] = field(default_factory=dict)
 
@@ -133,6 +137,7 @@ def assess(
     reference: Nodes | None,
     options: EvaluateOptions,
     distances: ListedDistance | None = None,
+    penalties: Penalties | None = None,
 ) -> Assessment:
     """Measure some classifiers, and the baselines, on a table of grouped counts.
 
@@ -148,12 +153,16 @@ def assess(
     options : EvaluateOptions
     distances : ListedDistance, optional
         The user's node distances, for `structured_distance`.
+    penalties : Penalties, optional
+        The prices of mistakes, for `business_risk`.
 
     Returns
     -------
     Assessment
     """
-    slices = reduce(lambda table: SliceValues.of(_checked(table), len(options.slice_col)))
+    # What is given to `reduce` may be pickled, so it must not hold `options` and their DataFrames.
+    n_slice_columns = len(options.slice_col)
+    slices = reduce(lambda table: SliceValues.of(_checked(table), n_slice_columns))
     label_counts = sum_label_counts(reduce, taxonomy, options.on_invalid)
     if not label_counts.mass.rows:
         raise InputError("Every row has the weight 0. Check --weight-col.")
@@ -168,6 +177,8 @@ def assess(
     reader = GroupedCountsReader(
         label_counts.codes, nodes.relabelling, weights, len(names), slices.by_column, distance
     )
+    if penalties is not None:
+        reader.penalties = penalties.relabelled(nodes.relabelling)
     reader.baselines = baseline_predictions(
         weights,
         nodes.relabelling.marginals(label_counts.mass),
@@ -175,12 +186,12 @@ def assess(
         label_counts.marginals.is_single_path,
     )
 
-    metrics = metric_names(taxonomy.depth.max())
+    metrics = metric_names(taxonomy.depth.max(), penalties is not None)
     comparisons = _choose_comparisons(names, options.champion)
     sums = reduce(lambda table: compute_sums(reader.read(table), metrics, comparisons))
 
     own = (nodes.marginals, nodes.relabelling.marginals(nodes.given)) if weighting.is_own else None
-    estimator = VarianceEstimator(sums, metrics, comparisons, own)
+    estimator = VarianceEstimator(sums, metrics, comparisons, own, reader.penalties)
     variances = reduce(lambda table: estimator.compute(reader.read(table)))
     return Assessment(
         names=tuple(names),
@@ -192,6 +203,7 @@ def assess(
         comparisons=comparisons,
         sums=sums,
         variances=variances,
+        penalties=penalties,
     )
 
 

@@ -12,7 +12,7 @@ from hierspark.evaluation.grouped_counts import CONFIDENCE_BINS
 from hierspark.evaluation.metrics import divide, metric
 from hierspark.evaluation.probabilities import CALIBRATION_BINS, calibration_error
 from hierspark.evaluation.reliability import MAX_RARE_FRACTION, MIN_LABEL_ROWS, label_drift
-from hierspark.evaluation.variances import COMPARED_METRICS
+from hierspark.evaluation.variances import compared_metrics
 
 # The metrics that are not ratios of sums over rows, and so are not reported for slices.
 OTHER_METRICS = ("macro_f1", "auprc", "confidence_error", "label_drift", "unseen_label_rate")
@@ -62,7 +62,8 @@ def comparisons_table(assessment: Assessment) -> pd.DataFrame:
     first, second = np.reshape(assessment.comparisons, (-1, 2)).astype(int).T
     names, n_rows = np.array(assessment.names, object), assessment.n_rows
     tables = []
-    for name, variance in zip(COMPARED_METRICS, assessment.variances.differences.T, strict=True):
+    compared = compared_metrics(assessment.metric_names)
+    for name, variance in zip(compared, assessment.variances.differences.T, strict=True):
         values = assessment.values[:, assessment.metric_names.index(name), 0]
         difference = (values[first] - values[second]).round(12)
         margin = intervals.margin(variance, n_rows)

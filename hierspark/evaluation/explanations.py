@@ -3,6 +3,8 @@
 A `risk` in these tables is a part of the classifier's calibrated risk: the loss of some rows,
 divided by the weight of all rows. A `share` is that part as a fraction of the whole risk. A
 *confusion* is a pair of a true label and a mistaken prediction.
+
+The table `penalised_nodes` does the same for the business risk.
 """
 
 import heapq
@@ -12,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hierspark.evaluation.assess import Assessment
-from hierspark.evaluation.metrics import divide
+from hierspark.evaluation.metrics import BUSINESS_RISK, divide
 from hierspark.evaluation.sums import Confusions
 from hierspark.labels.label_sets import SHOWN_SEPARATOR
 from hierspark.labels.raw_labels import read_predictions
@@ -120,6 +122,39 @@ def changes_table(assessment: Assessment) -> pd.DataFrame:
             records += changed.to_dict("records")
     columns = "classifier versus kind label label_name prediction prediction_name rows risk"
     return pd.DataFrame(records, columns=columns.split())
+
+
+def penalised_nodes_table(assessment: Assessment) -> pd.DataFrame | None:
+    """Tabulate the mistakes about each node that the penalties list, for each classifier.
+
+    A loss is a total over rows, whose weights are scaled to a mean of 1.
+    `hierspark.evaluation.penalised_nodes` says what a node is charged.
+    """
+    if (penalties := assessment.reader.penalties) is None:
+        return None
+    taxonomy, nodes, n_rows = assessment.taxonomy, penalties.nodes, assessment.n_rows
+    scale = n_rows / assessment.total_weight
+    business_risks = assessment.values[:, assessment.metric_names.index(BUSINESS_RISK), 0]
+    tables = []
+    for j, name in enumerate(assessment.names):
+        sums = assessment.sums.classifiers[j].penalised
+        risk = (sums.missed_loss + sums.wrong_loss + sums.inside_loss) / assessment.total_weight
+        columns = {
+            "classifier": name,
+            "node": taxonomy.ids[nodes],
+            "name": taxonomy.names[nodes],
+            "support": assessment.own_marginals.count[nodes],
+            "missed_rows": sums.missed_rows.round().astype(np.int64),
+            "missed_loss": sums.missed_loss * scale,
+            "wrong_rows": sums.wrong_rows.round().astype(np.int64),
+            "wrong_loss": sums.wrong_loss * scale,
+            "inside_loss": sums.inside_loss * scale,
+            "risk": risk,
+            "share": divide(risk, business_risks[j]),
+        }
+        costliest_first = np.argsort(-risk.astype(np.float32), kind="stable")  # ties stay ties
+        tables.append(pd.DataFrame(columns).iloc[costliest_first])
+    return pd.concat(tables, ignore_index=True)
 
 
 def _describe_confusions(assessment: Assessment, confusions: Confusions) -> pd.DataFrame:

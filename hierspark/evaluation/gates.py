@@ -1,7 +1,8 @@
 """Quality gates: conditions on the metrics that an evaluation must meet to pass.
 
 `--gate` sets a threshold on a metric. `--champion` names a classifier, and requires that no other,
-a *challenger*, has a significantly higher risk.
+a *challenger*, has a significantly higher risk: the business risk if there are penalties, and else
+the calibrated risk.
 """
 
 import math
@@ -11,6 +12,7 @@ import pandas as pd
 
 from hierspark.errors import InputError, format_values
 from hierspark.evaluation.baselines import BASELINES
+from hierspark.evaluation.metrics import main_risk
 from hierspark.options.evaluation import EvaluateOptions
 
 _COLUMNS = ["gate", "classifier", "metric", "value", "threshold", "passed"]
@@ -60,7 +62,7 @@ def gates_table(
             rows.append((gate.text, name, gate.metric, value, gate.threshold, passed))
     if options.champion is not None:
         text = f"not significantly worse than {options.champion}"
-        for row in comparisons[comparisons.metric == "calibrated_risk"].itertuples():
+        for row in comparisons[comparisons.metric == main_risk(options.has_penalties)].itertuples():
             passed = row.verdict != "worse"
             rows.append((text, row.classifier, row.metric, row.difference, None, passed))
     return pd.DataFrame(rows, columns=_COLUMNS)

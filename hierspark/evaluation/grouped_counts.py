@@ -29,6 +29,7 @@ from hierspark.labels.label_sets import LabelSets, factorise
 from hierspark.labels.marginals import holds_all_parents
 from hierspark.labels.raw_labels import LabelCodes, read_predictions
 from hierspark.loss.edge_weights import EdgeWeights
+from hierspark.loss.penalties import Penalties
 from hierspark.taxonomy.matching import LabelMatcher
 
 SUM_COLUMNS = ("rows", "weight", "squared_weight")
@@ -112,6 +113,8 @@ class GroupedCountsReader:
     slice_values : list of pyarrow.Array
         The distinct values of each slice column.
     distance : StructuredDistance or None
+    penalties : Penalties or None
+        Over the taxonomy of `weights`.
     baselines : list of LabelSets
         Constant predictions, which are scored after the classifiers.
     """
@@ -122,6 +125,7 @@ class GroupedCountsReader:
     n_classifiers: int
     slice_values: list[pa.Array]
     distance: StructuredDistance | None
+    penalties: Penalties | None = None
     baselines: list[LabelSets] = field(default_factory=list)
     _last_read: tuple[pa.Table, GroupedCounts] | None = field(default=None, repr=False)
 
@@ -213,6 +217,7 @@ class GroupedCountsReader:
             weights=self.weights,
             counted=self.counted,
             distance=distance,
+            penalties=self.penalties,
         )
         rows = np.bincount(pair_of_group, sums["rows"], n_pairs)
         weights = sum_by_segment(sums["weight"]), sum_by_segment(sums["squared_weight"])

@@ -20,7 +20,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hierspark.loss.edge_weights import Difference, EdgeWeights, Information
+from hierspark.loss.penalties import Penalties
 
+BUSINESS_RISK = "business_risk"
 MAX_LEVELS = 20
 _ZERO_LOSS = 1e-12  # a smaller loss is rounding error
 
@@ -41,6 +43,8 @@ class Outcomes:
         `--interior-labels leaf` adds.
     distance : ndarray of shape (n_rows,) or None
         The structured distance, if it is defined.
+    penalties : Penalties or None
+        Over the taxonomy of `weights`.
     """
 
     truth: sparse.csr_matrix
@@ -49,6 +53,7 @@ class Outcomes:
     weights: EdgeWeights
     counted: np.ndarray
     distance: np.ndarray | None = None
+    penalties: Penalties | None = None
 
     @cached_property
     def difference(self) -> Difference:
@@ -70,6 +75,16 @@ class Outcomes:
     def loss(self) -> np.ndarray:
         """The calibrated loss of each row: its missed plus its wrong information."""
         return self.information.cost()
+
+    @cached_property
+    def prices(self) -> EdgeWeights:
+        """The price of missing each node, and of claiming it wrongly."""
+        return self.weights.priced(self.penalties)
+
+    @cached_property
+    def business_loss(self) -> np.ndarray:
+        """The business loss of each row: the prices of its missed and its wrong nodes."""
+        return self.prices.weigh(self.difference).cost()
 
     @cached_property
     def is_exact(self) -> np.ndarray:
@@ -168,6 +183,7 @@ def _structured_distance(rows: Outcomes) -> Ratio:
 
 
 METRICS: dict[str, Metric] = {
+    BUSINESS_RISK: Metric(lambda rows: (rows.business_loss, 1.0), max_value=np.inf),
     "calibrated_risk": _mean_information(missed=1, wrong=1),
     "augmented_risk": _mean_information(shared=-1, wrong=1),
     "missed_information": _mean_information(missed=1),
@@ -188,9 +204,18 @@ METRICS: dict[str, Metric] = {
 }
 
 
-def metric_names(depth: int) -> list[str]:
-    """List `METRICS`, then `accuracy_level_K` for each level of a taxonomy of this depth."""
-    return [*METRICS, *(f"accuracy_level_{k}" for k in range(1, min(depth, MAX_LEVELS) + 1))]
+def metric_names(depth: int, has_penalties: bool = False) -> list[str]:
+    """List `METRICS`, then `accuracy_level_K` for each level of a taxonomy of this depth.
+
+    The business risk is listed only if there are penalties.
+    """
+    names = [name for name in METRICS if has_penalties or name != BUSINESS_RISK]
+    return [*names, *(f"accuracy_level_{k}" for k in range(1, min(depth, MAX_LEVELS) + 1))]
+
+
+def main_risk(has_penalties: bool) -> str:
+    """Name the metric that ranks classifiers, and by which a champion is defended."""
+    return BUSINESS_RISK if has_penalties else "calibrated_risk"
 
 
 def metric(name: str) -> Metric:

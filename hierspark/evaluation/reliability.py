@@ -6,12 +6,15 @@ import pandas as pd
 from hierspark.evaluation import bounds
 from hierspark.evaluation.assess import Assessment
 from hierspark.evaluation.landing_strip import strip_rows
+from hierspark.evaluation.metrics import BUSINESS_RISK
 from hierspark.labels.marginals import Marginals
 
 MIN_LABEL_ROWS = 5  # a label with fewer rows is rare
 MAX_RARE_FRACTION = 0.1
 _MAX_FREE_MISTAKE_RATE = 0.05
 _MIN_DRIFT_NATS = 0.1
+_MIN_COSTLY_ROWS = 10
+_MAX_SHARE_OF_FEW_ROWS = 0.25
 
 
 def bounds_table(assessment: Assessment) -> pd.DataFrame:
@@ -97,6 +100,31 @@ def list_cautions(assessment: Assessment, metrics: pd.DataFrame) -> list[str]:
         for name, sums in assessment.probabilities.items()
         if sums.out_of_range
     ]
+    return cautions
+
+
+def list_rare_costly_mistakes(assessment: Assessment, penalised_nodes: pd.DataFrame) -> list[str]:
+    """Caution of each classifier whose business risk rests on a few mistakes about one node.
+
+    The distribution of such a risk is far from normal, so its interval holds too seldom.
+    """
+    risks = assessment.values[:, assessment.metric_names.index(BUSINESS_RISK), 0]
+    cautions = []
+    for name, risk in zip(assessment.names, risks, strict=False):
+        table = penalised_nodes[penalised_nodes.classifier == name]
+        few_rows = [
+            (loss, rows, verb, node)
+            for side, verb in (("missed", "missed"), ("wrong", "wrongly claimed"))
+            for node, rows, loss in table[["node", f"{side}_rows", f"{side}_loss"]].to_numpy()
+            if 0 < rows < _MIN_COSTLY_ROWS
+        ]
+        if few_rows and risk > 0:
+            loss, rows, verb, node = max(few_rows)
+            if (share := loss / (risk * assessment.n_rows)) > _MAX_SHARE_OF_FEW_ROWS:
+                cautions.append(
+                    f"{share:.0%} of the business risk of {name!r} comes from {rows} row(s) that "
+                    f"{verb} {node!r}, so its interval is unreliable. Evaluate more rows."
+                )
     return cautions
 
 

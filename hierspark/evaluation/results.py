@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from hierspark.evaluation.metrics import main_risk
+
 # Any other column is a float64.
 _COLUMNS_BY_TYPE = {
     pa.string(): "classifier versus metric column slice node name path label label_name prediction "
     "prediction_name kind verdict gate rarest_node",
-    pa.int64(): "rows support predicted",
+    pa.int64(): "rows support predicted missed_rows wrong_rows",
     pa.int32(): "index depth",
     pa.bool_(): "passed landing_failed",
     pa.list_(pa.string()): "examples",
@@ -62,7 +64,13 @@ class EvaluationTables:
     facts : dict
         The description of the run that goes into `run.json`: `classifiers`, `champion`, `run_id`,
         `estimator`, `own_marginals`, `constant_baseline`, `single_path`, `rows`, `level_weights`,
-        `no_structured_distance`, `taxonomy_fingerprint` and `marginals_fingerprint`.
+        `no_structured_distance`, `taxonomy_fingerprint` and `marginals_fingerprint`, and with
+        penalties `penalties_fingerprint`.
+    penalised_nodes : pandas.DataFrame or None
+        With penalties, a row for each `classifier` and listed `node`: its `missed_rows` and
+        `wrong_rows`, the totals `missed_loss` and `wrong_loss` that they paid in its subtree, and
+        the `inside_loss` that other rows paid there. Here `risk` and `share` are the part of the
+        business risk that the three make up.
     """
 
     metrics: pd.DataFrame
@@ -78,6 +86,12 @@ class EvaluationTables:
     nodes: pd.DataFrame
     cautions: list[str]
     facts: dict[str, Any]
+    penalised_nodes: pd.DataFrame | None = field(default=None, kw_only=True)
+
+    @property
+    def main_risk(self) -> str:
+        """The metric that ranks classifiers: `business_risk` if any, or else `calibrated_risk`."""
+        return main_risk(self.penalised_nodes is not None)
 
     @property
     def passed(self) -> bool:
@@ -114,6 +128,8 @@ class EvaluationTables:
             "curve": self.curve,
             "bounds": self.bounds,
         }
+        if self.penalised_nodes is not None:
+            tables["penalised_nodes"] = self.penalised_nodes
         return {folder: _to_arrow(table) for folder, table in tables.items()}
 
 

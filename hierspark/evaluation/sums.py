@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from hierspark.evaluation.grouped_counts import CONFIDENCE_BINS, GroupedCounts, Pairs
 from hierspark.evaluation.metrics import divide, metric
+from hierspark.evaluation.penalised_nodes import PenalisedSums
 from hierspark.labels.label_sets import factorise
 
 MAX_CONFUSIONS = 10_000
@@ -78,6 +79,7 @@ class ClassifierSums:
         For each confidence bin: the weight of the rows that the confidences expect to be right,
         less the weight of those that are: valid, and with no wrong node.
     confusions : Confusions
+    penalised : PenalisedSums
     """
 
     numerators: np.ndarray
@@ -91,6 +93,7 @@ class ClassifierSums:
     by_confidence: np.ndarray
     excess_confidence: np.ndarray
     confusions: Confusions
+    penalised: PenalisedSums
 
     def node_f1(self, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Compute each node's F1 and its denominator, 2·shared + missed + wrong.
@@ -156,6 +159,7 @@ def _sum_classifier(groups: GroupedCounts, j: int, metric_names: list[str]) -> C
             pairs.rows[mistakes],
             loss[mistakes],
         ),
+        penalised=PenalisedSums.of(pairs),
     )
 
 

@@ -19,11 +19,17 @@ from functools import cached_property
 import numpy as np
 
 from hierspark.evaluation.grouped_counts import SUM_COLUMNS, GroupedCounts
-from hierspark.evaluation.metrics import Outcomes, divide, metric
+from hierspark.evaluation.metrics import BUSINESS_RISK, Outcomes, divide, metric
 from hierspark.evaluation.sums import ClassifierSums, Sums
 from hierspark.labels.marginals import Marginals
+from hierspark.loss.penalties import MISSED, WRONG, Penalties
 
-COMPARED_METRICS = ("calibrated_risk", "accuracy", "h_f1")
+_COMPARED_METRICS = (BUSINESS_RISK, "calibrated_risk", "accuracy", "h_f1")
+
+
+def compared_metrics(metric_names: list[str]) -> list[str]:
+    """Choose those of the measured metrics on which classifiers are compared."""
+    return [name for name in _COMPARED_METRICS if name in metric_names]
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Variances:
         Σ (w·denominator)² for proportions, which gives their effective number of rows.
     macro_f1 : ndarray of shape (n_classifiers,)
         The variance of the macro F1.
-    differences : ndarray of shape (n_comparisons, len(COMPARED_METRICS))
+    differences : ndarray of shape (n_comparisons, n_compared_metrics)
         The variance of each paired difference.
     """
 
@@ -62,12 +68,15 @@ class VarianceEstimator:
     own_marginals : (Marginals, Marginals) or None
         The table's label counts with smoothing, which gave the edge weights, and without it. None
         if the edge weights come from another table.
+    penalties : Penalties or None
+        Over the taxonomy of the edge weights.
     """
 
     sums: Sums
     metric_names: list[str]
     comparisons: list[tuple[int, int]]
     own_marginals: tuple[Marginals, Marginals] | None
+    penalties: Penalties | None
 
     def compute(self, groups: GroupedCounts) -> Variances:
         """Sum the squared influences of one part of the input."""
@@ -76,6 +85,7 @@ class VarianceEstimator:
         squared_denominators = np.zeros_like(variances)
         macro_f1 = np.zeros(n_classifiers)
         compared = {j for comparison in self.comparisons for j in comparison}
+        compared_names = compared_metrics(self.metric_names)
         # The direct and indirect terms of each group of rows, by classifier and compared metric.
         group_terms: dict[tuple[int, str], np.ndarray] = {}
 
@@ -88,7 +98,7 @@ class VarianceEstimator:
                 if metric(name).is_proportion:
                     # The nodes of one row's set are not independent trials, so they count as one.
                     squared_denominators[j, k] = pairs.squared_weight @ denominator**2
-                    if name not in COMPARED_METRICS:
+                    if name not in compared_names:
                         continue
                 total = sums.denominators[k]
                 value = divide(sums.numerators[k], total)
@@ -97,7 +107,7 @@ class VarianceEstimator:
                 variances[j, k, 0] = _sum_squared_influences(
                     direct, indirect, pairs.rows, pairs.total_weight, squared_weight
                 )
-                if name in COMPARED_METRICS and j in compared:
+                if name in compared_names and j in compared:
                     group_terms[j, name] = np.array([direct, indirect])[:, pairs.pair_of_group]
                 # Within a slice, the edge weights count as fixed.
                 residual = numerator[slices.col] - value[slices.row + 1] * denominator[slices.col]
@@ -105,9 +115,9 @@ class VarianceEstimator:
                 variances[j, k, 1:] = divide(squares, total[1:] ** 2)
 
         group_sums = [groups.table[name].to_numpy() for name in SUM_COLUMNS]
-        differences = np.zeros((len(self.comparisons), len(COMPARED_METRICS)))
+        differences = np.zeros((len(self.comparisons), len(compared_names)))
         for row, (first, second) in enumerate(self.comparisons):
-            for column, name in enumerate(COMPARED_METRICS):
+            for column, name in enumerate(compared_names):
                 direct, indirect = group_terms[first, name] - group_terms[second, name]
                 differences[row, column] = _sum_squared_influences(direct, indirect, *group_sums)
         return Variances(variances, squared_denominators, macro_f1, differences)
@@ -119,18 +129,28 @@ class VarianceEstimator:
         row adds 1/n_parents to w_v if it holds the parents of v, and takes 1/n_v away if it holds
         v. The result is centred on its mean over the table's rows.
         """
-        truth, terms = groups.labels.closed, metric(name).information_terms
-        if self.own_marginals is None or terms is None:
+        truth = groups.labels.closed
+        if self.own_marginals is None or (usage := self._usage(name, sums)) is None:
             return np.zeros(truth.shape[0])
         smoothed, observed = self.own_marginals
-        usage = np.dot(terms, [sums.shared, sums.missed, sums.wrong]) / sums.shared[0]
-        usage[0] = 0  # the root has no edge above it
         increase = np.nan_to_num(divide(usage, smoothed.parents_count))
         decrease = np.nan_to_num(divide(usage, smoothed.count))
         mean = usage @ self._net_observed_fractions / observed.rows
         if smoothed.taxonomy.is_tree:
             return truth @ (smoothed.taxonomy.child_edges @ increase - decrease) - mean
         return groups.has_parents @ increase - truth @ decrease - mean
+
+    def _usage(self, name: str, sums: ClassifierSums) -> np.ndarray | None:
+        """Differentiate a metric by each edge weight, or return None if it depends on none."""
+        if name == BUSINESS_RISK and self.penalties is not None:
+            factors = self.penalties.factors  # the sums in a price do not vary with the weight
+            usage = factors[MISSED] * sums.missed + factors[WRONG] * sums.wrong
+        elif (terms := metric(name).information_terms) is not None:
+            usage = np.dot(terms, [sums.shared, sums.missed, sums.wrong])
+        else:
+            return None
+        usage[0] = 0  # the root has no edge above it
+        return usage / sums.shared[0]
 
     @cached_property
     def _net_observed_fractions(self) -> np.ndarray:

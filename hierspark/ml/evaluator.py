@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
+import pandas as pd
 from pyspark import keyword_only
 from pyspark.ml.evaluation import Evaluator
 from pyspark.ml.param import Param, Params
@@ -16,7 +17,7 @@ from pyspark.sql import DataFrame
 from hierspark.errors import HiersparkWarning, InputError
 from hierspark.evaluation.distances import require_distances
 from hierspark.evaluation.estimates import metrics_table
-from hierspark.evaluation.metrics import metric, metric_names
+from hierspark.evaluation.metrics import BUSINESS_RISK, metric, metric_names
 from hierspark.evaluation.probabilities import probability_metric_names
 from hierspark.ml.params import SharedParams, option_converter, to_text
 from hierspark.ml.persistence import Persistent
@@ -77,6 +78,8 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
     interiorLabels : {"node", "leaf"}, optional
         Whether a row with an interior label stays there, or moves to a leaf added below (default:
         node, or as in marginals).
+    penalties : str, path, DataFrame or pandas.DataFrame, optional
+        For business_risk: a table of node and any of missed, wrong, missed_cost and wrong_cost.
     nodeDistances : str or path, optional
         For structured_distance: a first,second,distance CSV file, in place of level weights.
     dummy : {"root", "farthest"}, default "root"
@@ -150,6 +153,7 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
         marginals: str | os.PathLike[str] | DataFrame | None = None,
         smoothing: float | None = None,
         interiorLabels: Literal["node", "leaf"] | None = None,
+        penalties: str | os.PathLike[str] | DataFrame | pd.DataFrame | None = None,
         nodeDistances: str | os.PathLike[str] | None = None,
         dummy: Literal["root", "farthest"] = "root",
     ) -> None:
@@ -181,6 +185,7 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
         marginals: str | os.PathLike[str] | DataFrame | None = None,
         smoothing: float | None = None,
         interiorLabels: Literal["node", "leaf"] | None = None,
+        penalties: str | os.PathLike[str] | DataFrame | pd.DataFrame | None = None,
         nodeDistances: str | os.PathLike[str] | None = None,
         dummy: Literal["root", "farthest"] = "root",
     ) -> Stage:
@@ -282,6 +287,8 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
         options = EvaluateOptions.of(self._option_values(EvaluateOptions))
         if name != "auprc" and name not in probability_metric_names(taxonomy.depth.max()):
             options = replace(options, scores_col=("",))  # no other metric reads the scores
+        if name == BUSINESS_RISK and not options.has_penalties:
+            raise InputError("business_risk needs --penalties. Set them, or use calibrated_risk.")
         if name == "structured_distance":
             require_distances(taxonomy, options)
         with closing(Cluster(dataset.sparkSession)) as cluster:
@@ -301,7 +308,8 @@ class HierarchicalEvaluator(SharedParams, Persistent, Evaluator):
     def _require_metric_name(self) -> str:
         name = self.getMetricName()
         depth = self._require_taxonomy().depth.max()
-        known = [*metric_names(depth), *_OTHER_METRICS, *probability_metric_names(depth)]
+        ratios = metric_names(depth, has_penalties=True)
+        known = [*ratios, *_OTHER_METRICS, *probability_metric_names(depth)]
         if name not in known:
             raise InputError(f"`metricName` {name!r} is no metric. Use one of: {', '.join(known)}.")
         return name

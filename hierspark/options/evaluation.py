@@ -97,7 +97,10 @@ class EvaluateOptions(PenaltyOptions, LossOptions):
     )
     gate: tuple[str, ...] = option((), "Exit with 3 unless this holds.", "'[CLASSIFIER:]METRIC<=X'")
     champion: str | None = option(
-        None, "Exit with 3 if another classifier's risk is significantly above this one's.", "NAME"
+        None,
+        "Exit with 3 if another classifier's risk is significantly above this one's. With "
+        "--penalties, that is the business risk.",
+        "NAME",
     )
     history: str | None = option(
         None, "Append the metrics here, and chart their trend.", "PATH|table:NAME"
@@ -134,6 +137,11 @@ class EvaluateOptions(PenaltyOptions, LossOptions):
     def check(self) -> None:
         super().check()
         _ = self.joined  # parsing checks it
+        if not self.has_penalties and any(gate.metric == "business_risk" for gate in self.gates):
+            raise InputError(
+                "A gate on business_risk needs --penalties, which price the mistakes. Pass them, "
+                "or gate on calibrated_risk."
+            )
         gates_risk = any(gate.metric.endswith(("_risk", "_information")) for gate in self.gates)
         if self.marginals is None and (gates_risk or self.history):
             subject = "A gate on the risk" if gates_risk else "--history"

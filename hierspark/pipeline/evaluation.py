@@ -30,7 +30,7 @@ from hierspark.report.summary import summarise
 from hierspark.spark.evaluation.measure import conclude, measure
 from hierspark.spark.labels.counting import label_of, rejected_rows
 from hierspark.spark.runtime.cluster import Cluster
-from hierspark.storage.history import latest_attempts, new_attempt
+from hierspark.storage.history import PENALTIES_COLUMN, latest_attempts, new_attempt
 from hierspark.storage.nodes import NODES, Nodes
 from hierspark.taxonomy import Taxonomy
 
@@ -63,6 +63,8 @@ class Evaluation(EvaluationTables):
         The costliest pairs of `label` and mistaken `prediction`, with row ids as `examples`.
     changes : pandas.DataFrame
         The subtrees and confusions whose risk differs most between two classifiers.
+    penalised_nodes : pandas.DataFrame or None
+        With `penalties`: the rows that missed or wrongly claimed each listed node, and their cost.
     curve : pandas.DataFrame
         The `coverage`, `correctness` and `specificity` at each `threshold` of confidence.
     bounds : pandas.DataFrame
@@ -137,14 +139,18 @@ class Evaluation(EvaluationTables):
         >>> pd.read_parquet(f"{folder}/metrics").columns.tolist()
         ['classifier', 'metric', 'value', 'low', 'high', 'rows']
         """
+        values = self._options.values(EvaluateOptions)
+        if self._options.has_penalties:  # run.json names a DataFrame, and does not hold it
+            values["penalties"] = self._options.penalties_source or "DataFrame"
         job = EvaluateJob(
-            **self._options.values(EvaluateOptions),
+            **values,
             input=("DataFrame",),  # required of a job, and only shown in run.json
             output=output,  # type: ignore[arg-type]
             overwrite=overwrite,
             output_tables=output_tables,
         )
-        sources = JobSources(self._spark, self._options.sources, job.small_files, [self._input])
+        files = self._options.small_files
+        sources = JobSources(self._spark, self._options.sources, files, [self._input])
         with open_output(self._spark, job, sources) as out:
             _write(self, out)
         if out.failures:
@@ -178,7 +184,9 @@ def check_recording(spark: SparkSession, options: EvaluateOptions) -> pd.DataFra
     earlier_runs : pandas.DataFrame or None
         The runs in the history so far, for `evaluate_rows`. None if no history is kept.
     """
-    earlier_runs = history.open_history(options.history, spark) if options.history else None
+    earlier_runs = None
+    if options.history:
+        earlier_runs = history.open_history(options.history, spark, options.has_penalties)
     if options.mlflow_experiment:
         tracking.check_experiment(options.mlflow_experiment)
     return earlier_runs
@@ -202,6 +210,13 @@ def evaluate_rows(
             cautions.append(
                 "The last run in the history had other marginals, so its risks and these cannot be "
                 "compared."
+            )
+    if earlier_runs is not None and assessment.penalties and PENALTIES_COLUMN in earlier_runs:
+        fingerprints = earlier_runs[PENALTIES_COLUMN].dropna()
+        if len(fingerprints) and fingerprints.iloc[-1] != assessment.penalties.fingerprint:
+            cautions.append(
+                "The last business risks in the history were under other penalties, so they and "
+                "these cannot be compared."
             )
     rejected = None
     if assessment.label_counts.rejected_rows:

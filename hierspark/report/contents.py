@@ -8,12 +8,15 @@ from typing import Any
 import pandas as pd
 
 from hierspark import __version__
+from hierspark.evaluation.metrics import BUSINESS_RISK
 from hierspark.evaluation.results import EvaluationTables
 from hierspark.report.encoding import encode_columns
+from hierspark.storage.history import PENALTIES_COLUMN
 
 _HEADLINE_METRICS = ["calibrated_risk", "accuracy", "h_f1"]
 _MAX_COSTLIEST = 20
 _MAX_CHANGES = 10
+_MAX_PENALISED_ROWS = 2_000
 _MAX_RUNS = 120
 _MAX_SLICE_ROWS = 6_000
 
@@ -34,6 +37,7 @@ def report_contents(evaluation: EvaluationTables, history: pd.DataFrame | None) 
         return encode_columns(table.assign(**coded))
 
     slices, n_slices = _largest_slices(evaluation)
+    penalised, n_penalised = _costliest_penalised_nodes(evaluation)
     tables = {
         "metrics": evaluation.metrics,
         "comparisons": evaluation.comparisons,
@@ -41,6 +45,7 @@ def report_contents(evaluation: EvaluationTables, history: pd.DataFrame | None) 
         "subtrees": evaluation.subtrees.groupby("classifier").head(_MAX_COSTLIEST),
         "confusions": evaluation.confusions.groupby("classifier").head(_MAX_COSTLIEST),
         "changes": evaluation.changes.groupby(["classifier", "versus", "kind"]).head(_MAX_CHANGES),
+        "penalised": penalised,
         "slices": slices,
         "curve": evaluation.curve,
         "bounds": evaluation.bounds,
@@ -51,6 +56,8 @@ def report_contents(evaluation: EvaluationTables, history: pd.DataFrame | None) 
         "classifierCount": len(facts["classifiers"]),
         "champion": position.get(facts["champion"]),
         "cautions": evaluation.cautions,
+        "mainRisk": evaluation.main_risk,
+        "penalisedCount": n_penalised,
         "sliceCount": n_slices,
         "runId": facts["run_id"],
         "rows": {name: int(count) for name, count in facts["rows"].items()},
@@ -64,14 +71,28 @@ def report_contents(evaluation: EvaluationTables, history: pd.DataFrame | None) 
     }
 
 
+def _headline_metrics(evaluation: EvaluationTables) -> list[str]:
+    """List the metrics that slices and trends show, the main risk first."""
+    return list(dict.fromkeys([evaluation.main_risk, *_HEADLINE_METRICS]))
+
+
+def _costliest_penalised_nodes(evaluation: EvaluationTables) -> tuple[pd.DataFrame, int]:
+    """Return the listed nodes that cost each classifier most, and the number that are listed."""
+    table, n_classifiers = evaluation.penalised_nodes, len(evaluation.facts["classifiers"])
+    if table is None:
+        return pd.DataFrame(), 0
+    costliest = table.groupby("classifier").head(_MAX_PENALISED_ROWS // n_classifiers)
+    return costliest, len(table) // n_classifiers
+
+
 def _largest_slices(evaluation: EvaluationTables) -> tuple[pd.DataFrame, int]:
     """Return a row for each classifier in each of the largest slices, and the number of slices."""
     names, keys = evaluation.facts["classifiers"], ["classifier", "column", "slice"]
     table = evaluation.slices[evaluation.slices.classifier.isin(names)]
-    risks = table[table.metric == "calibrated_risk"].drop(columns="metric")
+    risks = table[table.metric == evaluation.main_risk].drop(columns="metric")
     largest = risks.sort_values("rows", ascending=False, kind="stable")
     largest = largest.groupby("classifier").head(_MAX_SLICE_ROWS // len(names))
-    for metric in _HEADLINE_METRICS[1:]:
+    for metric in _headline_metrics(evaluation)[1:]:
         values = table.loc[table.metric == metric, [*keys, "value"]]
         largest = largest.merge(values.rename(columns={"value": metric}), how="left", on=keys)
     return largest, len(risks) // len(names)
@@ -83,11 +104,14 @@ def _trend(evaluation: EvaluationTables, history: pd.DataFrame) -> pd.DataFrame:
     table = history[
         history.run_id.isin(history.run_id.unique()[-_MAX_RUNS:])
         & history.classifier.isin(facts["classifiers"])
-        & history.metric.isin([*_HEADLINE_METRICS, *evaluation.gates.metric])
+        & history.metric.isin([*_headline_metrics(evaluation), *evaluation.gates.metric])
     ]
     has_same_marginals = table.marginals_fingerprint == facts["marginals_fingerprint"]
+    has_same_prices = table.metric != BUSINESS_RISK
+    if PENALTIES_COLUMN in table:
+        has_same_prices |= table[PENALTIES_COLUMN] == facts.get(PENALTIES_COLUMN)
     return table[["classifier", "metric", "value", "low", "high", "run_id", "passed"]].assign(
         run=pd.factorize(table.run_id)[0],
         time=table.time.dt.strftime("%Y-%m-%d %H:%M UTC"),
-        comparable=has_same_marginals | facts["own_marginals"],
+        comparable=(has_same_marginals | facts["own_marginals"]) & has_same_prices,
     )

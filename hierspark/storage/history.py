@@ -4,6 +4,8 @@ Each evaluation has a *run id*, and appends one *attempt*: a row for each classi
 Nothing is ever changed, so a rerun adds another attempt under the same run id, and readers keep the
 latest attempt whose rows have all arrived. A history in a folder has one Parquet file for each
 attempt. The functions that take Arrow tables also serve a history kept in a catalog table.
+
+Only an attempt with penalties has the column `penalties_fingerprint`. Readers see null in others.
 """
 
 import uuid
@@ -44,6 +46,7 @@ _ATTEMPT_COLUMNS = {
     "attempt_rows": pa.int64(),  # lets a reader tell whether all rows have arrived
     "format_version": pa.int32(),
 }
+PENALTIES_COLUMN = "penalties_fingerprint"
 
 
 def new_attempt(metrics: pa.Table, **details: object) -> pa.Table:
@@ -55,7 +58,7 @@ def new_attempt(metrics: pa.Table, **details: object) -> pa.Table:
         The columns `classifier`, `metric`, `value`, `low`, `high` and `rows`.
     **details
         The values of `run_id`, `passed`, `estimator`, `marginals_fingerprint` and
-        `taxonomy_fingerprint`. Other keywords are ignored.
+        `taxonomy_fingerprint`, and any `penalties_fingerprint`. Other keywords are ignored.
 
     Returns
     -------
@@ -68,14 +71,14 @@ def new_attempt(metrics: pa.Table, **details: object) -> pa.Table:
         "attempt_rows": metrics.num_rows,
         "format_version": _ROW_VERSION,
     }
-    for name, dtype in _ATTEMPT_COLUMNS.items():
+    for name, dtype in _attempt_columns(PENALTIES_COLUMN in details).items():
         metrics = metrics.append_column(name, pa.array([details[name]] * metrics.num_rows, dtype))
     return metrics
 
 
-def no_attempts() -> pa.Table:
-    """Create an empty history, with all its columns."""
-    return pa.schema(_METRIC_COLUMNS | _ATTEMPT_COLUMNS).empty_table()
+def no_attempts(has_penalties: bool = False) -> pa.Table:
+    """Create an empty history, with the columns of an attempt with or without penalties."""
+    return pa.schema(_METRIC_COLUMNS | _attempt_columns(has_penalties)).empty_table()
 
 
 def latest_attempts(rows: pa.Table, source: object) -> "pd.DataFrame":
@@ -143,6 +146,10 @@ def probe_folder(folder: Location) -> None:
     _write_atomically(probe, b"probe")
     with suppress(OSError):  # appending needs no right to delete
         probe.delete()
+
+
+def _attempt_columns(has_penalties: bool) -> dict[str, pa.DataType]:
+    return _ATTEMPT_COLUMNS | ({PENALTIES_COLUMN: pa.string()} if has_penalties else {})
 
 
 def _write_atomically(file: Location, data: bytes | pa.Buffer) -> None:

@@ -27,7 +27,7 @@ EVALUATOR_OPTIONS = {
     name: specs(EvaluateOptions)[name]
     for name in (
         *("label_col", "label_separator", "weight_col", "on_invalid", "marginals", "smoothing"),
-        *("interior_labels", "node_distances", "dummy"),
+        *("interior_labels", "node_distances", "dummy", "penalties"),
     )
 }
 OPTIONS = {

@@ -19,7 +19,9 @@ const PALETTE = ["#2563b0", "#d9730d", "#0f8f7e", "#8e4fc2", "#c93d7b", "#6c8a14
 const colourOf = (at) => (at < run.classifierCount ? PALETTE[at % PALETTE.length] : "#98a2af");
 const nameOf = (at) => run.names[at];
 
+const hasPenalties = run.mainRisk === "business_risk";
 const TITLES = new Map(Object.entries({
+  ...(hasPenalties && { business_risk: "Business risk" }),
   calibrated_risk: "Calibrated risk", accuracy: "Accuracy", h_f1: "Hierarchical F1",
 }));
 const titleOf = (metric) => TITLES.get(metric) ?? metric;

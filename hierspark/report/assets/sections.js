@@ -2,6 +2,7 @@
 // One that has nothing to show returns false.
 
 const map = taxonomyMap();
+const riskName = hasPenalties ? "business risk" : "risk";
 const finding = (kind, badge, ...text) =>
   element("div.finding", element(`span.badge.${kind}`, badge), element("p", text));
 const named = (name, id) => (id == null ? "(invalid)" : [name ?? id, name && name !== id ? element("small", id) : null]);
@@ -15,11 +16,11 @@ const truthAndPrediction = [
 
 function verdict() {
   const { gates } = tables, failed = gates.filter((gate) => !gate.passed);
-  const riskOf = (at) => metricRow(at, "calibrated_risk").value;
+  const riskOf = (at) => metricRow(at, run.mainRisk).value;
   const best = classifiers.reduce((a, b) => ((riskOf(b) ?? Infinity) < (riskOf(a) ?? Infinity) ? b : a));
   const headline = failed.length ? `Failed ${failed.length} of ${plural(gates.length, "gate")}`
     : gates.length ? `Passed ${gates.length > 1 ? `all ${gates.length} gates` : "the gate"}`
-    : `${classifiers.length > 1 ? "Lowest risk" : "Calibrated risk"}: ${nameOf(best)}, ${number(riskOf(best))} nats`;
+    : `${classifiers.length > 1 ? `Lowest ${riskName}` : titleOf(run.mainRisk)}: ${nameOf(best)}, ${number(riskOf(best))}${hasPenalties ? "" : " nats"}`;
   const role = (at) => [element("b", nameOf(at)), at === run.champion && " (the champion)"];
   const section = element(`section.${failed.length ? "bad" : gates.length ? "good" : "plain"}`,
     element("h1", headline),
@@ -32,10 +33,10 @@ function verdict() {
       finding(gate.passed ? "good" : "bad", gate.passed ? "passed" : "failed",
         element("b", nameOf(gate.classifier)), `: ${gate.gate} `,
         element("small", `${gate.threshold == null ? "difference" : "measured"} ${number(gate.value)}`))),
-    where(tables.comparisons, { metric: "calibrated_risk" }).map((row) =>
+    where(tables.comparisons, { metric: run.mainRisk }).map((row) =>
       finding({ better: "good", worse: "bad" }[row.verdict] ?? "plain", row.verdict, role(row.classifier),
         row.verdict === "undecided" ? " cannot be told from " : ` is ${row.verdict} than `, role(row.versus), " ",
-        element("small", `risk ${signed(row.difference)} (${range(row)}), adjusted p ${pValue(row.adjusted_p_value)}`))),
+        element("small", `${riskName} ${signed(row.difference)} (${range(row)}), adjusted p ${pValue(row.adjusted_p_value)}`))),
     run.cautions.map((text) => finding("caution", "caution", text)));
   return Object.assign(section, { id: "verdict" });
 }
@@ -50,7 +51,8 @@ function metrics() {
   const forSets = [["structured_distance", "Structured distance"], ["auprc", "AUPRC"]]
     .filter(([metric]) => !run.singlePath && tables.metrics.some((row) => row.metric === metric && row.value != null));
   return [
-    note("With 95% intervals. Risk is the mean information, in nats, that a prediction misses or gets wrong, so lower is better. The baselines always answer the root, or the best constant answer."),
+    note("With 95% intervals. Risk is the mean information, in nats, that a prediction misses or gets wrong, so lower is better. The baselines always answer the root, or the best constant answer.",
+      hasPenalties && " Business risk prices the same mistakes by the penalties. The best constant is that of the calibrated risk."),
     element("div.columns", [...TITLES].map(([metric, title]) => element("div", element("h3", title),
       intervalChart(classifiers.map((at) => metricRow(at, metric)), classifiers.map(nameOf), (row) => row.classifier, 25, 20)))),
     table(classifiersAndBaselines, [["Classifier", heading],
@@ -59,6 +61,23 @@ function metrics() {
     element("details", element("summary", `All ${all.length} metrics`),
       table(all, [["Metric", (metric) => metric],
         ...classifiersAndBaselines.map((at) => [tag(at), (metric) => estimate(metricRow(at, metric)), true])])),
+  ];
+}
+
+function penalised() {
+  const held = tables.penalised.length / classifiers.length;
+  const rows = (title, key) => [title, (row) => count(row[key]), true];
+  const cost = (title, key) => [title, (row) => row[key].toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 }), true];
+  return held > 0 && [
+    note("A listed node is charged the prices of its own edge and of all edges below it, summed over the rows that missed it, ",
+      "that claimed it wrongly, and that had it right but erred inside it. So it includes any node listed below it, ",
+      "and the share is of the whole business risk. Row weights, scaled to a mean of 1, count in the costs only.",
+      run.penalisedCount > held && ` These are the ${count(held)} costliest of ${count(run.penalisedCount)}; the penalised_nodes table has them all.`),
+    switched(classifiers, nameOf, (classifier) => table(where(tables.penalised, { classifier }), [
+      ["Node", (row) => [map.link(row.node, row.name), row.name !== row.node && element("small", row.node)]],
+      rows("True rows", "support"), rows("Missed", "missed_rows"), cost("Cost of missed", "missed_loss"),
+      rows("Wrongly claimed", "wrong_rows"), cost("Cost of wrong", "wrong_loss"), cost("Cost inside", "inside_loss"),
+      ["Share", (row) => percent(row.share), true]])),
   ];
 }
 
@@ -133,7 +152,7 @@ function costliest() {
 
 function changes() {
   const pairs = where(tables.comparisons, { metric: "calibrated_risk" });
-  const change = ["Change in risk", (row) => signed(row.risk), true];
+  const change = [hasPenalties ? "Change in calibrated risk" : "Change in risk", (row) => signed(row.risk), true];
   const title = (pair) => `${nameOf(pair.classifier)} against ${nameOf(pair.versus)}`;
   return pairs.length > 0 && switched(pairs, title, ({ classifier, versus }) => {
     const [subtrees, confusions] = ["subtree", "confusion"].map((kind) => where(tables.changes, { classifier, versus, kind }));
@@ -155,7 +174,7 @@ function slices() {
   const CHARTED = 12, sliceOf = (row) => row.slice ?? "(null)";
   const held = tables.slices.length / classifiers.length;
   return held > 0 && [
-    note("Calibrated risk in each slice. Those most surely bad come first, by the lower end of the interval.",
+    note(`${titleOf(run.mainRisk)} in each slice. Those most surely bad come first, by the lower end of the interval.`,
       run.sliceCount > held && ` These are the ${count(held)} largest of ${count(run.sliceCount)}; the slices table has them all.`),
     switched(unique(tables.slices.map((row) => row.column)), String, (column) => [
       switched(classifiers, nameOf, (classifier) => {
@@ -163,8 +182,8 @@ function slices() {
         const first = rows.slice(0, CHARTED);
         return [
           intervalChart(first, first.map(sliceOf), (row) => first.indexOf(row), 26, 40),
-          table(rows, [[column, sliceOf], rowCount, ["Calibrated risk", estimateText, true],
-            ...["accuracy", "h_f1"].map((metric) => [titleOf(metric), (row) => number(row[metric]), true])]),
+          table(rows, [[column, sliceOf], rowCount, [titleOf(run.mainRisk), estimateText, true],
+            ...[...TITLES.keys()].slice(1).map((metric) => [titleOf(metric), (row) => number(row[metric]), true])]),
         ];
       }),
     ]),
@@ -200,9 +219,10 @@ function trend() {
   }));
   return runs.length > 1 && [
     note(`The last ${runs.length} runs.`,
-      runs.some((row) => !row.comparable) && " Hollow points were weighed by other marginals, and are not comparable.",
+      tables.trend.some((row) => !row.comparable)
+        && ` Hollow points were weighed by other marginals${hasPenalties ? " or priced by other penalties" : ""}, and are not comparable.`,
       run.ownMarginals && " Each run is weighed by its own labels, so its risk grows with its size."),
-    switched(unique(tables.trend.map((row) => row.metric)), titleOf, (metric) => [
+    switched(unique([...(hasPenalties ? [run.mainRisk] : []), ...tables.trend.map((row) => row.metric)]), titleOf, (metric) => [
       legend(classifiers),
       chart(280, traces(metric), {
         xaxis: { tickvals: ticks.map((row) => row.run), ticktext: ticks.map((row) => label(row.run_id, 20)), showgrid: false },
@@ -224,9 +244,10 @@ const section = (id, title, content) =>
 document.querySelector("main").replaceWith(element("main",
   verdict(),
   section("metrics", "Metrics", metrics()),
+  section("penalised", "What the penalised nodes cost", penalised()),
   section("misses", "How predictions miss", misses()),
   section("probabilities", "How well the probabilities hold", probabilities()),
-  section("map", "Where the loss is", map.content()),
+  section("map", `Where the ${hasPenalties ? "calibrated " : ""}loss is`, map.content()),
   section("costliest", "What costs most", costliest()),
   section("changes", "What changed between classifiers", changes()),
   section("slices", "Slices", slices()),

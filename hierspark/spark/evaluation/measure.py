@@ -25,6 +25,7 @@ from hierspark.evaluation.probabilities import (
 from hierspark.evaluation.results import EvaluationTables
 from hierspark.labels.counts import LabelCounts
 from hierspark.labels.marginals import require_single_path
+from hierspark.loss.penalties_file import read_penalties
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark.evaluation import scanned_risk
 from hierspark.spark.evaluation.outcomes import (
@@ -66,9 +67,11 @@ def measure(
     outcomes : OutcomeRows
         The rows that were measured, for `conclude`.
     """
+    penalties = read_penalties(options, taxonomy)
     names = classifier_names(df, options)
     depth = taxonomy.depth.max()
-    metrics = [*metric_names(depth), *estimates.OTHER_METRICS, *probability_metric_names(depth)]
+    ratios = metric_names(depth, options.has_penalties)
+    metrics = [*ratios, *estimates.OTHER_METRICS, *probability_metric_names(depth)]
     check_names(options, names, [*metrics, *ID_METRICS])
     if any(gate.metric == "structured_distance" for gate in options.gates):
         require_distances(taxonomy, options)
@@ -80,7 +83,7 @@ def measure(
     with cluster.stage("Scoring predictions"):
         outcomes = select_outcomes(df, names, taxonomy, options)
         reduce = reducer(cluster, count_groups(outcomes.df), len(names), int(taxonomy.depth.max()))
-        assessment = assess(reduce, names, taxonomy, reference, options, distances)
+        assessment = assess(reduce, names, taxonomy, reference, options, distances, penalties)
     label_counts = assessment.label_counts
     if options.estimator in ("scan", "landing-strip"):
         require_single_path(
@@ -95,12 +98,16 @@ def measure(
 def conclude(cluster: Cluster, assessment: Assessment, outcomes: OutcomeRows) -> EvaluationTables:
     """Build the tables of an evaluation from the two results of `measure`.
 
-    The risks in `metrics`, and so the gates on them, come from the chosen `--estimator`.
+    The risks in `metrics`, and so the gates on them, come from the chosen `--estimator`. The
+    business risk is never scanned: it stays in closed form.
     """
-    options = assessment.options
+    options, penalties = assessment.options, assessment.penalties
     metrics = estimates.metrics_table(assessment)
     bounds = reliability.bounds_table(assessment)
+    penalised_nodes = explanations.penalised_nodes_table(assessment)
     cautions = reliability.list_cautions(assessment, metrics)
+    if penalised_nodes is not None:
+        cautions += reliability.list_rare_costly_mistakes(assessment, penalised_nodes)
 
     if options.estimator == "scan":
         with cluster.stage("Scanning"):
@@ -156,7 +163,9 @@ def conclude(cluster: Cluster, assessment: Assessment, outcomes: OutcomeRows) ->
             "rows": assessment.label_counts.rows,
             **describe_distance(assessment.reader.distance, assessment.taxonomy),
             **assessment.weighting.nodes.facts(),
+            **({"penalties_fingerprint": penalties.fingerprint} if penalties else {}),
         },
+        penalised_nodes=penalised_nodes,
     )
 
 

@@ -16,12 +16,21 @@ from hierspark.evaluation.landing_strip import land, strip_rows
 from hierspark.evaluation.metrics import METRICS, Outcomes
 from hierspark.labels.marginals import Marginals, harmonic
 from hierspark.loss.edge_weights import EdgeWeights
+from hierspark.loss.penalties import Penalties
 from hierspark.loss.permutations import Permutations
 from hierspark.loss.scan import start_scan
 from hierspark.storage.nodes import Nodes
 
 RIVAL = (0.5, 0.3, 0.2)
-COVERED = ["calibrated_risk", "augmented_risk", "accuracy", "h_f1", "tree_distance", "macro_f1"]
+COVERED = [
+    "business_risk",
+    "calibrated_risk",
+    "augmented_risk",
+    "accuracy",
+    "h_f1",
+    "tree_distance",
+    "macro_f1",
+]
 
 
 @dataclass
@@ -37,6 +46,12 @@ class World:
     @cached_property
     def mass(self) -> np.ndarray:
         return Marginals.from_counts(self.taxonomy, self.p).count
+
+    @cached_property
+    def penalties(self) -> Penalties:
+        """Missing the root's first child is dear, and so is claiming its second."""
+        values = [[10, 1], [1, 5], [20, 0], [0, 3]]
+        return Penalties(self.taxonomy, self.taxonomy.children(0)[:2], np.array(values, float))
 
     def labels(self, rows: int, random: np.random.Generator) -> np.ndarray:
         return random.choice(len(self.p), rows, p=self.p).astype(np.int32)
@@ -54,7 +69,8 @@ class World:
         y, u = (grid.ravel() for grid in np.meshgrid(leaves, np.arange(len(tree))))
         chance = (p * tilt)[y] * np.dot(shares, [u == y, u == tree.parent[y], p[u]])
         weights = weights or EdgeWeights(tree, edge, edge, edge)
-        rows = Outcomes(tree.closure(y), tree.closure(u), y < 0, weights, 1.0 * (tree.depth > 0))
+        sets, counted = (tree.closure(y), tree.closure(u)), 1.0 * (tree.depth > 0)
+        rows = Outcomes(*sets, y < 0, weights, counted, penalties=self.penalties)
         ratios = {name: METRICS[name].ratio(rows) for name in COVERED[:-1]}
         values = {name: chance @ a / (chance * b).sum() for name, (a, b) in ratios.items()}
         shared, held = rows.difference.shared.T @ chance, rows.truth.T @ chance
@@ -161,7 +177,9 @@ def coverage(samples: int, rows: int = 4_000) -> None:
                 labels = world.labels(rows, random)
                 answers = [world.classify(labels, random, shares) for shares in (SHARES, RIVAL)]
                 weight = tilt[labels] * (random.exponential(size=rows) if is_weighted else 1)
-                found = assessed(world.taxonomy, labels, answers, weight, reference)
+                found = assessed(
+                    world.taxonomy, labels, answers, weight, reference, world.penalties
+                )
                 alone, paired = metrics_table(found), comparisons_table(found)
                 paired["metric"] += ", paired difference"
                 alone = alone[(alone.classifier == found.names[0]) & alone.metric.isin(COVERED)]

@@ -4,7 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from hierspark import Taxonomy
+from hierspark.compute.reduction import in_one_piece
 from hierspark.evaluation.assess import Assessment, assess
+from hierspark.loss.penalties import Penalties
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.storage.nodes import Nodes
 
@@ -29,10 +31,12 @@ def assessed(
     predictions: list[np.ndarray],
     weight: np.ndarray,
     reference: Nodes | None = None,
+    penalties: Penalties | None = None,
 ) -> Assessment:
     """As the evaluate job would, with each row as a cell."""
     ids = pa.array(taxonomy.ids)
     columns = {f"prediction_{j}": ids.take(nodes) for j, nodes in enumerate(predictions)}
     sums = {"rows": np.ones(len(labels), np.int64), "weight": weight, "squared_weight": weight**2}
     cells = pa.table({"label": ids.take(labels), **columns, **sums})
-    return assess(lambda apply: apply(cells), list(columns), taxonomy, reference, EvaluateOptions())
+    reduce, options = in_one_piece(cells), EvaluateOptions()
+    return assess(reduce, list(columns), taxonomy, reference, options, penalties=penalties)

@@ -101,3 +101,18 @@ def test_it_tunes_and_saves_inside_a_cross_validator(df, tmp_path, monkeypatch):
     model.save(str(tmp_path / "tuned"))
     loaded = CrossValidatorModel.load(str(tmp_path / "tuned"))
     assert loaded.getEvaluator().evaluate(loaded.transform(df)) == 0
+
+
+def test_the_business_risk_needs_penalties_and_keeps_them_when_saved(df, tmp_path):
+    evaluator = HierarchicalEvaluator(
+        taxonomy=MUSIC, predictionCol="broad", metricName="business_risk"
+    )
+    assert not evaluator.isLargerBetter()
+    with pytest.raises(InputError, match="needs `penalties`"):
+        evaluator.evaluate(df)
+    penalties = pd.DataFrame({"node": ["jazz"], "missed_cost": [100]})
+    evaluator.setPenalties(penalties).save(str(tmp_path / "saved"))
+    labels = MUSIC_LABELS * 5
+    assert HierarchicalEvaluator.load(str(tmp_path / "saved")).evaluate(df) == pytest.approx(
+        metrics.business_risk(labels, ["music"] * len(labels), MUSIC, penalties=penalties)
+    )

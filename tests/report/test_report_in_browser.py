@@ -5,7 +5,13 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.evaluations import ESTIMATE, crossed, made_up_evaluation, made_up_history
+from support.evaluations import (
+    ESTIMATE,
+    crossed,
+    made_up_evaluation,
+    made_up_history,
+    with_penalties,
+)
 
 from hierspark.evaluation.probabilities import probability_metric_names
 from hierspark.report.html import notebook_view, render_report
@@ -85,6 +91,15 @@ def test_markup_is_text_everywhere_and_the_map_zooms(visit):
     expect(path.last).to_have_text(f"node 2{MARKUP}")
     path.first.click()
     expect(path).to_have_count(1)
+
+
+def test_penalised_nodes_show_their_mistakes_and_costs(visit):
+    page = visit(render_report(with_penalties(made_up_evaluation(MARKUP)), None))
+    cells = page.locator("#penalised tbody tr").first.locator("td")
+    figures = ["9", "7", "1,234.50", "3", "6.00", "0.00", "10.0%"]
+    expect(cells).to_have_text([f"node 0{MARKUP}n0{MARKUP}", *figures])
+    expect(page.locator("#verdict")).to_contain_text("business risk +0.100")
+    expect(page.locator("#slices thead")).to_contain_text("Business riskCalibrated risk")
 
 
 def test_probabilities_are_charted_by_level_for_those_that_have_scores(visit):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.evaluations import made_up_evaluation, made_up_history
+from support.evaluations import made_up_evaluation, made_up_history, with_penalties
 
 from hierspark.report.html import render_report
 
@@ -36,6 +36,17 @@ def test_runs_with_other_frozen_marginals_are_not_comparable(own, expected):
     trend = embedded(report, "contents")["tables"]["trend"]
     runs = zip(trend["run"], trend["comparable"], strict=True)
     assert {run for run, comparable in runs if comparable} == expected
+
+
+def test_only_the_business_risks_of_runs_with_other_penalties_are_not_comparable():
+    evaluation = with_penalties(made_up_evaluation())
+    history = made_up_history(evaluation).assign(marginals_fingerprint="new")
+    history["penalties_fingerprint"] = [
+        "old" if run == "run 1" else "new" for run in history.run_id
+    ]
+    trend = embedded(render_report(evaluation, history), "contents")["tables"]["trend"]
+    points = zip(trend["run"], trend["metric"], trend["comparable"], strict=True)
+    assert {point[:2] for point in points if not point[2]} == {(1, "business_risk")}
 
 
 def test_the_assets_are_read_from_the_zip(tmp_path):

@@ -27,6 +27,17 @@ def test_readers_see_the_latest_complete_attempt_of_each_run(tmp_path):
     assert latest_attempts(attempts[0][:1], "incomplete").empty
 
 
+def test_runs_with_and_without_penalties_share_a_folder(tmp_path):
+    metrics = attempt("", 2).select(["classifier", "metric", "value"])
+    priced = new_attempt(metrics, run_id="b", passed=True, penalties_fingerprint="p", **DETAILS)
+    append_to_folder(ArrowLocation.of(tmp_path), attempt("a", 1))
+    assert "penalties_fingerprint" not in read_history(tmp_path)
+    for rows in (priced, attempt("c", 3)):
+        append_to_folder(ArrowLocation.of(tmp_path), rows)
+    runs = read_history(tmp_path).groupby("run_id").penalties_fingerprint.first()
+    assert runs.fillna("").to_dict() == {"a": "", "b": "p", "c": ""}
+
+
 def test_what_is_no_history_is_refused(tmp_path):
     with pytest.raises(InputError, match="no history"):
         read_history(tmp_path)

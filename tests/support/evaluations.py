@@ -1,5 +1,6 @@
 """Made-up evaluations of any size, with chosen text, that need no Spark."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -74,6 +75,31 @@ def made_up_evaluation(text="", size=40, fanout=3, classifiers=2, slices=3):
             "rows": {"read": size, "used": size, "rejected": 0},
             "marginals_fingerprint": "new",
         },
+    )
+
+
+def with_penalties(evaluation):
+    """Adds business risks, and lists the first three nodes."""
+
+    def priced(table):
+        risks = table[table.metric == "calibrated_risk"].assign(metric="business_risk")
+        return pd.concat([risks, table], ignore_index=True)
+
+    costs = {
+        "missed_loss": 1234.5,
+        "wrong_loss": 6.0,
+        "inside_loss": 0.0,
+        "risk": 1.0,
+        "share": 0.1,
+    }
+    listed = crossed(
+        classifier=evaluation.facts["classifiers"], support=9, missed_rows=7, wrong_rows=3, **costs
+    ).merge(evaluation.nodes[["node", "name"]][:3], how="cross")
+    return replace(
+        evaluation,
+        **{key: priced(getattr(evaluation, key)) for key in ("metrics", "comparisons", "slices")},
+        penalised_nodes=listed,
+        facts=evaluation.facts | {"penalties_fingerprint": "new"},
     )
 
 

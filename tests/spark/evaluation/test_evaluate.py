@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from pyspark.sql import functions as F
 from support import oracles
 from support.corpora import shop_rows
 from support.servers import ROOT
@@ -109,14 +110,32 @@ def test_predictions_joined_by_id(cli, flags, rows, taxonomy, tmp_path):
 
 
 @pytest.mark.portable
-def test_executors_reduce_to_what_the_driver_does(df, taxonomy, monkeypatch, tmp_path):
+def test_executors_reduce_to_what_the_driver_does(spark, df, rows, taxonomy, monkeypatch, tmp_path):
     options = {"prediction_col": ["prediction", "old"], "slice_col": "region", "weight_col": "w"}
-    expected = hierspark.evaluate(df, taxonomy, **options).tables()
+    penalties = pd.DataFrame({"node": [rows.label[0]], "missed": [10.0], "wrong_cost": [25.0]})
+    on_driver = hierspark.evaluate(df, taxonomy, **options, penalties=penalties)
+    expected = on_driver.tables()
+    options["penalties"] = spark.createDataFrame(penalties)  # which cannot be pickled
     monkeypatch.setattr(reduction, "MAX_ENTRIES_ON_DRIVER", 10)
     monkeypatch.setattr(pickled_records, "_MAX_PARTS_ON_DRIVER", 1)
     actual = hierspark.evaluate(df, taxonomy, **options, scratch=tmp_path).tables()
     for name, table in expected.items():
         assert_frame_equal(actual[name].to_pandas(), table.to_pandas(), obj=name)
+
+    assert "business_risk" in repr(on_driver)
+    on_driver.write(tmp_path / "out")
+    record = json.loads((tmp_path / "out/run.json").read_text())
+    assert record["options"]["penalties"] == "DataFrame"
+    assert record["penalties_fingerprint"] == on_driver.facts["penalties_fingerprint"]
+    assert set(pd.read_parquet(tmp_path / "out/penalised_nodes").node) == {rows.label[0]}
+
+
+def test_bad_penalties_are_refused_before_the_rows_are_read(df, taxonomy):
+    unreadable = df.withColumn("label", F.raise_error("read").cast("string"))
+    with pytest.raises(hierspark.InputError, match="no such node"):
+        hierspark.evaluate(
+            unreadable, taxonomy, penalties=pd.DataFrame({"node": ["no such node"], "missed": [2]})
+        )
 
 
 def test_the_scan_and_the_landing_strip(df, rows, taxonomy):

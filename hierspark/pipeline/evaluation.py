@@ -184,9 +184,7 @@ def check_recording(spark: SparkSession, options: EvaluateOptions) -> pd.DataFra
     earlier_runs : pandas.DataFrame or None
         The runs in the history so far, for `evaluate_rows`. None if no history is kept.
     """
-    earlier_runs = None
-    if options.history:
-        earlier_runs = history.open_history(options.history, spark, options.has_penalties)
+    earlier_runs = history.open_history(options.history, spark) if options.history else None
     if options.mlflow_experiment:
         tracking.check_experiment(options.mlflow_experiment)
     return earlier_runs

@@ -15,7 +15,6 @@ from hierspark.errors import HiersparkError, InputError, describe
 from hierspark.io.location import TABLE, ArrowLocation, Location
 from hierspark.options.naming import python_names
 from hierspark.storage.history import (
-    PENALTIES_COLUMN,
     append_to_folder,
     latest_attempts,
     no_attempts,
@@ -47,8 +46,8 @@ def read_history(source: str | os.PathLike[str], spark: SparkSession | None = No
     pandas.DataFrame
         A row for each run, classifier and metric, with the oldest run first. The columns are
         `classifier`, `metric`, `value`, `low`, `high`, `rows`, `run_id`, `time`, `passed`,
-        `estimator`, `marginals_fingerprint` and `taxonomy_fingerprint`. Once a run has had
-        penalties, `penalties_fingerprint` follows, which is null for the runs without.
+        `estimator`, `marginals_fingerprint` and `taxonomy_fingerprint`. If any run had penalties,
+        `penalties_fingerprint` follows, which is null for the others.
 
     Examples
     --------
@@ -72,17 +71,16 @@ def read_history(source: str | os.PathLike[str], spark: SparkSession | None = No
     return latest_attempts(rows, source)
 
 
-def open_history(source: str, spark: SparkSession, has_penalties: bool = False) -> pd.DataFrame:
+def open_history(source: str, spark: SparkSession) -> pd.DataFrame:
     """Check that a history can be read and appended to, and return its runs as `read_history` does.
 
     The result is empty for a new history. A missing table is created, and a missing folder is not.
-    For a run with penalties, a table gains the column of their fingerprint.
     """
     try:
         rows = _read_attempts(source, spark)
         runs = latest_attempts(no_attempts() if rows is None else rows, source)
         if source.startswith(TABLE):
-            _append_to_table(source, spark, no_attempts(has_penalties))
+            _append_to_table(source, spark, no_attempts())
         else:
             probe_folder(_locate_folder(source, spark))
     except InputError:
@@ -142,31 +140,8 @@ def _append_to_table(source: str, spark: SparkSession, rows: pa.Table) -> None:
 
     from hierspark.spark.runtime import arrow
 
-    name = source.removeprefix(TABLE)
-    if spark.catalog.tableExists(name):
-        if PENALTIES_COLUMN in rows.column_names:
-            _add_penalties_column(name, spark)
-        elif _has_penalties_column(name, spark):
-            rows = rows.append_column(PENALTIES_COLUMN, pa.nulls(rows.num_rows, pa.string()))
     if rows.num_rows:
         df = arrow.to_frame(spark, rows)
     else:  # Connect takes no empty Arrow table
         df = spark.createDataFrame([], from_arrow_schema(rows.schema))
-    df.coalesce(1).write.mode("append").saveAsTable(name)
-
-
-def _has_penalties_column(name: str, spark: SparkSession) -> bool:
-    spark.catalog.refreshTable(name)  # another job may have added it
-    return PENALTIES_COLUMN in spark.table(name).columns
-
-
-def _add_penalties_column(name: str, spark: SparkSession) -> None:
-    """Add the column to a table that lacks it. No stored row is rewritten."""
-    if _has_penalties_column(name, spark):
-        return
-    try:
-        statement = f"ALTER TABLE IDENTIFIER(:name) ADD COLUMNS ({PENALTIES_COLUMN} STRING)"
-        spark.sql(statement, args={"name": name})
-    except Exception:
-        if not _has_penalties_column(name, spark):  # else another job has just added it
-            raise
+    df.coalesce(1).write.mode("append").saveAsTable(source.removeprefix(TABLE))

@@ -5,7 +5,9 @@ Nothing is ever changed, so a rerun adds another attempt under the same run id, 
 latest attempt whose rows have all arrived. A history in a folder has one Parquet file for each
 attempt. The functions that take Arrow tables also serve a history kept in a catalog table.
 
-Only an attempt with penalties has the column `penalties_fingerprint`. Readers see null in others.
+A business risk depends on the marginals and the penalties, so its row stores both fingerprints in
+`marginals_fingerprint`, as `MARGINALS+PENALTIES`. Readers split them again. A column of its own
+would need existing tables altered, and would shut earlier releases out of a shared history.
 """
 
 import uuid
@@ -14,6 +16,7 @@ from datetime import datetime, timezone
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hierspark.errors import InputError, describe
@@ -46,7 +49,7 @@ _ATTEMPT_COLUMNS = {
     "attempt_rows": pa.int64(),  # lets a reader tell whether all rows have arrived
     "format_version": pa.int32(),
 }
-PENALTIES_COLUMN = "penalties_fingerprint"
+PENALTIES_COLUMN = "penalties_fingerprint"  # of `latest_attempts`, and never stored
 
 
 def new_attempt(metrics: pa.Table, **details: object) -> pa.Table:
@@ -71,14 +74,18 @@ def new_attempt(metrics: pa.Table, **details: object) -> pa.Table:
         "attempt_rows": metrics.num_rows,
         "format_version": _ROW_VERSION,
     }
-    for name, dtype in _attempt_columns(PENALTIES_COLUMN in details).items():
-        metrics = metrics.append_column(name, pa.array([details[name]] * metrics.num_rows, dtype))
+    for name, dtype in _ATTEMPT_COLUMNS.items():
+        column = pa.array([details[name]] * metrics.num_rows, dtype)
+        if name == "marginals_fingerprint" and PENALTIES_COLUMN in details:
+            both = f"{details[name]}+{details[PENALTIES_COLUMN]}"
+            column = pc.if_else(pc.equal(metrics["metric"], "business_risk"), both, column)
+        metrics = metrics.append_column(name, column)
     return metrics
 
 
-def no_attempts(has_penalties: bool = False) -> pa.Table:
-    """Create an empty history, with the columns of an attempt with or without penalties."""
-    return pa.schema(_METRIC_COLUMNS | _attempt_columns(has_penalties)).empty_table()
+def no_attempts() -> pa.Table:
+    """Create an empty history, with all its columns."""
+    return pa.schema(_METRIC_COLUMNS | _ATTEMPT_COLUMNS).empty_table()
 
 
 def latest_attempts(rows: pa.Table, source: object) -> "pd.DataFrame":
@@ -95,7 +102,8 @@ def latest_attempts(rows: pa.Table, source: object) -> "pd.DataFrame":
     -------
     pandas.DataFrame
         The selected rows, without the columns `attempt`, `attempt_rows` and `format_version`. The
-        runs are in the order of their first complete attempts.
+        runs are in the order of their first complete attempts. If any had penalties, the column
+        `penalties_fingerprint` is added, which is null for the other runs.
     """
     if column := _missing_column(rows):
         raise InputError(f"{source} is not a history: it has no column {column!r}. Choose another.")
@@ -110,7 +118,7 @@ def latest_attempts(rows: pa.Table, source: object) -> "pd.DataFrame":
     )
     table = table[table["attempt"] == table["last_attempt"]]
     table = table.sort_values("first_time", kind="stable", ignore_index=True)
-    return table.drop(
+    return _split_fingerprints(table).drop(
         columns=["first_time", "last_attempt", "attempt", "attempt_rows", "format_version"]
     )
 
@@ -148,8 +156,13 @@ def probe_folder(folder: Location) -> None:
         probe.delete()
 
 
-def _attempt_columns(has_penalties: bool) -> dict[str, pa.DataType]:
-    return _ATTEMPT_COLUMNS | ({PENALTIES_COLUMN: pa.string()} if has_penalties else {})
+def _split_fingerprints(table: "pd.DataFrame") -> "pd.DataFrame":
+    """Move the penalties' fingerprint to a column of its own, in all rows of its attempt."""
+    parts = table["marginals_fingerprint"].str.split("+", n=1, expand=True)
+    if parts.shape[1] < 2:
+        return table
+    penalties = parts[1].groupby(table["attempt"]).transform("first")
+    return table.assign(marginals_fingerprint=parts[0], **{PENALTIES_COLUMN: penalties})
 
 
 def _write_atomically(file: Location, data: bytes | pa.Buffer) -> None:

@@ -6,7 +6,6 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 from support.servers import free_port
@@ -16,7 +15,6 @@ from hierspark import HiersparkError, HiersparkWarning, InputError
 from hierspark.api import evaluation as api
 from hierspark.pipeline import evaluation, history
 from hierspark.spark.runtime import session
-from hierspark.storage.history import new_attempt, no_attempts
 
 
 class RefusingMlflow(BaseHTTPRequestHandler):
@@ -188,18 +186,3 @@ def test_writing_names_the_tables_that_were_not_saved(spark, evaluate, monkeypat
     with pytest.raises(HiersparkError, match=r"(?s)is published.*unsaved_metrics.*unsaved_nodes"):
         result.write(tmp_path / "out", output_tables="unsaved")
     assert (tmp_path / "out/run.json").exists()
-
-
-@pytest.mark.portable
-def test_a_table_gains_the_penalties_fingerprint_and_still_takes_runs_without(spark):
-    source = "table:`priced_history`"
-    metrics = no_attempts().select(range(6)).schema
-    row = pa.Table.from_pylist([{"classifier": "a", "metric": "accuracy"}], metrics)
-    facts = dict.fromkeys(["estimator", "marginals_fingerprint", "taxonomy_fingerprint"], "x")
-    history.append(source, spark, new_attempt(row, run_id="a", passed=True, **facts))
-    assert "penalties_fingerprint" not in spark.table("priced_history").columns
-    history.open_history(source, spark, has_penalties=True)
-    for run in ({"run_id": "b", "penalties_fingerprint": "p"}, {"run_id": "c"}):
-        history.append(source, spark, new_attempt(row, passed=True, **run, **facts))
-    runs = hierspark.read_history(source, spark)
-    assert runs.penalties_fingerprint.fillna("").tolist() == ["", "p", ""]

@@ -27,15 +27,20 @@ def test_readers_see_the_latest_complete_attempt_of_each_run(tmp_path):
     assert latest_attempts(attempts[0][:1], "incomplete").empty
 
 
-def test_runs_with_and_without_penalties_share_a_folder(tmp_path):
-    metrics = attempt("", 2).select(["classifier", "metric", "value"])
+def test_runs_with_and_without_penalties_have_the_same_stored_columns(tmp_path):
+    metrics = pa.table(
+        {"classifier": ["a"] * 2, "metric": ["business_risk", "accuracy"], "value": [1, 2]}
+    )
     priced = new_attempt(metrics, run_id="b", passed=True, penalties_fingerprint="p", **DETAILS)
+    assert priced.schema == attempt("a", 1).schema
+    assert priced["marginals_fingerprint"].to_pylist() == ["x+p", "x"]
     append_to_folder(ArrowLocation.of(tmp_path), attempt("a", 1))
     assert "penalties_fingerprint" not in read_history(tmp_path)
     for rows in (priced, attempt("c", 3)):
         append_to_folder(ArrowLocation.of(tmp_path), rows)
-    runs = read_history(tmp_path).groupby("run_id").penalties_fingerprint.first()
-    assert runs.fillna("").to_dict() == {"a": "", "b": "p", "c": ""}
+    runs = read_history(tmp_path).sort_values("run_id")
+    assert runs.penalties_fingerprint.fillna("").tolist() == ["", "", "p", "p", "", ""]
+    assert set(runs.marginals_fingerprint) == {"x"}
 
 
 def test_what_is_no_history_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from inspect import signature
 
 import numpy as np
@@ -16,6 +17,7 @@ from hierspark import HiersparkWarning, InputError, Taxonomy, metrics
 from hierspark.metrics import all_metrics
 
 OF_SCORES = {"auprc", "calibration_error", "log_loss"}
+PENALTIES = pd.DataFrame({"node": ["jazz"], "missed": [3]})
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*scored as the root")
 
@@ -104,11 +106,11 @@ def test_the_type_of_the_labels_does_not_matter(convert):
 
 def test_each_function_gives_its_row_of_all_metrics():
     predictions = [*MUSIC_LABELS[1:], "music"]
-    table = all_metrics(MUSIC_LABELS, predictions, MUSIC, smoothing=0.5)
+    options = {"smoothing": 0.5, "penalties": PENALTIES}
+    table = all_metrics(MUSIC_LABELS, predictions, MUSIC, **options)
     for name in set(metrics.__all__) - {"all_metrics", *OF_SCORES}:
         assert (
-            getattr(metrics, name)(MUSIC_LABELS, predictions, MUSIC, smoothing=0.5)
-            == table.value[name]
+            getattr(metrics, name)(MUSIC_LABELS, predictions, MUSIC, **options) == table.value[name]
         )
 
 
@@ -147,6 +149,8 @@ def test_bad_input(truth, predictions, options, message):
 @pytest.mark.parametrize("name", sorted(set(metrics.__all__) - OF_SCORES))
 def test_unknown_predictions_are_scored_as_the_root_with_one_warning(name):
     function, truth = getattr(metrics, name), ["jazz", "jazz", "sport", "vivaldi"]
+    if name == "business_risk":
+        function = partial(function, penalties=PENALTIES)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         expected = function(truth, ["jazz", "ALL", "ALL", "ALL"], MUSIC)

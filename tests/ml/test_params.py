@@ -90,6 +90,7 @@ def test_each_param_is_documented_and_has_accessors_of_its_own(stage_class):
         value = stage.getOrDefault(param.name)
         if value is None:
             choices = {"regulariser": "tree", "termWeights": "counts", "decode": "top-down"}
+            choices["penalties"] = "file"
             value = (choices | {"interiorLabels": "leaf", "marginals": "folder"}).get(param.name, 1)
         accessor(stage, "set", param.name)(value)
         assert [other.name for other in stage.params if stage.isSet(other)] == [param.name]

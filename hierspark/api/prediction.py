@@ -26,6 +26,7 @@ def predict(
     threshold: float | None = None,
     correctness: float | None = None,
     min_mass: float | None = None,
+    precision: float | None = None,
     leaves_only: bool = False,
     top_k: int | None = None,
     scores: bool = False,
@@ -60,6 +61,9 @@ def predict(
         ancestor of it.
     min_mass : float, optional
         Back off from nodes that had less than this fraction of the training rows.
+    precision : float, optional
+        Add the column `accepted`, so that this fraction of the accepted rows has exactly the right
+        label.
     leaves_only : bool, default=False
         Always predict a leaf.
     top_k : int, optional
@@ -98,7 +102,8 @@ def predict(
     -------
     DataFrame
         The `predictions` table: `id`, `label` if `df` has one, `prediction`, its `path` and
-        `confidence`, and the columns of `keep_col`. If `df` has no id, all its columns are kept.
+        `confidence`, `label_probability`, `expected_loss`, and the columns of `keep_col`. If `df`
+        has no id, all its columns are kept.
 
     Examples
     --------

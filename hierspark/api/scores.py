@@ -96,8 +96,9 @@ def decode_scores(
     Returns
     -------
     Spark DataFrame or pandas.DataFrame
-        The `prediction`, `path` and `confidence` of each row. A Spark DataFrame gains them lazily,
-        after its own columns. With classes, the index of a pandas DataFrame is kept.
+        The `prediction`, `path`, `confidence`, `label_probability` and, with `marginals`,
+        `expected_loss` of each row. A Spark DataFrame gains them lazily, after its own columns.
+        With classes, the index of a pandas DataFrame is kept.
 
     Examples
     --------

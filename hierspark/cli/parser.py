@@ -10,7 +10,7 @@ from hierspark.options.jobs import JOBS, STEPS, Job, RunJob, SessionOptions, Tax
 from hierspark.options.taxonomy import TaxonomyOptions
 
 # `run` has no flags for these: it sets them itself, or they mean different things to its steps.
-_ONLY_IN_SECTIONS = ("marginals", "costs_from", "model", "scores_col")
+_ONLY_IN_SECTIONS = ("marginals", "costs_from", "model", "scores_col", "sample")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -134,6 +134,11 @@ class Marginals:
         """The estimate h(n_parents) − h(n_u) of each node's −log p(u | its parents)."""
         return harmonic(self.parents_count) - harmonic(self.count)
 
+    def mean_below(self, weight: np.ndarray) -> np.ndarray:
+        """On a tree, average over each node's rows the `weight` of the nodes that they hold below."""
+        running = np.cumsum(self.count * weight)  # in preorder, a subtree is a range
+        return (running[self.taxonomy.subtree_end - 1] - running) / np.maximum(self.count, 1)
+
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the taxonomy and the counts. Equal fingerprints mean equal losses."""

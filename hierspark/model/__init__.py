@@ -10,6 +10,9 @@ chooses a node from these probabilities.
   `priced_decoding` does both under penalties, and `table_decoding` by a table of costs.
   `correctness` finds the threshold for a wanted fraction of correct predictions.
 - `prediction` and `set_prediction` run the three steps on a batch, and build the output columns.
+  `assembly` chooses their parts for a model.
+- `expectation` computes what the probabilities expect of a prediction, and `reliability` corrects
+  that on the labelled rows of `reference`.
 - `external_scores` and `coherence` put another model's probabilities in place of the first two.
 - `store` is the stored format, `training_record` its options and row counts, and `locations`
   finds the folder.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -24,20 +24,18 @@ from hierspark.learners.base.scorer import Scorer
 from hierspark.learners.reranking.reranker import Reranker
 from hierspark.loss.penalties import Penalties
 from hierspark.loss.penalties_file import read_penalties
+from hierspark.model.assembly import build_predictor
 from hierspark.model.correctness import CorrectnessCurve
-from hierspark.model.decoding import Decoder
 from hierspark.model.explanation import largest_contributions, largest_weights
 from hierspark.model.locations import locate_folder
-from hierspark.model.prediction import BatchPredictor, decoder_for
-from hierspark.model.priced_decoding import Prices
-from hierspark.model.set_prediction import SetBatchPredictor, set_decoder_for
+from hierspark.model.prediction import BatchPredictor
+from hierspark.model.reference import ReferenceRows
 from hierspark.model.training_record import TrainingRecord
 from hierspark.options.naming import python_names
 from hierspark.options.prediction import DecodeOptions
 from hierspark.taxonomy import Taxonomy
 
-_TOP_DOWN_LEARNERS = ("binarized", "split")  # Wu, Zhang and Honavar decode theirs from the top
-_MIN_SPARSE_FLOOR = 1e-3  # a search below this may reach most nodes
+_MAX_CACHED_PREDICTORS = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,6 +70,9 @@ class Model:
         The penalties that it was trained with, and decodes by. `penalties.table()` lists them.
     label_costs : ndarray of shape (n_labels, n_nodes) or None
         If it was trained with `costs_col`, the mean costs of each label, which it decodes by.
+    held_out : ReferenceRows or None
+        The scores and labels of the rows that training held out, which calibrate `expected_loss`
+        and `precision`.
 
     Examples
     --------
@@ -96,6 +97,7 @@ class Model:
     reranker: Reranker | None = None
     penalties: Penalties | None = None
     label_costs: np.ndarray | None = None
+    held_out: ReferenceRows | None = None
 
     def __repr__(self) -> str:
         return f"<Model: from {', '.join(self.columns)} to {len(self.taxonomy):,} nodes>"
@@ -134,6 +136,7 @@ class Model:
         threshold: float | None = None,
         correctness: float | None = None,
         min_mass: float | None = None,
+        precision: float | None = None,
         leaves_only: bool = False,
         top_k: int | None = None,
         scores: bool = False,
@@ -158,6 +161,9 @@ class Model:
             ancestor of it.
         min_mass : float, optional
             Back off from nodes that hold less than this fraction of the training rows.
+        precision : float, optional
+            Add the column `accepted`, so that this fraction of the accepted rows has exactly the
+            right label.
         leaves_only : bool, default False
             Always predict a leaf.
         top_k : int, optional
@@ -173,7 +179,8 @@ class Model:
         -------
         pandas.DataFrame
             For each row, the `prediction` (a node id), its `path` of names, and its `confidence`,
-            which is P(subtree). For label sets these are arrays. A pandas index is kept.
+            which is P(subtree). For label sets these are arrays. `label_probability` is that of the
+            most probable label, and `expected_loss` that of the prediction. A pandas index is kept.
 
         Examples
         --------
@@ -184,7 +191,7 @@ class Model:
         >>> model.predict(["cool jazz", "what a goal"]).prediction.tolist()
         ['music', 'sport']
         >>> model.predict({"text": "cool jazz"}, top_k=2).columns.tolist()
-        ['prediction', 'path', 'confidence', 'top_k']
+        ['prediction', 'path', 'confidence', 'top_k', 'label_probability', 'expected_loss']
         """
         predictor = predictor_from_model(self, DecodeOptions.of_arguments(locals()))
         if is_one_row(self, rows):
@@ -236,6 +243,7 @@ class Model:
         threshold: float | None = None,
         correctness: float | None = None,
         min_mass: float | None = None,
+        precision: float | None = None,
         leaves_only: bool = False,
         top_k: int | None = None,
         scores: bool = False,
@@ -249,7 +257,7 @@ class Model:
             One row, or a pandas DataFrame or SciPy matrix that has one row.
         count : int, default 10
             The maximum number of features for each node.
-        decode, threshold, correctness, min_mass, leaves_only, top_k, scores, penalties
+        decode, threshold, correctness, min_mass, precision, leaves_only, top_k, scores, penalties
             How the prediction is made, as in `predict`.
 
         Returns
@@ -324,6 +332,11 @@ class Model:
             raise InputError(f"--overwrite must be true or false, not {overwrite!r}.")
         save_model(self, locate_folder(path), overwrite)
 
+    @cached_property
+    def _predictors(self) -> dict[tuple[Any, ...], BatchPredictor]:
+        """The latest results of `predictor_from_model`, by their options."""
+        return {}
+
     @property
     def _is_vector(self) -> dict[str, bool]:
         """Whether each input column, by name, holds vectors."""
@@ -366,42 +379,16 @@ class Model:
 
 def predictor_from_model(model: Model, options: DecodeOptions) -> BatchPredictor:
     """Combine a model with a way of decoding, to predict batches of Arrow columns."""
-    learner, known = model.summary.get("learner"), model.scorer.marginals
-    # Without rows, the loss has only the node texts to weigh its edges by.
-    marginals = model.marginals if model.marginals.rows else known
-    costs = _costs_to_minimise(model, options, marginals)
-    is_top_down = learner in _TOP_DOWN_LEARNERS and costs is None
-    options = options.without_table(options.decode or ("top-down" if is_top_down else "min-risk"))
-    read, score, as_sets = model.featuriser.transform, model.scorer.scores, model.predicts_sets
-    if model.reranker:
-        score = partial(model.reranker.scores, model.scorer)
-    if marginals.is_single_path:
-        decoder = decoder_for(options, marginals, model.curve, known, costs)
-        return BatchPredictor(read, score, decoder, options, decoder.floor <= 0, as_sets)
-    prices = costs if isinstance(costs, Prices) else None
-    set_decoder = set_decoder_for(options, marginals, known, prices)
-    if learner == "split" and set_decoder.top_down:
-        # The split learner's scorer returns only the nodes that it chose, so keep them all.
-        set_decoder = replace(set_decoder, threshold=options.threshold or 0.0)
-    is_dense = prices is not None and set_decoder.floor < _MIN_SPARSE_FLOOR
-    return SetBatchPredictor(
-        read, score, Decoder(marginals), options, is_dense, as_sets, set_decoder=set_decoder
-    )
-
-
-def _costs_to_minimise(
-    model: Model, options: DecodeOptions, marginals: Marginals
-) -> Prices | np.ndarray | None:
-    """Choose the penalties of `options`, or else the costs that the model was trained with."""
     penalties = read_penalties(options, model.taxonomy)
-    own = model.penalties
-    if penalties and not (own and own.fingerprint == penalties.fingerprint):
-        options.require_min_risk()
-    if options.rule != "min-risk":
-        return None
-    if options.penalties is not None:
-        return Prices.of(marginals, penalties) if penalties else None
-    return Prices.of(marginals, own) if own else model.label_costs
+    values = options.values(DecodeOptions)
+    values["penalties"] = penalties.fingerprint if penalties else options.penalties
+    key, cache = tuple(values.values()), model._predictors
+    if (predictor := cache.get(key)) is None:
+        predictor = build_predictor(model, options, penalties).calibrated(model.held_out)
+        if len(cache) >= _MAX_CACHED_PREDICTORS:
+            cache.clear()
+        cache[key] = predictor
+    return predictor
 
 
 def with_encoder_at(model: Model, name: str | None) -> Model:

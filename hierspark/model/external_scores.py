@@ -17,11 +17,11 @@ from scipy import sparse
 from hierspark.errors import HiersparkWarning, InputError, format_values
 from hierspark.features.vectors import VectorFeaturiser
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.scorer import Search
 from hierspark.loss.penalties_file import read_penalties
 from hierspark.model import coherence
 from hierspark.model.decoding import Decoder
-from hierspark.model.prediction import BatchPredictor, decoder_for
+from hierspark.model.expectation import Forecaster
+from hierspark.model.prediction import BatchPredictor, already_scored, decoder_for
 from hierspark.model.priced_decoding import Prices
 from hierspark.model.set_prediction import SetBatchPredictor, set_decoder_for
 from hierspark.options.prediction import ScoresOptions
@@ -97,8 +97,9 @@ def predictor_from_scores(
     given = reference.given if reference else None
     counts = given.direct_count if given else np.ones(len(taxonomy), np.int64)
     marginals, prices = Marginals.from_counts(taxonomy, counts), None
-    if reference and (penalties := read_penalties(options, taxonomy)):
-        prices = Prices.of(reference.given.smoothed(reference.smoothing), penalties)
+    weighing = reference.given.smoothed(reference.smoothing) if reference else None
+    if weighing and (penalties := read_penalties(options, taxonomy)):
+        prices = Prices.of(weighing, penalties)
     counts_sets = bool(given and counts.sum() > given.rows)
     as_sets = options.label_sets or (counts_sets and bool(prices or not taxonomy.is_tree))
     if as_sets and options.scores_kind == "label":
@@ -109,9 +110,10 @@ def predictor_from_scores(
     is_exclusive = taxonomy.is_tree and not as_sets
     read = _ScoresReader(taxonomy, options.scores_kind == "label", classes, is_exclusive).read
     decoding = options.without_table(options.rule)
+    forecaster = Forecaster(weighing, marginals, is_exclusive, prices)
     if is_exclusive:
         decoder = decoder_for(decoding, marginals, costs=prices)
-        return BatchPredictor(read, _already_scored, decoder, decoding, is_dense=True)
+        return BatchPredictor(read, already_scored, decoder, decoding, True, forecaster=forecaster)
     if not (given or as_sets):
         raise InputError(
             "The taxonomy is a DAG, where the best node depends on the edge weights. Give "
@@ -120,12 +122,15 @@ def predictor_from_scores(
     marginals = given or marginals
     set_decoder = set_decoder_for(decoding, marginals, prices=prices)
     return SetBatchPredictor(
-        read, _already_scored, Decoder(marginals), decoding, True, as_sets, set_decoder=set_decoder
+        read,
+        already_scored,
+        Decoder(marginals),
+        decoding,
+        True,
+        as_sets,
+        forecaster=forecaster,
+        set_decoder=set_decoder,
     )
-
-
-def _already_scored(scores: sparse.csr_matrix, _: Search) -> sparse.csr_matrix:
-    return scores
 
 
 @dataclass(frozen=True)

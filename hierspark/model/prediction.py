@@ -8,7 +8,7 @@ for the nodes that a beam search reaches, and a `Search` says how wide that is.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -21,14 +21,22 @@ from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import EVERYTHING, Search
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.decoding import Decoder, probability
+from hierspark.model.expectation import Expectations, Forecaster
 from hierspark.model.priced_decoding import PricedDecoder, Prices
+from hierspark.model.reference import ReferenceRows
+from hierspark.model.reliability import Reliability
 from hierspark.model.table_decoding import TableDecoder
 from hierspark.options.prediction import DecodeOptions
+from hierspark.taxonomy import Taxonomy
 
 _MAX_BATCH_ROWS = 5_000
 _MAX_DENSE_SCORES = 2**22  # rows times nodes, in a batch for which every node is scored
 _MAX_CHEAP_TOP_K = 10  # beyond this, a batch shrinks in proportion to top_k
 _WIDER_SEARCHES = (Search(floor=1e-4), EVERYTHING)
+NEEDS_HELD_OUT_ROWS = (
+    "needs held-out rows, and this model has none: hierspark 0.2 stored it, or it had too few "
+    "distinct rows, or --temperature left nothing to tune. Train it again"
+)
 _OVER_HALF = 0.5000001
 _TOP_LABEL = pa.struct({"node": pa.string(), "probability": pa.float64()})
 
@@ -52,6 +60,13 @@ class PredictedNodes:
     nodes: np.ndarray
     confidence: np.ndarray
 
+    def closed(self, taxonomy: Taxonomy) -> sparse.csr_matrix:
+        """Mark each row's nodes and their ancestors, in a matrix with sorted indices."""
+        if len(self.nodes) == len(self.offsets) - 1:
+            return taxonomy.closure(self.nodes)
+        members = np.ones(len(self.nodes), bool), self.nodes, self.offsets
+        return taxonomy.close(sparse.csr_matrix(members, self.scores.shape)).sorted_indices()
+
 
 @dataclass(frozen=True)
 class BatchPredictor:
@@ -66,12 +81,16 @@ class BatchPredictor:
     decoder : Decoder
         Chooses a node from the scores.
     options : DecodeOptions
-        Says which further columns to add: `top_k` and `scores`.
+        Says which further columns to add: `top_k`, `scores` and `accepted`.
     is_dense : bool
         Whether scoring holds a number for every node, however narrow the search.
     as_sets : bool
         Whether `prediction`, `path` and `confidence` are arrays, with an element for each of the
         row's most specific labels.
+    forecaster : Forecaster
+        Computes what the scores expect of each prediction.
+    reliability : Reliability or None
+        Corrects that, if there are reference rows.
     """
 
     read: Callable[[Sequence[pa.Array]], sparse.csr_matrix]
@@ -80,6 +99,27 @@ class BatchPredictor:
     options: DecodeOptions
     is_dense: bool = False
     as_sets: bool = False
+    forecaster: Forecaster = field(kw_only=True)
+    reliability: Reliability | None = field(default=None, kw_only=True)
+
+    def calibrated(self, reference: ReferenceRows | None) -> BatchPredictor:
+        """Decode the reference rows, and return a predictor that knows how reliable it is."""
+        if not reference:
+            if self.options.precision is not None:
+                raise InputError(
+                    f"--precision {NEEDS_HELD_OUT_ROWS}, or filter by label_probability."
+                )
+            return self
+        predicted = self._on_scores().choose(reference.scores).closed(self.taxonomy)
+        reliability = Reliability.fit(self.forecaster, reference.scores, predicted, reference.truth)
+        if self.options.precision is not None:
+            reliability.threshold(self.options.precision)  # refuse it now, if it is out of reach
+        return replace(self, reliability=reliability)
+
+    @property
+    def taxonomy(self) -> Taxonomy:
+        """The taxonomy that it predicts in."""
+        return self.decoder.marginals.taxonomy
 
     @property
     def schema(self) -> pa.Schema:
@@ -91,6 +131,9 @@ class BatchPredictor:
             types["top_k"] = pa.list_(_TOP_LABEL)
         if self.options.scores:
             types["scores"] = pa.list_(pa.float32())
+        types |= {"label_probability": pa.float64(), "expected_loss": pa.float64()}
+        if self.options.precision is not None:
+            types["accepted"] = pa.bool_()
         return pa.schema(types)
 
     @property
@@ -103,8 +146,12 @@ class BatchPredictor:
 
     def predict(self, inputs: Sequence[pa.Array]) -> list[pa.Array]:
         """Compute the columns of `schema` for a batch of at most `batch_rows` rows."""
-        taxonomy, features = self.decoder.marginals.taxonomy, self.read(inputs)
-        predicted = self.choose(features)
+        features = self.read(inputs)
+        return self.columns(features, self.choose(features))
+
+    def columns(self, features: sparse.csr_matrix, predicted: PredictedNodes) -> list[pa.Array]:
+        """Build the columns of `schema` from the result of `choose`."""
+        taxonomy = self.taxonomy
         distinct, inverse = np.unique(predicted.nodes, return_inverse=True)
         columns = [
             pa.array(taxonomy.ids[distinct], pa.string()).take(inverse),
@@ -122,7 +169,18 @@ class BatchPredictor:
             all_scores = self.score(features, EVERYTHING).toarray()
             offsets = np.arange(len(all_scores) + 1) * len(taxonomy)
             columns.append(_as_lists(offsets, all_scores.ravel()))
+        raw = self.forecaster.expect(predicted.scores, predicted.closed(taxonomy))
+        expected = self._calibrate(raw)
+        columns += [pa.array(expected.label_probability), pa.array(expected.loss, from_pandas=True)]
+        if self.reliability and self.options.precision is not None:
+            columns.append(
+                pa.array(raw.accuracy >= self.reliability.threshold(self.options.precision))
+            )
         return columns
+
+    def expect(self, predicted: PredictedNodes, closed: sparse.csr_matrix) -> Expectations:
+        """Compute the calibrated expectations of `predicted`, whose closed sets are given too."""
+        return self._calibrate(self.forecaster.expect(predicted.scores, closed))
 
     def to_pandas(self, inputs: Sequence[pa.Array]) -> pd.DataFrame:
         """Predict any number of rows, batch by batch, into one DataFrame."""
@@ -141,6 +199,15 @@ class BatchPredictor:
         for search in _WIDER_SEARCHES:
             self._search_again(features, search, self.decoder.decode, nodes, confidence)
         return PredictedNodes(scores, np.arange(len(nodes) + 1), nodes, np.nan_to_num(confidence))
+
+    def _calibrate(self, raw: Expectations) -> Expectations:
+        if self.reliability is None:
+            return raw
+        return self.reliability.calibrate(raw, self.forecaster.is_exclusive)
+
+    def _on_scores(self) -> BatchPredictor:
+        """Return a copy that takes scores in place of features."""
+        return replace(self, score=already_scored)
 
     def _search_again(
         self,
@@ -161,7 +228,7 @@ class BatchPredictor:
     @property
     def _dense_batch_rows(self) -> int:
         """The maximum number of rows for which every node may be scored at once."""
-        n_nodes = len(self.decoder.marginals.taxonomy)
+        n_nodes = len(self.taxonomy)
         return min(max(1, _MAX_DENSE_SCORES // n_nodes), _MAX_BATCH_ROWS)
 
 
@@ -196,6 +263,11 @@ def decoder_for(
     if not decoder.is_label.any():
         raise InputError("No training row is labelled with a leaf, so drop --leaves-only.")
     return decoder
+
+
+def already_scored(scores: sparse.csr_matrix, _: Search) -> sparse.csr_matrix:
+    """Stand in for a scorer, where the rows are scores themselves."""
+    return scores
 
 
 def _as_lists(offsets: np.ndarray, values: pa.Array | np.ndarray) -> pa.Array:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from hierspark.errors import InputError
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.scorer import EVERYTHING, Search
+from hierspark.learners.base.scorer import BEAM_FLOOR, EVERYTHING, Search
 from hierspark.model.decoding import probability
-from hierspark.model.prediction import BatchPredictor, PredictedNodes
+from hierspark.model.prediction import BatchPredictor, PredictedNodes, already_scored
 from hierspark.model.priced_decoding import PricedSetDecoder, Prices
 from hierspark.model.set_decoding import SetDecoder
 from hierspark.options.prediction import DecodeOptions
@@ -21,22 +21,34 @@ from hierspark.options.prediction import DecodeOptions
 class SetBatchPredictor(BatchPredictor):
     """A `BatchPredictor` that chooses with `set_decoder`, and takes only marginals from `decoder`.
 
-    It predicts a set of labels for each row or, without `as_sets`, one node of a DAG.
+    It predicts a set of labels for each row or, without `as_sets`, one node of a DAG. With
+    `scorer_chooses`, a top-down search returns only the nodes that the scorer chose.
     """
 
     set_decoder: SetDecoder
+    scorer_chooses: bool = False
 
     def choose(self, features: sparse.csr_matrix) -> PredictedNodes:
         """Score and decode the rows, in one search of all nodes that could pass the threshold."""
         decoder = self.set_decoder
-        scores = self.score(features, Search(decoder.floor, top_down=decoder.top_down))
+        scores = searched = self.score(features, Search(min(decoder.floor, BEAM_FLOOR)))
+        if self.scorer_chooses:
+            scores = self.score(features, Search(decoder.floor, top_down=True))
         if self.as_sets:
             sets = decoder.sets(scores)
-            return PredictedNodes(scores, sets.indptr, sets.indices, scores[sets.nonzero()].A1)
+            return PredictedNodes(searched, sets.indptr, sets.indices, scores[sets.nonzero()].A1)
         nodes = decoder.one_node(scores)
         confidence = probability(scores, nodes)
         self._search_again(features, EVERYTHING, decoder.one_of_all, nodes, confidence)
-        return PredictedNodes(scores, np.arange(len(nodes) + 1), nodes, np.nan_to_num(confidence))
+        return PredictedNodes(searched, np.arange(len(nodes) + 1), nodes, np.nan_to_num(confidence))
+
+    def _on_scores(self) -> BatchPredictor:
+        """Stored scores do not show what a scorer would choose, so take the likelier steps."""
+        predictor = replace(self, score=already_scored)
+        if not self.scorer_chooses:
+            return predictor
+        threshold = max(self.set_decoder.threshold, 0.5)
+        return replace(predictor, set_decoder=replace(self.set_decoder, threshold=threshold))
 
 
 def set_decoder_for(

@@ -8,6 +8,7 @@
 | `node_texts/` | if the scorer learned from the nodes' own texts: their number and features |
 | `training_penalties/` | if it was trained with penalties: their table |
 | `label_costs/` | if it was trained on `--costs-col`: the mean costs of each label |
+| `held_out/` | if training held out rows: their scores and true nodes |
 | `vocabulary/` or `scaling/` | the featuriser's table, if it has one |
 | `scaling_1/`, `scaling_2/`, ... | the tables of a combined featuriser's parts after the text |
 | `run.json` | the list of files, the options of training and the row counts |
@@ -47,6 +48,7 @@ from hierspark.loss.penalties import Penalties
 from hierspark.model.classifier import Model, with_encoder_at
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.locations import locate_folder
+from hierspark.model.reference import ReferenceRows
 from hierspark.model.training_record import TrainingRecord
 from hierspark.options.naming import python_names
 from hierspark.options.prediction import PredictOptions
@@ -56,6 +58,7 @@ _DESCRIPTION = "model.json"
 _WEIGHTS = "weights"
 _NODE_TEXTS = "node_texts"
 _PENALTIES = "training_penalties"  # an MLlib Model keeps its Param in `penalties`
+_HELD_OUT = "held_out"
 _LABEL_COSTS = "label_costs"
 _VOCABULARY = "vocabulary"
 _SCALING = "scaling"
@@ -140,6 +143,8 @@ def write_model(model: Model, folder: Location) -> None:
         labels = np.flatnonzero(model.marginals.direct_count)
         costs = pa.table({"label_index": labels, "costs": list(model.label_costs)})
         (folder / _LABEL_COSTS).write_table(costs)
+    if model.held_out:
+        (folder / _HELD_OUT).write_table(model.held_out.table())
     description = {
         "format_version": FORMAT_VERSION,
         "columns": model.columns,
@@ -148,6 +153,7 @@ def write_model(model: Model, folder: Location) -> None:
         "has_node_texts": model.node_rows is not None,
         "has_penalties": model.penalties is not None,
         "has_label_costs": model.label_costs is not None,
+        "has_held_out": model.held_out is not None,
         "reranker": model.reranker.to_settings() if model.reranker else None,
         "predicts_sets": model.predicts_sets,
         "summary": model.summary,
@@ -177,7 +183,9 @@ def model_from_output(output: StoredOutput) -> Model:
         if description.get("has_node_texts"):
             node_rows, vectors = _read_node_texts(output.read_table(_NODE_TEXTS), featuriser.size)
         known = with_node_rows(marginals, node_rows)
-        penalties = label_costs = None
+        penalties = label_costs = held_out = None
+        if description.get("has_held_out"):
+            held_out = ReferenceRows.from_table(output.read_table(_HELD_OUT), len(known.taxonomy))
         if description.get("has_penalties"):
             penalties = Penalties.from_table(output.read_table(_PENALTIES), marginals.taxonomy)
         if description.get("has_label_costs"):
@@ -196,6 +204,7 @@ def model_from_output(output: StoredOutput) -> Model:
             reranker=Reranker.from_settings(reranker, marginals, vectors) if reranker else None,
             penalties=penalties,
             label_costs=label_costs,
+            held_out=held_out,
         )
     except InputError:
         raise

@@ -6,10 +6,10 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from hierspark.errors import InputError
-from hierspark.options.base import option
+from hierspark.options.base import Options, option
 from hierspark.options.steps import LossOptions, PenaltyOptions
 
 _GATE = re.compile(
@@ -58,8 +58,33 @@ class Gate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(PenaltyOptions, LossOptions):
-    """Which classifiers are scored, which gates they must pass, and where that is recorded."""
+class RecordingOptions(Options):
+    """How metrics are sliced, which gates they must pass, and where that is recorded."""
+
+    slice_col: tuple[str, ...] = option((), "Also score each value of this column apart.", "NAME")
+    gate: tuple[str, ...] = option((), "Exit with 3 unless this holds.", "'[CLASSIFIER:]METRIC<=X'")
+    history: str | None = option(
+        None, "Append the metrics here, and chart their trend.", "PATH|table:NAME"
+    )
+    run_id: str | None = option(None, "This run's name in the history; a rerun replaces it.", "ID")
+    mlflow_experiment: str | None = option(None, "Log the metrics and report to MLflow.", "NAME")
+
+    @property
+    def gates(self) -> list[Gate]:
+        """The parsed gates."""
+        return [Gate.parse(text) for text in self.gate]
+
+    def check(self) -> None:
+        super().check()
+        if self.history and not self.run_id:
+            raise InputError(
+                "--history needs a --run-id, such as the date, so that a rerun counts once."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(RecordingOptions, PenaltyOptions, LossOptions):
+    """Which classifiers are scored, and how."""
 
     has_classifiers = True
 
@@ -77,7 +102,6 @@ class EvaluateOptions(PenaltyOptions, LossOptions):
         "The node scores of each classifier in turn, or '' (default: scores).",
         "NAME",
     )
-    slice_col: tuple[str, ...] = option((), "Also score each value of this column apart.", "NAME")
     weight_col: str | None = option(
         None, "Weigh rows in the means, but not in the marginals.", "NAME"
     )
@@ -95,23 +119,19 @@ class EvaluateOptions(PenaltyOptions, LossOptions):
     dummy: Literal["root", "farthest"] = option(
         "root", "For structured_distance: where the label that pads the smaller set stands."
     )
-    gate: tuple[str, ...] = option((), "Exit with 3 unless this holds.", "'[CLASSIFIER:]METRIC<=X'")
     champion: str | None = option(
         None,
         "Exit with 3 if another classifier's risk is significantly above this one's. With "
         "--penalties, that is the business risk.",
         "NAME",
     )
-    history: str | None = option(
-        None, "Append the metrics here, and chart their trend.", "PATH|table:NAME"
+    sample: Any = option(
+        None,
+        "The output of sample. --input then holds id and label for its rows, and the metrics "
+        "estimate the whole table that they came from.",
+        "DIR",
+        stored=True,
     )
-    run_id: str | None = option(None, "This run's name in the history; a rerun replaces it.", "ID")
-    mlflow_experiment: str | None = option(None, "Log the metrics and report to MLflow.", "NAME")
-
-    @property
-    def gates(self) -> list[Gate]:
-        """The parsed gates."""
-        return [Gate.parse(text) for text in self.gate]
 
     @property
     def joined(self) -> dict[str, str]:
@@ -143,16 +163,21 @@ class EvaluateOptions(PenaltyOptions, LossOptions):
                 "or gate on calibrated_risk."
             )
         gates_risk = any(gate.metric.endswith(("_risk", "_information")) for gate in self.gates)
-        if self.marginals is None and (gates_risk or self.history):
+        if self.marginals is None and not self.sample and (gates_risk or self.history):
             subject = "A gate on the risk" if gates_risk else "--history"
             raise InputError(
                 f"{subject} needs --marginals: under a table's own marginals the risk grows with "
                 "its size, so runs cannot be compared. Pass the output of the marginals job, or "
                 "--marginals self to accept that."
             )
-        if self.history and not self.run_id:
+        if self.sample and (self.estimator != "exact" or self.marginals == "self"):
             raise InputError(
-                "--history needs a --run-id, such as the date, so that a rerun counts once."
+                "--sample uses the exact estimator and the model's marginals. Drop --estimator and "
+                "--marginals self."
+            )
+        if self.sample and (self.weight_col or self.where):
+            raise InputError(
+                "--sample weighs its own rows, all of them. Drop --weight-col and --where."
             )
         if self.permutations and self.estimator != "scan":
             raise InputError("--permutations applies only to --estimator scan. Drop one of them.")

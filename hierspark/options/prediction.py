@@ -34,6 +34,13 @@ class DecodeOptions(PenaltyOptions):
         minimum=0,
         maximum=1,
     )
+    precision: float | None = option(
+        None,
+        "Add accepted, so that this fraction of the accepted rows has exactly the right label.",
+        "P",
+        minimum=0,
+        maximum=1,
+    )
     leaves_only: bool = option(False, "Always answer with a leaf.")
     top_k: int | None = option(
         None, "Add the most probable labels.", "K", minimum=1, maximum=2**31 - 1
@@ -99,6 +106,10 @@ class ScoresOptions(DecodeOptions):
             )
         if self.correctness is not None:
             raise InputError("--correctness needs a model's held-out rows. Set --threshold.")
+        if self.precision is not None:
+            raise InputError(
+                "--precision needs a model's held-out rows. Filter by label_probability."
+            )
         self.require_min_risk()
         if "marginals" in self.stored_outputs:
             return

@@ -202,10 +202,7 @@ class Reranker:
     @cached_property
     def _entropy_below(self) -> np.ndarray:
         """For each node, the mean weight of the path from it down to its rows' labels."""
-        marginals = self.marginals
-        running = np.cumsum(marginals.count * marginals.edge_weight)  # a subtree is a range
-        below = running[marginals.taxonomy.subtree_end - 1] - running
-        return below / np.maximum(marginals.count, 1)
+        return self.marginals.mean_below(self.marginals.edge_weight)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from hierspark.loss.penalties import Penalties
 from hierspark.loss.penalties_file import read_penalties
 from hierspark.model.classifier import Model
 from hierspark.model.correctness import CorrectnessCurve
+from hierspark.model.reference import ReferenceRows
 from hierspark.options.training import TrainOptions
 from hierspark.spark.labels.counting import count_labels, holds_sets
 from hierspark.spark.runtime.cluster import Cluster
@@ -141,12 +142,13 @@ def train(
             HiersparkWarning,
             stacklevel=2,
         )
-    curve = None
+    curve = reference = None
     if tuned.trials and tuned.best:
         held_out, scores = tuned.trials.held_out, tuned.best.scores
         known = tuned.best.scorer.marginals
         truth = held_out.truth(taxonomy)
         summary["held_out_by_level"] = by_level(scores, truth, known, held_out.weights)
+        reference = ReferenceRows.of(scores, truth, taxonomy).thinned()
         if marginals.is_single_path:
             curve = CorrectnessCurve.fit(known, scores, held_out.labels)
     model = Model(
@@ -160,6 +162,7 @@ def train(
         reranker=tuned.reranker,
         penalties=penalties,
         label_costs=label_costs,
+        held_out=reference,
     )
     return model, label_counts
 

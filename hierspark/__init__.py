@@ -11,13 +11,16 @@ if TYPE_CHECKING:
     from hierspark.api.marginals import label_marginals
     from hierspark.api.prediction import predict
     from hierspark.api.scores import decode_scores
+    from hierspark.api.suspects import check_labels
     from hierspark.api.training import train
+    from hierspark.api.unlabelled import monitor, sample
     from hierspark.datasets import load_icd10
     from hierspark.errors import HiersparkError, HiersparkWarning, InputError
     from hierspark.model.classifier import Model
     from hierspark.model.store import load_model
     from hierspark.pipeline.evaluation import Evaluation
     from hierspark.pipeline.history import read_history
+    from hierspark.pipeline.monitoring import Monitoring
     from hierspark.storage.costs import CostMatrix, load_costs
     from hierspark.taxonomy import Taxonomy
 
@@ -28,7 +31,9 @@ __all__ = [
     "HiersparkWarning",
     "InputError",
     "Model",
+    "Monitoring",
     "Taxonomy",
+    "check_labels",
     "cost_matrix",
     "decode_scores",
     "evaluate",
@@ -37,8 +42,10 @@ __all__ = [
     "load_icd10",
     "load_model",
     "long_costs",
+    "monitor",
     "predict",
     "read_history",
+    "sample",
     "train",
 ]
 
@@ -50,13 +57,16 @@ _EXPORTS_BY_MODULE = {
     "api.marginals": ("label_marginals",),
     "api.prediction": ("predict",),
     "api.scores": ("decode_scores",),
+    "api.suspects": ("check_labels",),
     "api.training": ("train",),
+    "api.unlabelled": ("monitor", "sample"),
     "datasets": ("load_icd10",),
     "errors": ("HiersparkError", "HiersparkWarning", "InputError"),
     "model.classifier": ("Model",),
     "model.store": ("load_model",),
     "pipeline.evaluation": ("Evaluation",),
     "pipeline.history": ("read_history",),
+    "pipeline.monitoring": ("Monitoring",),
     "storage.costs": ("CostMatrix", "load_costs"),
     "taxonomy": ("Taxonomy",),
 }

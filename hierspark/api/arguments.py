@@ -1,13 +1,18 @@
 """Checking the DataFrame and taxonomy that a Python function is given."""
 
 import os
+import warnings
+from collections.abc import Callable, Iterable
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
-from hierspark.errors import InputError
+from hierspark.errors import HiersparkError, HiersparkWarning, InputError
+from hierspark.model.classifier import Model
+from hierspark.model.store import read_model
 from hierspark.options.steps import RowOptions
 from hierspark.pipeline.inputs import chosen_rows, with_taxonomy
 from hierspark.spark.io.access import shared_scratch
+from hierspark.spark.io.locations import locate
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.runtime.columns import require_spark_frame
 from hierspark.taxonomy import Taxonomy
@@ -38,3 +43,24 @@ def prepare(
     scratch = shared_scratch(spark, options.scratch)
     inputs = with_taxonomy([chosen_rows(df, options)], taxonomy, options)
     return Cluster(spark, scratch), inputs.tables[0], inputs.taxonomy
+
+
+def as_model(model: Model | PathLike, spark: SparkSession) -> Model:
+    """Return a `Model` itself, or read the one in a folder."""
+    if isinstance(model, str | os.PathLike):
+        return read_model(locate(spark, os.fspath(model)))
+    if not isinstance(model, Model):
+        raise InputError(
+            f"Expected a Model or its folder, not {type(model).__name__}. Pass the result of "
+            "hierspark.train, or the `local` attribute of an MLlib model."
+        )
+    return model
+
+
+def record_or_warn(actions: Iterable[Callable[[], None]]) -> None:
+    """Run the result of `recorders`. The work is done by then, so a failure is only a warning."""
+    for record in actions:
+        try:
+            record()
+        except HiersparkError as error:
+            warnings.warn(str(error), HiersparkWarning, stacklevel=4)

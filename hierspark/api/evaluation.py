@@ -8,8 +8,8 @@ from typing import Literal
 import pandas as pd
 from pyspark.sql import DataFrame
 
-from hierspark.api.arguments import PathLike, prepare
-from hierspark.errors import HiersparkError, HiersparkWarning
+from hierspark.api.arguments import PathLike, prepare, record_or_warn
+from hierspark.errors import HiersparkWarning
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.naming import python_names
 from hierspark.pipeline.evaluation import Evaluation, check_recording, evaluate_rows, recorders
@@ -45,6 +45,7 @@ def evaluate(
     landing_rows: int = 1000000,
     node_distances: PathLike | None = None,
     dummy: Literal["root", "farthest"] = "root",
+    sample: PathLike | None = None,
     gate: str | Sequence[str] = (),
     champion: str | None = None,
     history: PathLike | None = None,
@@ -120,6 +121,9 @@ def evaluate(
         place of level weights.
     dummy : {"root", "farthest"}, default="root"
         For `structured_distance`: where the label that pads the smaller set stands.
+    sample : path, optional
+        The output of `sample`. `df` then holds `id` and `label` for its rows, and the metrics
+        estimate the whole table that they came from, under the model's marginals.
     gate : str or list of str, optional
         Conditions that decide `passed`, such as `"calibrated_risk<=2.5"` or `"ours:accuracy>=0.9"`.
     champion : str, optional
@@ -166,9 +170,5 @@ def evaluate(
         result = evaluate_rows(cluster, rows, taxonomy, options, earlier_runs)
     for caution in result.cautions:
         warnings.warn(caution, HiersparkWarning, stacklevel=_CALLER)
-    for record in recorders(result):
-        try:
-            record()
-        except HiersparkError as error:
-            warnings.warn(str(error), HiersparkWarning, stacklevel=_CALLER)
+    record_or_warn(recorders(result))
     return result

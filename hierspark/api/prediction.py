@@ -1,18 +1,14 @@
 """`hierspark.predict`."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from pyspark.sql import DataFrame
 
-from hierspark.api.arguments import PathLike, prepare
-from hierspark.errors import InputError
+from hierspark.api.arguments import PathLike, as_model, prepare
 from hierspark.model.classifier import Model
-from hierspark.model.store import read_model
 from hierspark.options.naming import python_names
 from hierspark.options.prediction import PredictOptions
-from hierspark.spark.io.locations import locate
 from hierspark.spark.prediction.predictor import Predictor
 from hierspark.spark.runtime.columns import require_spark_frame
 
@@ -125,12 +121,6 @@ def predict(
     """
     options = PredictOptions.of_arguments(locals())
     require_spark_frame(df)
-    if isinstance(model, str | os.PathLike):
-        model = read_model(locate(df.sparkSession, os.fspath(model)))
-    elif not isinstance(model, Model):
-        raise InputError(
-            f"Expected a Model or its folder, not {type(model).__name__}. Pass the result of "
-            "hierspark.train, or the `local` attribute of an MLlib model."
-        )
+    model = as_model(model, df.sparkSession)
     cluster, rows, _ = prepare(df, model.taxonomy, options)
     return Predictor.of_model(rows, model, options).table(cluster, options).frame()

@@ -18,6 +18,9 @@ An evaluation goes through these modules in order:
 | charge the business loss to the nodes that the penalties list | `penalised_nodes` |
 | build the tables | `estimates`, `explanations`, `reliability`, `gates`, held in `results` |
 
+For rows without labels, `monitoring` has the tables of `monitor`, and `audit` the estimates from a
+sample.
+
 `intervals` and `bounds` hold the statistical formulas. `average_precision`, `probabilities` and
 `landing_strip` need single rows, so they are called separately. There are two entry points:
 `hierspark.metrics` for arrays, and `hierspark.spark.evaluation` for DataFrames.

@@ -13,7 +13,7 @@ import pandas as pd
 from hierspark.errors import InputError, format_values
 from hierspark.evaluation.baselines import BASELINES
 from hierspark.evaluation.metrics import main_risk
-from hierspark.options.evaluation import EvaluateOptions
+from hierspark.options.evaluation import EvaluateOptions, RecordingOptions
 
 _COLUMNS = ["gate", "classifier", "metric", "value", "threshold", "passed"]
 
@@ -52,6 +52,19 @@ def gates_table(
         A row for each gate and classifier that it tests, and for each challenger of a champion.
         A gate that names no classifier tests all of `names`.
     """
+    rows = list(threshold_gates(options, names, metrics).itertuples(index=False, name=None))
+    if options.champion is not None:
+        text = f"not significantly worse than {options.champion}"
+        for row in comparisons[comparisons.metric == main_risk(options.has_penalties)].itertuples():
+            passed = row.verdict != "worse"
+            rows.append((text, row.classifier, row.metric, row.difference, None, passed))
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def threshold_gates(
+    options: RecordingOptions, names: Sequence[str], metrics: pd.DataFrame
+) -> pd.DataFrame:
+    """Test only the conditions of `--gate`."""
     values = metrics.set_index(["classifier", "metric"]).value
     rows: list[tuple[object, ...]] = []
     for gate in options.gates:
@@ -60,9 +73,4 @@ def gates_table(
             # A value at the threshold passes, to whichever side the sums of weights were rounded.
             passed = gate.admits(value) or math.isclose(value, gate.threshold, rel_tol=1e-12)
             rows.append((gate.text, name, gate.metric, value, gate.threshold, passed))
-    if options.champion is not None:
-        text = f"not significantly worse than {options.champion}"
-        for row in comparisons[comparisons.metric == main_risk(options.has_penalties)].itertuples():
-            passed = row.verdict != "worse"
-            rows.append((text, row.classifier, row.metric, row.difference, None, passed))
     return pd.DataFrame(rows, columns=_COLUMNS)

@@ -13,8 +13,8 @@ from hierspark.evaluation.metrics import main_risk
 # Any other column is a float64.
 _COLUMNS_BY_TYPE = {
     pa.string(): "classifier versus metric column slice node name path label label_name prediction "
-    "prediction_name kind verdict gate rarest_node",
-    pa.int64(): "rows support predicted missed_rows wrong_rows",
+    "prediction_name kind verdict gate rarest_node finding other node_path other_path",
+    pa.int64(): "rows support predicted missed_rows wrong_rows node_rows other_rows as_other as_node",
     pa.int32(): "index depth",
     pa.bool_(): "passed landing_failed",
     pa.list_(pa.string()): "examples",
@@ -130,10 +130,11 @@ class EvaluationTables:
         }
         if self.penalised_nodes is not None:
             tables["penalised_nodes"] = self.penalised_nodes
-        return {folder: _to_arrow(table) for folder, table in tables.items()}
+        return {folder: to_arrow(table) for folder, table in tables.items()}
 
 
-def _to_arrow(table: pd.DataFrame) -> pa.Table:
+def to_arrow(table: pd.DataFrame) -> pa.Table:
+    """Convert a table, giving each column the type that its name has in every output."""
     columns = {}
     for name in table:
         values = table[name].to_numpy(object if name in _TYPES else float)

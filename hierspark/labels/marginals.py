@@ -135,7 +135,7 @@ class Marginals:
         return harmonic(self.parents_count) - harmonic(self.count)
 
     def mean_below(self, weight: np.ndarray) -> np.ndarray:
-        """On a tree, average over each node's rows the `weight` of the nodes that they hold below."""
+        """On a tree, average over each node's rows the `weight` of the nodes they hold below it."""
         running = np.cumsum(self.count * weight)  # in preorder, a subtree is a range
         return (running[self.taxonomy.subtree_end - 1] - running) / np.maximum(self.count, 1)
 

@@ -117,6 +117,8 @@ class HierarchicalClassifier(ClassifierParams, Persistent, ml.Estimator):
         ancestor of it.
     minMass : float, optional
         Back off from nodes that hold less than this fraction of the training rows.
+    precision : float, optional
+        Add `acceptedCol`, so that this fraction of the accepted rows has exactly the right label.
     leavesOnly : bool, default False
         Whether to always predict a leaf.
     topK : int, optional
@@ -131,6 +133,12 @@ class HierarchicalClassifier(ClassifierParams, Persistent, ml.Estimator):
         The output column of the prediction's P(subtree); '' leaves it out.
     topKCol : str, default "top_k"
         The output column that `topK` adds.
+    labelProbabilityCol : str, default ""
+        The output column of the most probable label's probability; '' leaves it out.
+    expectedLossCol : str, default ""
+        The output column of the prediction's expected loss; '' leaves it out.
+    acceptedCol : str, default "accepted"
+        The output column that `precision` adds.
     scoresCol : str, default "scores"
         The column of P(subtree) for every node, in index order.
 
@@ -330,6 +338,9 @@ class HierarchicalClassifierModel(ClassifierParams, Persistent, ml.Model):
             "confidence": self.getConfidenceCol(),
             "top_k": self.getTopKCol(),
             "scores": self.getScoresCol(),
+            "label_probability": self.getLabelProbabilityCol(),
+            "expected_loss": self.getExpectedLossCol(),
+            "accepted": self.getAcceptedCol(),
         }
         return Predictor.of_model(dataset, self._with_encoder(), options).appended(
             cluster, output_names

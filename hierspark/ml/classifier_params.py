@@ -243,6 +243,30 @@ class ClassifierParams(SharedParams):
     topKCol = Param(
         Params._dummy(), "topKCol", "The output column that topK adds.", typeConverter=to_text
     )
+    precision = Param(
+        Params._dummy(),
+        "precision",
+        "Add acceptedCol, so that this fraction of the accepted rows has exactly the right label.",
+        typeConverter=option_converter(DecodeOptions, "precision"),
+    )
+    labelProbabilityCol = Param(
+        Params._dummy(),
+        "labelProbabilityCol",
+        "The output column of the most probable label's probability; '' leaves it out.",
+        typeConverter=to_text,
+    )
+    expectedLossCol = Param(
+        Params._dummy(),
+        "expectedLossCol",
+        "The output column of the prediction's expected loss; '' leaves it out.",
+        typeConverter=to_text,
+    )
+    acceptedCol = Param(
+        Params._dummy(),
+        "acceptedCol",
+        "The output column that precision adds.",
+        typeConverter=to_text,
+    )
 
     @keyword_only
     def __init__(
@@ -285,12 +309,16 @@ class ClassifierParams(SharedParams):
         threshold: float | None = None,
         correctness: float | None = None,
         minMass: float | None = None,
+        precision: float | None = None,
         leavesOnly: bool = False,
         topK: int | None = None,
         scores: bool = False,
         pathCol: str = "path",
         confidenceCol: str = "confidence",
         topKCol: str = "top_k",
+        labelProbabilityCol: str = "",
+        expectedLossCol: str = "",
+        acceptedCol: str = "accepted",
     ) -> None:
         super().__init__()
         self._setDefault(
@@ -323,12 +351,16 @@ class ClassifierParams(SharedParams):
             threshold=None,
             correctness=None,
             minMass=None,
+            precision=None,
             leavesOnly=False,
             topK=None,
             scores=False,
             pathCol="path",
             confidenceCol="confidence",
             topKCol="top_k",
+            labelProbabilityCol="",
+            expectedLossCol="",
+            acceptedCol="accepted",
         )
         self._set(**self._input_kwargs)
 
@@ -373,12 +405,16 @@ class ClassifierParams(SharedParams):
         threshold: float | None = None,
         correctness: float | None = None,
         minMass: float | None = None,
+        precision: float | None = None,
         leavesOnly: bool = False,
         topK: int | None = None,
         scores: bool = False,
         pathCol: str = "path",
         confidenceCol: str = "confidence",
         topKCol: str = "top_k",
+        labelProbabilityCol: str = "",
+        expectedLossCol: str = "",
+        acceptedCol: str = "accepted",
     ) -> Stage:
         """Set the Params that are given, and leave the others. None restores a default.
 
@@ -672,3 +708,35 @@ class ClassifierParams(SharedParams):
     def setTopKCol(self: Stage, value: str) -> Stage:
         """Set `topKCol`."""
         return self._set(topKCol=value)
+
+    def getPrecision(self) -> float | None:
+        """Get the value of `precision`, or its default."""
+        return self.getOrDefault(self.precision)
+
+    def setPrecision(self: Stage, value: float | None) -> Stage:
+        """Set `precision`."""
+        return self._set(precision=value)
+
+    def getLabelProbabilityCol(self) -> str:
+        """Get the value of `labelProbabilityCol`, or its default."""
+        return self.getOrDefault(self.labelProbabilityCol)
+
+    def setLabelProbabilityCol(self: Stage, value: str) -> Stage:
+        """Set `labelProbabilityCol`."""
+        return self._set(labelProbabilityCol=value)
+
+    def getExpectedLossCol(self) -> str:
+        """Get the value of `expectedLossCol`, or its default."""
+        return self.getOrDefault(self.expectedLossCol)
+
+    def setExpectedLossCol(self: Stage, value: str) -> Stage:
+        """Set `expectedLossCol`."""
+        return self._set(expectedLossCol=value)
+
+    def getAcceptedCol(self) -> str:
+        """Get the value of `acceptedCol`, or its default."""
+        return self.getOrDefault(self.acceptedCol)
+
+    def setAcceptedCol(self: Stage, value: str) -> Stage:
+        """Set `acceptedCol`."""
+        return self._set(acceptedCol=value)

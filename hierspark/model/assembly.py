@@ -10,7 +10,6 @@ from hierspark.loss.penalties import Penalties
 from hierspark.model.decoding import Decoder
 from hierspark.model.expectation import Forecaster
 from hierspark.model.prediction import BatchPredictor, decoder_for
-from hierspark.model.priced_decoding import Prices
 from hierspark.model.set_prediction import SetBatchPredictor, set_decoder_for
 from hierspark.options.prediction import DecodeOptions
 
@@ -33,8 +32,8 @@ def build_predictor(
         penalties, label_costs = own, model.label_costs
     elif penalties and not (own and own.fingerprint == penalties.fingerprint):
         options.require_min_risk()
-    prices = Prices.of(marginals, penalties) if penalties else None
-    forecaster = Forecaster(marginals, known, marginals.is_single_path, prices)
+    forecaster = Forecaster(marginals, known, marginals.is_single_path, penalties)
+    prices = forecaster.prices
     if options.rule != "min-risk":
         prices = label_costs = None
     costs = prices or label_costs

@@ -96,12 +96,8 @@ class Decoder:
             Each label, and the probability that it is exactly the row's label.
         """
         p_label = label_probability(scores, parent_entries(scores, self.marginals.taxonomy))
-        rows = entry_rows(scores)
-        entries = np.flatnonzero(self._is_scored_label(scores))
-        entries = entries[np.lexsort((-p_label[entries], rows[entries]))]
-        rank_in_row = np.arange(len(entries)) - np.searchsorted(rows[entries], rows[entries])
-        entries = entries[rank_in_row < k]
-        offsets = np.searchsorted(rows[entries], np.arange(scores.shape[0] + 1))
+        labels = np.flatnonzero(self._is_scored_label(scores))
+        offsets, entries = best_of_rows(scores, labels, p_label, k)
         return offsets, scores.indices[entries], p_label[entries]
 
     def _apply_rule(self, scores: sparse.csr_matrix) -> np.ndarray:
@@ -193,6 +189,17 @@ def path_sums(values: np.ndarray, parent_entry: np.ndarray, depth: np.ndarray) -
         entries = np.flatnonzero(depth == level)
         values[entries] += values[parent_entry[entries]]
     return values
+
+
+def best_of_rows(
+    scores: sparse.csr_matrix, entries: np.ndarray, values: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Keep each row's `k` of `entries` with the highest `values`. Return offsets, and those."""
+    rows = entry_rows(scores)
+    entries = entries[np.lexsort((-values[entries], rows[entries]))]
+    rank_in_row = np.arange(len(entries)) - np.searchsorted(rows[entries], rows[entries])
+    entries = entries[rank_in_row < k]
+    return np.searchsorted(rows[entries], np.arange(scores.shape[0] + 1)), entries
 
 
 def least_risk(scores: sparse.csr_matrix) -> np.ndarray:

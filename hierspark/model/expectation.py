@@ -15,6 +15,7 @@ from scipy import sparse
 from hierspark.compute.csr import contains, entry_rows
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import label_probability, parent_entries
+from hierspark.loss.penalties import Penalties
 from hierspark.model.decoding import argmax_by_group
 from hierspark.model.priced_decoding import Prices
 
@@ -56,14 +57,18 @@ class Forecaster:
         The counts that tell which nodes can be labels.
     is_exclusive : bool
         Whether each row has a single label on a tree.
-    prices : Prices or None
-        Those of any penalties.
+    penalties : Penalties or None
     """
 
     marginals: Marginals | None
     known: Marginals
     is_exclusive: bool
-    prices: Prices | None = None
+    penalties: Penalties | None = None
+
+    @cached_property
+    def prices(self) -> Prices | None:
+        """The prices of the business loss, if there are penalties."""
+        return self.marginals and self.penalties and Prices.of(self.marginals, self.penalties)
 
     @cached_property
     def weights(self) -> Prices | None:
@@ -76,8 +81,7 @@ class Forecaster:
         rows, starts = entry_rows(scores), scores.indptr[:-1]
         is_predicted = contains(predicted, rows, scores.indices)
         parent_entry = parent_entries(scores, self.known.taxonomy)
-        is_closed = np.ones(scores.nnz, bool)
-        is_closed[parent_entry[scores.indices > 0]] = False
+        is_closed = _is_closed(scores, parent_entry)
 
         def expected_loss(prices: Prices | None, below: np.ndarray) -> np.ndarray:
             """Start from all predicted nodes being wrong, and correct that by the scores."""
@@ -93,11 +97,20 @@ class Forecaster:
         if not self.is_exclusive:
             accuracy = self._set_probability(scores, is_predicted, parent_entry)
             return Expectations(loss, business_loss, accuracy, last, accuracy)
-        share = np.where(is_closed, self._own_share[scores.indices], self._is_label[scores.indices])
-        p_label = label_probability(scores, parent_entry) * share
+        p_label = self.label_probabilities(scores, parent_entry)
         accuracy = np.add.reduceat(p_label * (scores.indices == last[rows]), starts)
         best = argmax_by_group(p_label, scores.indptr)
         return Expectations(loss, business_loss, accuracy, scores.indices[best], p_label[best])
+
+    def label_probabilities(
+        self, scores: sparse.csr_matrix, parent_entry: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Compute for each entry the probability that its node is itself a label of the row."""
+        if parent_entry is None:
+            parent_entry = parent_entries(scores, self.known.taxonomy)
+        nodes, is_closed = scores.indices, _is_closed(scores, parent_entry)
+        share = np.where(is_closed, self._own_share[nodes], self._is_label[nodes])
+        return label_probability(scores, parent_entry) * share
 
     def _set_probability(
         self, scores: sparse.csr_matrix, is_predicted: np.ndarray, parent_entry: np.ndarray
@@ -136,3 +149,9 @@ class Forecaster:
             else np.zeros(len(self.known.taxonomy))
             for prices in (self.weights, self.prices)
         ]
+
+
+def _is_closed(scores: sparse.csr_matrix, parent_entry: np.ndarray) -> np.ndarray:
+    is_closed = np.ones(scores.nnz, bool)
+    is_closed[parent_entry[scores.indices > 0]] = False
+    return is_closed

@@ -22,7 +22,6 @@ from hierspark.model import coherence
 from hierspark.model.decoding import Decoder
 from hierspark.model.expectation import Forecaster
 from hierspark.model.prediction import BatchPredictor, already_scored, decoder_for
-from hierspark.model.priced_decoding import Prices
 from hierspark.model.set_prediction import SetBatchPredictor, set_decoder_for
 from hierspark.options.prediction import ScoresOptions
 from hierspark.storage.nodes import Nodes
@@ -80,6 +79,7 @@ def predictor_from_scores(
     reference: Nodes | None,
     options: ScoresOptions,
     classes: ScoreClasses | None = None,
+    stand_in: Nodes | None = None,
 ) -> BatchPredictor:
     """Build a predictor whose one input column holds another model's scores.
 
@@ -92,16 +92,20 @@ def predictor_from_scores(
         The kind of the scores, and how to decode them.
     classes : ScoreClasses, optional
         What the scores stand for. By default there is one for each node, in index order.
+    stand_in : Nodes, optional
+        Counts that weigh the edges if there is no `reference`, and rule out no label.
     """
     options.check_scores()
     given = reference.given if reference else None
     counts = given.direct_count if given else np.ones(len(taxonomy), np.int64)
-    marginals, prices = Marginals.from_counts(taxonomy, counts), None
-    weighing = reference.given.smoothed(reference.smoothing) if reference else None
-    if weighing and (penalties := read_penalties(options, taxonomy)):
-        prices = Prices.of(weighing, penalties)
-    counts_sets = bool(given and counts.sum() > given.rows)
-    as_sets = options.label_sets or (counts_sets and bool(prices or not taxonomy.is_tree))
+    marginals, penalties = (
+        Marginals.from_counts(taxonomy, counts),
+        read_penalties(options, taxonomy),
+    )
+    source = reference or stand_in
+    weighing = source and source.given.smoothed(source.smoothing)
+    counts_sets = bool(source and source.given.direct_count.sum() > source.given.rows)
+    as_sets = options.label_sets or (counts_sets and bool(penalties or not taxonomy.is_tree))
     if as_sets and options.scores_kind == "label":
         raise InputError(
             "The labels of a set do not exclude each other, so their own probabilities do not add "
@@ -110,11 +114,12 @@ def predictor_from_scores(
     is_exclusive = taxonomy.is_tree and not as_sets
     read = _ScoresReader(taxonomy, options.scores_kind == "label", classes, is_exclusive).read
     decoding = options.without_table(options.rule)
-    forecaster = Forecaster(weighing, marginals, is_exclusive, prices)
+    forecaster = Forecaster(weighing, marginals, is_exclusive, penalties)
+    prices = forecaster.prices
     if is_exclusive:
         decoder = decoder_for(decoding, marginals, costs=prices)
         return BatchPredictor(read, already_scored, decoder, decoding, True, forecaster=forecaster)
-    if not (given or as_sets):
+    if not (source or as_sets):
         raise InputError(
             "The taxonomy is a DAG, where the best node depends on the edge weights. Give "
             "--marginals DIR, the output of the marginals job, or predict --label-sets."

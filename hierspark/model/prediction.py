@@ -15,12 +15,13 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from hierspark.compute.csr import entry_rows
 from hierspark.errors import InputError
 from hierspark.features.text_limits import bounded_slices
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import EVERYTHING, Search
 from hierspark.model.correctness import CorrectnessCurve
-from hierspark.model.decoding import Decoder, probability
+from hierspark.model.decoding import Decoder, best_of_rows, probability
 from hierspark.model.expectation import Expectations, Forecaster
 from hierspark.model.priced_decoding import PricedDecoder, Prices
 from hierspark.model.reference import ReferenceRows
@@ -37,6 +38,7 @@ NEEDS_HELD_OUT_ROWS = (
     "needs held-out rows, and this model has none: hierspark 0.2 stored it, or it had too few "
     "distinct rows, or --temperature left nothing to tune. Train it again"
 )
+_MIN_ALTERNATIVE = 1e-4
 _OVER_HALF = 0.5000001
 _TOP_LABEL = pa.struct({"node": pa.string(), "probability": pa.float64()})
 
@@ -106,9 +108,7 @@ class BatchPredictor:
         """Decode the reference rows, and return a predictor that knows how reliable it is."""
         if not reference:
             if self.options.precision is not None:
-                raise InputError(
-                    f"--precision {NEEDS_HELD_OUT_ROWS}, or filter by label_probability."
-                )
+                raise InputError(f"--precision {NEEDS_HELD_OUT_ROWS}.")
             return self
         predicted = self._on_scores().choose(reference.scores).closed(self.taxonomy)
         reliability = Reliability.fit(self.forecaster, reference.scores, predicted, reference.truth)
@@ -152,14 +152,7 @@ class BatchPredictor:
     def columns(self, features: sparse.csr_matrix, predicted: PredictedNodes) -> list[pa.Array]:
         """Build the columns of `schema` from the result of `choose`."""
         taxonomy = self.taxonomy
-        distinct, inverse = np.unique(predicted.nodes, return_inverse=True)
-        columns = [
-            pa.array(taxonomy.ids[distinct], pa.string()).take(inverse),
-            pa.array(map(taxonomy.path, distinct), pa.string()).take(inverse),
-            pa.array(predicted.confidence, pa.float64()),
-        ]
-        if self.as_sets:
-            columns = [_as_lists(predicted.offsets, column) for column in columns]
+        columns = self.answer_columns(predicted)
         if self.options.top_k:
             offsets, labels, p_label = self.decoder.top_labels(predicted.scores, self.options.top_k)
             fields = [pa.array(taxonomy.ids[labels], pa.string()), pa.array(p_label)]
@@ -177,6 +170,27 @@ class BatchPredictor:
                 pa.array(raw.accuracy >= self.reliability.threshold(self.options.precision))
             )
         return columns
+
+    def answer_columns(self, predicted: PredictedNodes) -> list[pa.Array]:
+        """Build the columns `prediction`, `path` and `confidence`."""
+        distinct, inverse = np.unique(predicted.nodes, return_inverse=True)
+        columns = [
+            pa.array(self.taxonomy.ids[distinct], pa.string()).take(inverse),
+            pa.array(map(self.taxonomy.path, distinct), pa.string()).take(inverse),
+            pa.array(predicted.confidence, pa.float64()),
+        ]
+        return [_as_lists(predicted.offsets, c) for c in columns] if self.as_sets else columns
+
+    def alternatives(self, predicted: PredictedNodes, count: int) -> pa.Array:
+        """List each row's most probable labels, as indices, apart from the predicted nodes."""
+        scores = predicted.scores
+        rows, p = entry_rows(scores), self.forecaster.label_probabilities(scores)
+        chosen = np.repeat(np.arange(scores.shape[0]), np.diff(predicted.offsets))
+        width = scores.shape[1]
+        is_chosen = np.isin(rows * width + scores.indices, chosen * width + predicted.nodes)
+        entries = np.flatnonzero(~is_chosen & (p > _MIN_ALTERNATIVE))
+        offsets, entries = best_of_rows(scores, entries, p, count)
+        return _as_lists(offsets, scores.indices[entries])
 
     def expect(self, predicted: PredictedNodes, closed: sparse.csr_matrix) -> Expectations:
         """Compute the calibrated expectations of `predicted`, whose closed sets are given too."""

@@ -14,7 +14,7 @@ _MAX_BINS, _MIN_BIN_ROWS = 20, 100
 _PRIOR_ROWS = 10  # with which each bin is pulled towards what the model expected
 # The threshold is the best of many, and the rows that it is then applied to vary too.
 _PRECISION_SIGNIFICANCE = 0.01
-_DOUBTFUL_SHARE = 0.05
+DOUBTFUL_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,15 @@ class Curve:
         The points, from the origin on. Neither ever falls.
     spread : ndarray of shape (n_points,)
         The standard deviation of the outcomes around each.
-    error : float
-        The standard error of the mean outcome over the rows that it was fitted to.
+    mean_outcome, error : float
+        The mean outcome of the rows that it was fitted to, and the standard error of the fit there.
     """
 
     expected: np.ndarray
     mean: np.ndarray
     spread: np.ndarray
-    error: float
+    mean_outcome: float = 0.0
+    error: float = 0.0
 
     @staticmethod
     def fit(expected: np.ndarray, outcomes: np.ndarray) -> Curve:
@@ -47,9 +48,10 @@ class Curve:
         x = np.bincount(bins, expected) / rows
         y = (np.bincount(bins, outcomes) + _PRIOR_ROWS * x) / (rows + _PRIOR_ROWS)
         x, y = np.append(0, x), np.append(0, _isotonic(y, rows))
-        residuals = outcomes - Curve(x, y, y, 0)(expected)
+        residuals = outcomes - Curve(x, y, y)(expected)
         spread = np.sqrt(np.bincount(bins, residuals**2) / rows)
-        return Curve(x, y, np.append(spread[0], spread), residuals.std() / len(outcomes) ** 0.5)
+        error = float(residuals.std() / len(outcomes) ** 0.5)
+        return Curve(x, y, np.append(spread[0], spread), float(outcomes.mean()), error)
 
     def __call__(self, expected: np.ndarray) -> np.ndarray:
         """Map expectations. Beyond the last point, the excess is taken at face value."""
@@ -118,7 +120,7 @@ class Reliability:
         calibrated = reliability.calibrate(raw, forecaster.is_exclusive)
         return replace(
             reliability,
-            doubtful=float(np.quantile(calibrated.label_probability, _DOUBTFUL_SHARE)),
+            doubtful=float(np.quantile(calibrated.label_probability, DOUBTFUL_SHARE)),
             node_sums=sum_by_node(forecaster, calibrated, predicted),
         )
 
@@ -147,10 +149,6 @@ class Reliability:
                 f"can vouch for. Ask for at most {highest:g}, or train on more rows."
             )
         return float(self.thresholds[self.precision >= precision][-1])
-
-    def novelty(self, doubtful_share: np.ndarray) -> np.ndarray:
-        """Convert the share of rows below `doubtful` to its excess over the reference's share."""
-        return np.maximum(doubtful_share - _DOUBTFUL_SHARE, 0) / (1 - _DOUBTFUL_SHARE)
 
 
 def sum_by_node(

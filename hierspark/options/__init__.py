@@ -7,7 +7,7 @@ a key of `run.json`, so it must not change. Nothing heavy is imported here, to k
 |---|---|
 | `base` | how an option is declared, converted and checked |
 | `steps` | the options for reading rows, counting labels and building costs |
-| `training`, `prediction`, `evaluation`, `taxonomy` | the options of each of these |
+| `training`, `prediction`, `evaluation`, `taxonomy`, `unlabelled` | the options of each of these |
 | `jobs` | a class for each job, which adds where to read and write |
 | `naming` | respelling the flags in a message for a Python or MLlib caller |
 """

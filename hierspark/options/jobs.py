@@ -15,6 +15,7 @@ from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.options.steps import CostOptions, MarginalsOptions, RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.options.training import TrainOptions
+from hierspark.options.unlabelled import MonitorOptions, SampleOptions
 
 _NOT_TEXT = re.compile(r"^table:|\.(parquet|xls[xm])/?$", re.IGNORECASE)
 _INPUT = (
@@ -192,11 +193,8 @@ class TrainJob(TrainOptions, Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictJob(PredictOptions, Job):
-    """Classify rows with a trained model, or from the scores of any other."""
-
-    name = "predict"
-    has_row_table = True
+class ModelJob(PredictOptions, Job):
+    """The base of the jobs that apply a trained model, or decode the scores of any other."""
 
     model: str | None = option(
         None, "The output of train, or a saved MLlib Model.", "DIR", stored=True
@@ -209,7 +207,7 @@ class PredictJob(PredictOptions, Job):
                 "--model is required, or else --scores-col to decode another model's scores. "
                 "Give exactly one of them."
             )
-        model_only = "text_col", "features_col", "embed"
+        model_only = ["features_col", "embed", *["text_col"] * (self.name == "predict")]
         unused = ("scores_kind", "marginals", "label_sets") if self.model else model_only
         for name in unused:
             if getattr(self, name):
@@ -221,6 +219,29 @@ class PredictJob(PredictOptions, Job):
                 raise InputError(
                     "--scores-col needs --taxonomy or --marginals, which orders the scores."
                 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictJob(ModelJob):
+    """Classify rows with a trained model, or from the scores of any other."""
+
+    name = "predict"
+    has_row_table = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonitorJob(MonitorOptions, ModelJob):
+    """Estimate a model's risk and accuracy on rows without labels, and show what has changed."""
+
+    name = "monitor"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleJob(SampleOptions, ModelJob):
+    """Choose rows for people to label, and write a workbook for them to fill in."""
+
+    name = "sample"
+    has_row_table = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -247,6 +268,15 @@ class CrossValidateJob(EvaluateOptions, DecodeOptions, TrainOptions, Job):
         super().check()
         if "prediction" in self.joined:
             raise InputError("The model's own name is 'prediction'. Give --predictions another.")
+        if self.sample:
+            raise InputError(f"{self.name} reads labelled rows, and no --sample. Drop it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckLabelsJob(CrossValidateJob):
+    """Rank the rows whose label is probably wrong, by predicting each with a model of the others."""
+
+    name = "check-labels"
 
 
 # The jobs that `run` runs, in order.
@@ -295,5 +325,8 @@ class DemoJob(OutputOptions):
     seed: int = option(0, "The seed of everything random.", "N")
 
 
-_ALL: tuple[type[SessionOptions], ...] = (TaxonomyJob, *STEPS, CrossValidateJob, RunJob, DemoJob)
+_ALL: tuple[type[SessionOptions], ...] = (
+    *(TaxonomyJob, *STEPS, CrossValidateJob, RunJob),
+    *(MonitorJob, SampleJob, CheckLabelsJob, DemoJob),
+)
 JOBS = {job.name: job for job in _ALL}

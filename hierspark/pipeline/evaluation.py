@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
@@ -18,10 +19,11 @@ from pyspark.sql import DataFrame, SparkSession
 from hierspark.errors import HiersparkError
 from hierspark.evaluation.results import EvaluationTables
 from hierspark.io.record import without_secrets
-from hierspark.options.evaluation import EvaluateOptions
+from hierspark.options.evaluation import EvaluateOptions, RecordingOptions
 from hierspark.options.jobs import EvaluateJob
 from hierspark.options.naming import python_names
 from hierspark.pipeline import history, tracking
+from hierspark.pipeline.audit import Audit
 from hierspark.pipeline.job_sources import JobSources
 from hierspark.pipeline.outcome import Outcome, describe_failures
 from hierspark.pipeline.output import Output, open_output
@@ -33,6 +35,9 @@ from hierspark.spark.runtime.cluster import Cluster
 from hierspark.storage.history import PENALTIES_COLUMN, latest_attempts, new_attempt
 from hierspark.storage.nodes import NODES, Nodes
 from hierspark.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from hierspark.pipeline.monitoring import Monitoring
 
 
 @dataclass(frozen=True, repr=False)
@@ -173,10 +178,10 @@ class Evaluation(EvaluationTables):
         if self._earlier_runs is None:
             return render_report(self, None)
         this_run = latest_attempts(self._attempt, self._options.history)
-        return render_report(self, _add_run(self._earlier_runs, this_run))
+        return render_report(self, add_run(self._earlier_runs, this_run))
 
 
-def check_recording(spark: SparkSession, options: EvaluateOptions) -> pd.DataFrame | None:
+def check_recording(spark: SparkSession, options: RecordingOptions) -> pd.DataFrame | None:
     """Check, before any work is done, that the history and MLflow can take the result.
 
     Returns
@@ -198,8 +203,13 @@ def evaluate_rows(
     earlier_runs: pd.DataFrame | None,
 ) -> Evaluation:
     """Evaluate the predictions in `rows`. `earlier_runs` is the result of `check_recording`."""
+    given, audit = options, Audit.of(rows, options) if options.sample else None
+    if audit:
+        rows, options = audit.rows, audit.options
     assessment, outcomes = measure(cluster, rows, taxonomy, options)
     tables = conclude(cluster, assessment, outcomes)
+    if audit:
+        tables = audit.estimated(tables, assessment)
 
     cautions = list(tables.cautions)
     if earlier_runs is not None and len(earlier_runs) and not assessment.weighting.is_own:
@@ -224,7 +234,7 @@ def evaluate_rows(
     return Evaluation(
         **vars(tables) | redacted,
         _spark=cluster.spark,
-        _options=options,
+        _options=given,
         _nodes=assessment.weighting.nodes,
         _input=rows,
         _rejected=rejected,
@@ -232,7 +242,7 @@ def evaluate_rows(
     )
 
 
-def recorders(result: Evaluation) -> list[Callable[[], None]]:
+def recorders(result: Evaluation | Monitoring) -> list[Callable[[], None]]:
     """Return the actions that add a result to the history and to MLflow, if its options ask.
 
     They are separate so that one can fail, with a `HiersparkError`, and the other still run.
@@ -251,31 +261,34 @@ def evaluation_step(
     taxonomy: Taxonomy,
     out: Output,
     earlier_runs: pd.DataFrame | None,
+    report_name: str = "report.html",
 ) -> Outcome:
     """Evaluate as a job does: write the result to `out`, and record it once that is published."""
     result = evaluate_rows(out.cluster, rows, taxonomy, options, earlier_runs)
-    _write(result, out)
+    _write(result, out, report_name)
     out.after_publishing.extend(recorders(result))
     return Outcome(summarise(result), result.passed)
 
 
-def _write(result: Evaluation, out: Output) -> None:
+def _write(result: Evaluation, out: Output, report_name: str = "report.html") -> None:
     tables = result.tables()
     for name, table in tables.items():
         out.write(name, table)
     out.write(NODES, result._nodes.table())
     if result._rejected is not None:
         out.write_all("rejected", result._rejected, result.facts["rows"]["rejected"])
-    (out.folder / "report.html").write(result._report.encode())
+    (out.folder / report_name).write(result._report.encode())
     # The verdict goes into run.json too, because a cluster may hide the exit code.
     gates = tables["gates"].to_pylist()
     out.finish(passed=result.passed, gates=gates, cautions=result.cautions, **result.facts)
 
 
-def _add_run(earlier_runs: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
+def add_run(earlier_runs: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
     """Add a run to the end of a history, or in the place of an earlier one with its run id."""
     if earlier_runs.empty:
         return run
-    runs = dict(list(earlier_runs.groupby("run_id", sort=False)))
-    runs[run.run_id.iloc[0]] = run
+    runs = dict(
+        list(earlier_runs.groupby(["run_id", earlier_runs.estimator == MONITOR], sort=False))
+    )
+    runs[run.run_id.iloc[0], run.estimator.iloc[0] == MONITOR] = run
     return pd.concat(runs.values(), ignore_index=True)

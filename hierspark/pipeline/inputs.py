@@ -7,10 +7,11 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from hierspark.model.store import read_marginals
-from hierspark.options.jobs import PredictJob
+from hierspark.options.jobs import ModelJob
 from hierspark.options.prediction import PredictOptions
 from hierspark.options.steps import FeatureOptions, RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
+from hierspark.options.unlabelled import ReferenceOptions
 from hierspark.spark.io.locations import locate
 from hierspark.spark.io.sources import read_sources
 from hierspark.spark.labels.implied_taxonomy import implied_taxonomy
@@ -51,7 +52,8 @@ def read_rows(spark: SparkSession, sources: Sequence[str], options: RowOptions) 
 
 def chosen_rows(df: DataFrame, options: RowOptions) -> DataFrame:
     """Join any `--level-cols` into one label, and keep the rows that meet `--where`."""
-    return columns.where(with_level_labels(df, options), options.where)
+    has_labels = not isinstance(options, ReferenceOptions)
+    return columns.where(with_level_labels(df, options) if has_labels else df, options.where)
 
 
 def with_taxonomy(
@@ -75,9 +77,24 @@ def with_taxonomy(
     return Inputs(tables, taxonomy)
 
 
+def reference_rows(
+    spark: SparkSession, taxonomy: Taxonomy, options: ReferenceOptions
+) -> DataFrame | None:
+    """Read the labelled rows of `--reference`, to which `--where` does not apply."""
+    if options.reference is None:
+        return None
+    rows = options.reference
+    if options.reference_sources:
+        rows = read_sources(spark, options.reference_sources, options)
+    columns.require_spark_frame(rows)
+    rows = with_mapped_labels(with_level_labels(rows, options), options, taxonomy)
+    require_unambiguous(rows, options.label_col, taxonomy)
+    return rows
+
+
 def _stored_taxonomy(spark: SparkSession, options: RowOptions) -> Taxonomy | None:
     """Read the taxonomy of an output of another job that the options name, if there is one."""
-    if isinstance(options, PredictJob) and options.model:
+    if isinstance(options, ModelJob) and options.model:
         return read_marginals(locate(spark, options.model)).taxonomy
     outputs = list(options.stored_outputs.values())
     # Any of them will do, because the job later refuses those whose taxonomy differs.

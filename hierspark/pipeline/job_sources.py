@@ -19,6 +19,7 @@ from hierspark.io.record import find_record
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.jobs import Job
 from hierspark.options.training import TrainOptions
+from hierspark.options.unlabelled import ReferenceOptions
 from hierspark.spark.io.locations import locate
 from hierspark.storage.costs import COSTS
 from hierspark.taxonomy.readers.reading import needs_spark
@@ -65,6 +66,8 @@ class JobSources:
             row_sources += chain(*options.tables)
             if isinstance(options, TrainOptions) and options.costs_from:
                 row_sources.append(f"{options.costs_from}/{COSTS}")
+            if isinstance(options, ReferenceOptions):
+                row_sources += options.reference_sources
             if isinstance(options, EvaluateOptions):
                 row_sources += options.joined.values()
         return JobSources(

@@ -5,18 +5,29 @@ from dataclasses import replace
 import pandas as pd
 
 from hierspark.features.encoder import Encoder
-from hierspark.options.evaluation import EvaluateOptions
-from hierspark.options.jobs import CrossValidateJob, EvaluateJob, Job, RunJob
+from hierspark.options.evaluation import RecordingOptions
+from hierspark.options.jobs import (
+    CheckLabelsJob,
+    CrossValidateJob,
+    EvaluateJob,
+    Job,
+    MonitorJob,
+    RunJob,
+    SampleJob,
+)
 from hierspark.options.training import TrainOptions
+from hierspark.pipeline.check_labels import check_labels
 from hierspark.pipeline.cross_validate import cross_validate
 from hierspark.pipeline.evaluation import check_recording, evaluation_step
-from hierspark.pipeline.inputs import Inputs, read_rows, with_taxonomy
+from hierspark.pipeline.inputs import Inputs, read_rows, reference_rows, with_taxonomy
 from hierspark.pipeline.job_sources import OWN_OUTPUT, JobSources
+from hierspark.pipeline.monitoring import monitor_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output, open_output
 from hierspark.pipeline.plan import plan_steps
 from hierspark.pipeline.run import run
-from hierspark.pipeline.steps import STEP_FUNCTIONS
+from hierspark.pipeline.sampling import sample_step
+from hierspark.pipeline.steps import STEP_FUNCTIONS, model_of
 from hierspark.spark.runtime.session import spark_session
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.readers.reading import needs_spark, read
@@ -38,7 +49,7 @@ def launch(job: Job) -> Outcome:
             taxonomy = _read_taxonomy(job)
         with open_output(spark, job, JobSources.of_job(spark, job, steps)) as out:
             earlier_runs = None
-            if isinstance(last_step, EvaluateOptions):
+            if isinstance(last_step, RecordingOptions):
                 earlier_runs = check_recording(spark, last_step)
             tables = [read_rows(spark, sources, job) for sources in job.tables]
             outcome = _compute(job, with_taxonomy(tables, taxonomy, job), out, earlier_runs)
@@ -51,6 +62,17 @@ def _compute(job: Job, inputs: Inputs, out: Output, earlier_runs: pd.DataFrame |
     if isinstance(job, RunJob):
         return run(job, inputs, out, earlier_runs)
     (rows,) = inputs.tables
+    if isinstance(job, MonitorJob | SampleJob):
+        spark, taxonomy = out.cluster.spark, inputs.taxonomy
+        source, labelled = (
+            model_of(job, spark, taxonomy) or taxonomy,
+            reference_rows(spark, taxonomy, job),
+        )
+        if isinstance(job, SampleJob):
+            return sample_step(job, rows, labelled, source, out)
+        return monitor_step(job, rows, labelled, source, out, earlier_runs)
+    if isinstance(job, CheckLabelsJob):
+        return check_labels(job, rows, inputs.taxonomy, out, earlier_runs)
     if isinstance(job, CrossValidateJob):
         return cross_validate(job, rows, inputs.taxonomy, out, earlier_runs)
     if isinstance(job, EvaluateJob):

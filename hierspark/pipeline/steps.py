@@ -6,11 +6,12 @@ Each takes its options, its rows and their taxonomy, fills an `Output`, and retu
 from collections.abc import Callable
 from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.errors import InputError
 from hierspark.labels.counts import LabelCounts
 from hierspark.loss.penalties import PENALTIES
+from hierspark.model.classifier import Model
 from hierspark.model.store import read_model, write_model
 from hierspark.options import jobs
 from hierspark.pipeline.outcome import Outcome
@@ -74,9 +75,7 @@ def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) 
 
 def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
     """Write `predictions/`, from a stored model or from a column of another model's scores."""
-    if job.model:
-        model = read_model(locate(out.cluster.spark, job.model))
-        require_same(taxonomy, model.taxonomy, f"--model {job.model}")
+    if model := model_of(job, out.cluster.spark, taxonomy):
         predictor = Predictor.of_model(rows, model, job)
     else:
         predictor = Predictor.of_scores(rows, taxonomy, job)
@@ -100,11 +99,20 @@ def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Outp
     row_counts = {"read": n_rows, "used": n_rows, "rejected": 0}
     out.finish(rows=row_counts, threshold=decoder.threshold, **facts)
     summary = f"Predicted {n_rows:,} rows, by {predictor.batch_predictor.options.rule} decoding"
-    if job.has_penalties or (job.model and job.penalties is None and model.penalties):
+    if job.has_penalties or (model and job.penalties is None and model.penalties):
         summary += " with penalties" * (predictor.batch_predictor.options.rule == "min-risk")
     if decoder.threshold is not None:
         summary += f" at a threshold of {decoder.threshold:.4g}"
     return Outcome(f"{summary}.")
+
+
+def model_of(job: jobs.ModelJob, spark: SparkSession, taxonomy: Taxonomy) -> Model | None:
+    """Read the model of `--model`, if the job has one, and check that it is of `taxonomy`."""
+    if not job.model:
+        return None
+    model = read_model(locate(spark, job.model))
+    require_same(taxonomy, model.taxonomy, f"--model {job.model}")
+    return model
 
 
 STEP_FUNCTIONS: dict[str, Callable[..., Outcome]] = {

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hierspark.errors import HiersparkError, InputError, describe
+from hierspark.evaluation.monitoring import MonitorTables
 from hierspark.evaluation.results import EvaluationTables
 from hierspark.redaction import redact
 
@@ -43,7 +44,7 @@ def check_experiment(experiment: str) -> None:
         ) from error
 
 
-def log_run(experiment: str, evaluation: EvaluationTables, report: str) -> None:
+def log_run(experiment: str, evaluation: EvaluationTables | MonitorTables, report: str) -> None:
     """Log an evaluation and its HTML report as a new MLflow run, or raise `HiersparkError`.
 
     The metrics are named `CLASSIFIER/METRIC`. Any run that the user has active is left alone.
@@ -113,7 +114,9 @@ def _end_run(client: Any, run: Any, status: str) -> None:
     print(redact(links.getvalue()), end="")
 
 
-def _fill_run(client: Any, run: Any, evaluation: EvaluationTables, report: str) -> None:
+def _fill_run(
+    client: Any, run: Any, evaluation: EvaluationTables | MonitorTables, report: str
+) -> None:
     from mlflow.entities import Metric, Param
 
     metrics = []

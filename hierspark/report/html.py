@@ -1,5 +1,6 @@
 """The HTML report: one file with an evaluation as JSON, plotly.js, and the scripts in `assets/`."""
 
+from collections.abc import Callable, Sequence
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -31,15 +32,32 @@ def render_report(evaluation: EvaluationTables, history: pd.DataFrame | None) ->
     str
         The page. The taxonomy map is trimmed to keep it under 10 MB.
     """
+    contents, summary = to_json(report_contents(evaluation, history)), summarise(evaluation)
+
+    def map_within(bytes_left: int) -> str:
+        return to_json(taxonomy_map(evaluation, bytes_left))
+
+    return fill_page("hierspark evaluation", summary, contents, _SCRIPTS, map_within=map_within)
+
+
+def fill_page(
+    title: str,
+    summary: str,
+    contents: str,
+    scripts: Sequence[str],
+    has_charts: bool = True,
+    map_within: Callable[[int], str] = lambda _: "null",
+) -> str:
+    """Fill the page's template. `contents` is JSON, and so is the map that fits the bytes left."""
     parts = {
+        "title": escape(title),
         "style": _read_asset("style.css"),
-        "summary": escape(summarise(evaluation)),
-        "contents": to_json(report_contents(evaluation, history)),
-        "plotly": _read_plotly_js(),
-        "scripts": "\n".join(map(_read_asset, _SCRIPTS)),
+        "summary": escape(summary),
+        "contents": contents,
+        "plotly": _read_plotly_js() if has_charts else "",
+        "scripts": "\n".join(map(_read_asset, scripts)),
     }
-    bytes_left = _MAX_BYTES - sum(len(part.encode()) for part in parts.values())
-    parts["map"] = to_json(taxonomy_map(evaluation, bytes_left))
+    parts["map"] = map_within(_MAX_BYTES - sum(len(part.encode()) for part in parts.values()))
     return Template(_read_asset("page.html")).substitute(parts)
 
 

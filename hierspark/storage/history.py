@@ -49,6 +49,7 @@ _ATTEMPT_COLUMNS = {
     "attempt_rows": pa.int64(),  # lets a reader tell whether all rows have arrived
     "format_version": pa.int32(),
 }
+MONITOR = "monitor"  # the `estimator` of runs without labels, which keep their own run ids
 PENALTIES_COLUMN = "penalties_fingerprint"  # of `latest_attempts`, and never stored
 
 
@@ -78,7 +79,7 @@ def new_attempt(metrics: pa.Table, **details: object) -> pa.Table:
         column = pa.array([details[name]] * metrics.num_rows, dtype)
         if name == "marginals_fingerprint" and PENALTIES_COLUMN in details:
             both = f"{details[name]}+{details[PENALTIES_COLUMN]}"
-            column = pc.if_else(pc.equal(metrics["metric"], "business_risk"), both, column)
+            column = pc.if_else(pc.ends_with(metrics["metric"], "business_risk"), both, column)
         metrics = metrics.append_column(name, column)
     return metrics
 
@@ -112,7 +113,8 @@ def latest_attempts(rows: pa.Table, source: object) -> "pd.DataFrame":
         raise InputError(f"{source} was written by a later hierspark. Upgrade hierspark.")
     table = table.drop_duplicates(["attempt", "classifier", "metric"])
     table = table[table.groupby("attempt")["attempt"].transform("size") == table["attempt_rows"]]
-    runs = table.sort_values(["time", "attempt"], kind="stable").groupby("run_id")
+    by_time = table.sort_values(["time", "attempt"], kind="stable")
+    runs = by_time.groupby(["run_id", by_time["estimator"] == MONITOR])
     table = table.assign(
         first_time=runs["time"].transform("first"), last_attempt=runs["attempt"].transform("last")
     )

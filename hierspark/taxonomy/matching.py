@@ -59,7 +59,7 @@ class LabelMatcher:
     def __init__(self, taxonomy: Taxonomy) -> None:
         self.taxonomy = taxonomy
         self._exact = _Lookup(taxonomy, str)
-        self._loose = _Lookup(taxonomy, _loosen)
+        self._loose = _Lookup(taxonomy, loosen)
 
     def match(self, labels: Sequence[str | None]) -> Matches:
         """Find the node of each label. This loops in Python, so pass distinct labels."""
@@ -107,7 +107,7 @@ class LabelMatcher:
         inside = enclosed[enclosed.lastindex or 0] if enclosed else ""
         if ":" in inside and (nodes := self._by_id(inside)):  # <IRI> needs no loose tables
             return _Candidates(nodes)
-        loose, key = self._loose, _loosen(label)
+        loose, key = self._loose, loosen(label)
         if key not in loose.by_id and (reason := loose.unusable_reasons.get(key)):
             return _Candidates([], unusable_reason=reason)
         if nodes := loose.by_id.get(key) or loose.by_alias.get(key) or loose.by_path_or_name(label):
@@ -222,7 +222,7 @@ def _aliases_by_index(taxonomy: Taxonomy) -> Iterator[tuple[int, str]]:
     return ((taxonomy.index(node), alias) for alias, node in taxonomy.aliases.items())
 
 
-def _loosen(label: str) -> str:
+def loosen(label: str) -> str:
     """Normalise a label for loose matching."""
     label = fold(label)
     number = _WHOLE_NUMBER.fullmatch(label)

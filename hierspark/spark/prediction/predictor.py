@@ -12,6 +12,7 @@ from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 from scipy import sparse
@@ -35,6 +36,8 @@ from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.taxonomy import Taxonomy
 
+_MAX_SHOWN_CHARACTERS = 300
+
 
 @dataclass(frozen=True)
 class Predictor:
@@ -48,11 +51,14 @@ class Predictor:
         The features or scores that `batch_predictor` reads.
     batch_predictor : BatchPredictor
         Computes the output columns in each task.
+    text_cols : tuple of str
+        The columns of text among the inputs.
     """
 
     df: DataFrame
     inputs: list[Column]
     batch_predictor: BatchPredictor
+    text_cols: tuple[str, ...] = ()
 
     @staticmethod
     def of_model(df: DataFrame, model: Model, options: PredictOptions) -> Predictor:
@@ -62,7 +68,8 @@ class Predictor:
         """
         model = with_encoder_at(model, options.embed)
         featuriser = model.featuriser
-        inputs = input_columns(df, *_column_names(model, options))
+        text_cols, features_cols = _column_names(model, options)
+        inputs = input_columns(df, text_cols, features_cols)
         for part in parts_of(featuriser, len(inputs)):
             if isinstance(part.featuriser, TableFeaturiser):
                 require_same_attributes(df.select(part.select(inputs)).schema, part.featuriser)
@@ -77,7 +84,7 @@ class Predictor:
             and OPEN_ENDED in df.select(inputs).schema[0].metadata
         ):
             batch_predictor = replace(batch_predictor, read=partial(_read_resized, featuriser))
-        return Predictor(df, inputs, batch_predictor)
+        return Predictor(df, inputs, batch_predictor, text_cols)
 
     @staticmethod
     def of_scores(
@@ -87,16 +94,11 @@ class Predictor:
         classes: ScoreClasses | None = None,
     ) -> Predictor:
         """Prepare to decode a column with a probability for each node, or each of `classes`."""
-        field = columns.require(df, options.scores_col or "scores", "scores_col")
-        if not holds_vectors(field):
-            raise InputError(
-                f"--scores-col {field.name!r} holds {field.dataType.simpleString()}, not Spark "
-                "vectors or arrays of numbers."
-            )
+        column = scores_column(df, options)
         options.check_scores()
         nodes = read_reference(df.sparkSession, taxonomy, LossOptions(marginals=options.marginals))
         batch_predictor = predictor_from_scores(taxonomy, nodes, options, classes)
-        return Predictor(df, [columns.column_of(field)], batch_predictor)
+        return Predictor(df, [column], batch_predictor)
 
     def table(self, cluster: Cluster, options: RowOptions) -> TaskTable:
         """Return the `predictions/` table, lazily.
@@ -177,6 +179,26 @@ class Predictor:
 
         output_fields = from_arrow_schema(self.batch_predictor.schema)
         return TaskTable(source, predict, T.StructType([*leading, *output_fields, *trailing]))
+
+
+def scores_column(df: DataFrame, options: ScoresOptions) -> Column:
+    """Find the column of ``--scores-col``, and check that it holds vectors or arrays."""
+    field = columns.require(df, options.scores_col or "scores", "scores_col")
+    if not holds_vectors(field):
+        raise InputError(
+            f"--scores-col {field.name!r} holds {field.dataType.simpleString()}, not Spark "
+            "vectors or arrays of numbers."
+        )
+    return columns.column_of(field)
+
+
+def shown_text(df: DataFrame, names: Sequence[str]) -> Column:
+    """Join the start of some text columns, for a person to recognise a row by."""
+    texts = (
+        columns.column_of(columns.require(df, name, "text_col")).cast("string") for name in names
+    )
+    starts = [F.substring(text, 1, _MAX_SHOWN_CHARACTERS) for text in texts]
+    return F.concat_ws(" · ", *starts) if starts else F.lit("")
 
 
 def _column_names(model: Model, options: PredictOptions) -> list[tuple[str, ...]]:

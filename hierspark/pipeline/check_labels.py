@@ -1,0 +1,76 @@
+"""The job `check-labels`: cross-validate, and rank the rows by how suspect their labels are."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import pandas as pd
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from hierspark.evaluation.results import to_arrow
+from hierspark.options.jobs import CheckLabelsJob
+from hierspark.pipeline.cross_validate import FOLD, out_of_fold
+from hierspark.pipeline.evaluation import evaluation_step
+from hierspark.pipeline.outcome import Outcome
+from hierspark.pipeline.output import Output
+from hierspark.report.suspects import MAX_SHOWN, render_suspects
+from hierspark.spark.evaluation.suspects import COLUMNS, LabelChecker, confused_pairs
+from hierspark.spark.labels.counting import label_of
+from hierspark.spark.prediction.predictor import Predictor, shown_text
+from hierspark.spark.runtime import arrow, columns
+from hierspark.taxonomy import Taxonomy
+
+SUSPECTS = "suspects"
+
+
+def check_labels(
+    job: CheckLabelsJob,
+    rows: DataFrame,
+    taxonomy: Taxonomy,
+    out: Output,
+    earlier_runs: pd.DataFrame | None,
+) -> Outcome:
+    """Write `suspects/`, `confused_pairs/` and their report, beside all of `cross-validate`."""
+    selected, row_id = suspect_columns(job, rows), columns.scalar(rows, job.id_col, "id_col")
+    checked, evaluate_options = out_of_fold(job, rows, taxonomy, out, with_checks(job))
+    with out.cluster.stage("Ranking the labels"):
+        totals = checked.agg(F.count("*"), F.sum(F.col("is_suspect").cast("long")))
+        n_rows, n_suspects = (column[0].as_py() for column in arrow.collect(totals).columns)
+        out.write_all(SUSPECTS, checked.select(selected), n_rows)
+        pairs = confused_pairs(checked, taxonomy)
+        worst = checked.where("is_suspect").orderBy(F.desc("score"), "id").limit(MAX_SHOWN)
+        worst = worst.select("id", F.col("label").cast("string"), *COLUMNS[:3])
+        text = shown_text(rows, job.text_col).alias("text")
+        texts = rows.select(columns.column_of(row_id).alias("id"), text)
+        shown = arrow.collect(
+            texts.join(F.broadcast(worst), "id").limit(10 * MAX_SHOWN)
+        ).to_pandas()
+    out.write("confused_pairs", to_arrow(pairs))
+    page = render_suspects(shown, pairs, n_rows, n_suspects, taxonomy)
+    (out.folder / "report.html").write(page.encode())
+
+    outcome = evaluation_step(
+        evaluate_options, checked, taxonomy, out, earlier_runs, "evaluation.html"
+    )
+    summary = (
+        f"{n_suspects:,} of {n_rows:,} labels are suspect, and {len(pairs):,} pairs of nodes are "
+        f"confused both ways. Out of fold, the model scores:\n{outcome.summary}"
+    )
+    return replace(outcome, summary=summary)
+
+
+def suspect_columns(job: CheckLabelsJob, rows: DataFrame) -> list[Column]:
+    """List the columns of `suspects/`, and check that the input has an id and those to keep."""
+    columns.scalar(rows, job.id_col, "id_col")
+    kept = columns.kept(rows, job.keep_col, ["id", "label", *COLUMNS, FOLD])
+    return [columns.quoted(name) for name in ("id", "label", *COLUMNS[1:], *(f.name for f in kept))]
+
+
+def with_checks(job: CheckLabelsJob) -> Callable[[Predictor], Predictor]:
+    """Return a function that makes a fold's predictor score the labels too."""
+
+    def extend(predictor: Predictor) -> Predictor:
+        inputs = [*predictor.inputs, label_of(predictor.df, job)]
+        return Predictor(predictor.df, inputs, LabelChecker.around(predictor.batch_predictor))
+
+    return extend

@@ -73,7 +73,8 @@ def check_labels(
     >>> import hierspark
     >>> taxonomy = hierspark.Taxonomy.from_edges([("tea", "food"), ("jam", "food")])
     >>> rows = [("green tea", "tea"), ("plum jam", "jam")] * 20 + [("green tea", "jam")]
-    >>> df = spark.createDataFrame([(i, *row) for i, row in enumerate(rows)], "id text label".split())
+    >>> rows = [(i, *row) for i, row in enumerate(rows)]
+    >>> df = spark.createDataFrame(rows, ["id", "text", "label"])
     >>> suspects = hierspark.check_labels(df, taxonomy, text_col="text", folds=2)
     >>> worst = suspects.orderBy("score", ascending=False).first()
     >>> worst.id, worst.suggestion

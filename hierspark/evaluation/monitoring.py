@@ -189,14 +189,14 @@ def node_tables(
         "index": nodes,
         "node": taxonomy.ids[nodes],
         "name": taxonomy.names[nodes],
-        "path": [taxonomy.path(node) for node in nodes],
+        "path": [taxonomy.path(node) for node in nodes.tolist()],
         "depth": taxonomy.depth[nodes],
         "rows": now[0, nodes].astype(int),
         "share": shares[0][nodes],
         "reference_share": shares[1][nodes],
         "estimated_risk": risks[0][nodes],
         "reference_risk": risks[1][nodes],
-        "finding": [", ".join(findings.get(node, ())) or None for node in nodes],
+        "finding": [", ".join(findings.get(node, ())) or None for node in nodes.tolist()],
         "examples": [list(ids.get(node, ())) for node in taxonomy.ids[nodes]],
     }
     return pd.DataFrame(columns), examples
@@ -223,7 +223,8 @@ def _share_change(now: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, n
 
 def _clearest(z: np.ndarray, taxonomy: Taxonomy) -> list[int]:
     """Pick the nodes with the most evidence, none of them above or below another."""
-    z, picked = z.copy(), []
+    z = z.copy()
+    picked: list[int] = []
     z[0] = 0
     while len(picked) < _MAX_FINDINGS and z.max() > _FINDING_NOISE:
         picked.append(node := int(len(z) - 1 - z[::-1].argmax()))  # of equals, the deepest

@@ -14,7 +14,8 @@ from hierspark.evaluation.metrics import main_risk
 _COLUMNS_BY_TYPE = {
     pa.string(): "classifier versus metric column slice node name path label label_name prediction "
     "prediction_name kind verdict gate rarest_node finding other node_path other_path",
-    pa.int64(): "rows support predicted missed_rows wrong_rows node_rows other_rows as_other as_node",
+    pa.int64(): "rows support predicted missed_rows wrong_rows "
+    "node_rows other_rows as_other as_node",
     pa.int32(): "index depth",
     pa.bool_(): "passed landing_failed",
     pa.list_(pa.string()): "examples",

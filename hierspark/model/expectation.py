@@ -68,7 +68,9 @@ class Forecaster:
     @cached_property
     def prices(self) -> Prices | None:
         """The prices of the business loss, if there are penalties."""
-        return self.marginals and self.penalties and Prices.of(self.marginals, self.penalties)
+        if self.marginals is None or self.penalties is None:
+            return None
+        return Prices.of(self.marginals, self.penalties)
 
     @cached_property
     def weights(self) -> Prices | None:

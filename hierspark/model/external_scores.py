@@ -103,7 +103,7 @@ def predictor_from_scores(
         read_penalties(options, taxonomy),
     )
     source = reference or stand_in
-    weighing = source and source.given.smoothed(source.smoothing)
+    weighing = source.given.smoothed(source.smoothing) if source else None
     counts_sets = bool(source and source.given.direct_count.sum() > source.given.rows)
     as_sets = options.label_sets or (counts_sets and bool(penalties or not taxonomy.is_tree))
     if as_sets and options.scores_kind == "label":

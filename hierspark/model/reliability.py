@@ -107,11 +107,13 @@ class Reliability:
         bounds = special.betaincinv(
             np.maximum(right, 1e-9), ends + 2 - right, _PRECISION_SIGNIFICANCE
         )
-        prices = forecaster.prices
+        prices, business = forecaster.prices, None
+        if prices:
+            business = Curve.fit(raw.business_loss, prices.losses(truth, predicted))
         reliability = Reliability(
             loss=Curve.fit(raw.loss, forecaster.weights.losses(truth, predicted)),
             accuracy=Curve.fit(raw.accuracy, is_exact),
-            business_loss=prices and Curve.fit(raw.business_loss, prices.losses(truth, predicted)),
+            business_loss=business,
             thresholds=raw.accuracy[order][ends],
             precision=bounds,
             doubtful=0.0,

@@ -274,7 +274,7 @@ class CrossValidateJob(EvaluateOptions, DecodeOptions, TrainOptions, Job):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckLabelsJob(CrossValidateJob):
-    """Rank the rows whose label is probably wrong, by predicting each with a model of the others."""
+    """Rank the rows whose label is probably wrong, judging each by a model of the others."""
 
     name = "check-labels"
 
@@ -326,7 +326,6 @@ class DemoJob(OutputOptions):
 
 
 _ALL: tuple[type[SessionOptions], ...] = (
-    *(TaxonomyJob, *STEPS, CrossValidateJob, RunJob),
-    *(MonitorJob, SampleJob, CheckLabelsJob, DemoJob),
-)
+    TaxonomyJob, *STEPS, CrossValidateJob, RunJob, MonitorJob, SampleJob, CheckLabelsJob, DemoJob
+)  # fmt: skip
 JOBS = {job.name: job for job in _ALL}

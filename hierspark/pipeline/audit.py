@@ -160,15 +160,16 @@ def _returned_labels(
     known: dict[str, str | None] = {}
     for row_id in sampled_ids:
         known[loosen(row_id)] = None if loosen(row_id) in known else row_id
-    exact, labels, strays = set(sampled_ids), {}, []
+    exact, strays = set(sampled_ids), []
+    labels: dict[str, str] = {}
     for typed, text in zip(*(column.to_pylist() for column in rows.columns), strict=True):
-        row_id = typed if typed in exact else known.get(loosen(typed or ""))
-        if row_id is None:
+        matched = typed if typed in exact else known.get(loosen(typed or ""))
+        if matched is None:
             strays.append(typed)
-        elif row_id in labels:
+        elif matched in labels:
             raise InputError(f"--input labels the id {typed!r} twice. Keep one row for it.")
         else:
-            labels[row_id] = text
+            labels[matched] = text
     if strays:
         raise InputError(
             f"--input has labels for ids that are not in the sample: {format_values(strays)}. Give "

@@ -32,7 +32,7 @@ from hierspark.report.summary import summarise
 from hierspark.spark.evaluation.measure import conclude, measure
 from hierspark.spark.labels.counting import label_of, rejected_rows
 from hierspark.spark.runtime.cluster import Cluster
-from hierspark.storage.history import PENALTIES_COLUMN, latest_attempts, new_attempt
+from hierspark.storage.history import MONITOR, PENALTIES_COLUMN, latest_attempts, new_attempt
 from hierspark.storage.nodes import NODES, Nodes
 from hierspark.taxonomy import Taxonomy
 

@@ -59,7 +59,7 @@ def render_monitoring(tables: MonitorTables, history: pd.DataFrame | None) -> st
         "95% interval": list(map(_interval, metrics.low, metrics.high)),
         "On the reference rows": metrics.metric.map(reference),
     }
-    about = "Lower is better, but for the accuracy. Drift and unfamiliar rows are about 0 on rows like the reference."
+    about = "A lower risk is better. Drift and unfamiliar rows are about 0 if nothing has changed."
     sections = [Section("Estimates", about, pd.DataFrame(overview))]
     sections += [_finding_section(tables, finding) for finding in _FINDINGS]
     if len(tables.slices):

@@ -15,7 +15,7 @@ _MAX_TEXT_LENGTH = 400
 
 @dataclass(frozen=True)
 class Verdict:
-    """The top of a page: a `headline`, some `lines`, a `caution`, and whether any gates `passed`."""
+    """The top of a page: a `headline`, `lines`, a `caution`, and whether any gates `passed`."""
 
     headline: str
     lines: list[str]
@@ -25,7 +25,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Section:
-    """A `title`, a sentence `about` the table, and the `table`, whose cells may be lists of text."""
+    """A `title`, a sentence `about` it, and a `table`, whose cells may be lists of text."""
 
     title: str
     about: str

@@ -99,7 +99,8 @@ def test_a_beam_search_widens_until_the_best_node_is_certain(taxonomy, seed, opt
 
     options = DecodeOptions(**options)
     prices = Prices.of(marginals, penalties.read(table, taxonomy))
-    predictor = BatchPredictor(None, search, decoder_for(options, marginals, costs=prices), options)
+    decoder = decoder_for(options, marginals, costs=prices)
+    predictor = BatchPredictor(None, search, decoder, options, forecaster=None)
     nodes = predictor.choose(sparse.csr_matrix(np.float32(p))).nodes
     losses = expected_losses(marginals, table, p, closures(taxonomy))
     losses[(p < (options.threshold or 0)) | (marginals.p < (options.min_mass or 0))] = np.inf

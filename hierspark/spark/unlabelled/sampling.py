@@ -19,6 +19,7 @@ from hierspark.compute.csr import from_lists, to_lists
 from hierspark.errors import InputError
 from hierspark.evaluation.audit import inclusion_probabilities, priorities
 from hierspark.model.prediction import BatchPredictor
+from hierspark.model.reliability import Curve
 from hierspark.model.selection import doubtful_and_varied
 from hierspark.options.unlabelled import SampleOptions
 from hierspark.spark.labels.ids import require_unique_ids
@@ -123,6 +124,12 @@ def draw_sample(cluster: Cluster, predictor: Predictor, options: SampleOptions) 
     return Sample(sampled, chosen.rename_columns(["id", "path", "alternatives"]), population)
 
 
+def audit_sizes(curve: Curve, expected_loss: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return how much each row's loss varies, and the size to which its chance is proportional."""
+    spread = curve.spread_at(expected_loss)
+    return spread, spread + (_FLOOR * curve.spread.mean() or 1)
+
+
 def _draw_batch(
     is_audit: bool,
     limit: int,
@@ -135,8 +142,9 @@ def _draw_batch(
     features, loss_curve = predictor.read(inputs), predictor.reliability.loss
     predicted = predictor.choose(features)
     expected = predictor.expect(predicted, predicted.closed(predictor.taxonomy))
-    spread, doubt = loss_curve.spread_at(expected.loss), 1 - expected.label_probability
-    sizes = spread + (_FLOOR * loss_curve.spread.mean() or 1) if is_audit else doubt**4 + 1e-9
+    (spread, sizes), doubt = audit_sizes(loss_curve, expected.loss), 1 - expected.label_probability
+    if not is_audit:
+        sizes = doubt**4 + 1e-9
     priority = priorities(sizes, hashes)
 
     best = np.argsort(-priority, kind="stable")[:limit]

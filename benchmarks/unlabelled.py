@@ -136,7 +136,7 @@ def improve(corpus: Corpus, _: Model, folder: Path):
 
 
 def wrong_labels(corpus: Corpus, _: Model, folder: Path):
-    """5% of the training labels replaced: half by the nearest other label, half by a random row's."""
+    """5% of the training labels replaced: half by a nearest label, half by a random row's."""
     from cleanlab.rank import get_label_quality_scores
 
     taxonomy, rows, random = corpus.taxonomy, corpus.train.copy(), np.random.default_rng(0)

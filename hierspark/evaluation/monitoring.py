@@ -52,8 +52,8 @@ class MonitorSums:
     Attributes
     ----------
     by_segment : pandas.DataFrame
-        For each `column` and `slice`: the `rows`, those that are `novel`, and the sums of each of
-        `ESTIMATES` and of its square. All rows together have the column −1.
+        For each `column` and `slice`: the `rows`, those that are `novel`, and the sum of each of
+        `ESTIMATES`. All rows together have the column −1.
     by_node : ndarray of shape (4, n_nodes)
         The rows predicted in each subtree. Then, of those whose most probable label is in it: their
         number, their expected loss, and the squares of that.
@@ -69,8 +69,7 @@ class MonitorSums:
     @staticmethod
     def sum_segments(values: pd.DataFrame, slices: list[np.ndarray]) -> pd.DataFrame:
         """Build `by_segment` from a table of each row's `ESTIMATES` and whether it is `novel`."""
-        squares = values[list(ESTIMATES)].pow(2).add_suffix("_squared")
-        values = values.astype(float).join(squares).assign(rows=1)
+        values = values.astype(float).assign(rows=1)
         parts = {
             column: values.groupby(keys, dropna=False).sum()
             for column, keys in enumerate([np.full(len(values), "", object), *slices], start=-1)
@@ -101,7 +100,7 @@ class MonitorSums:
 
 
 def segment_metrics(
-    by_segment: pd.DataFrame, errors: dict[str, float], doubtful_share: float
+    by_segment: pd.DataFrame, errors: dict[str, float], reference_rows: int, doubtful_share: float
 ) -> pd.DataFrame:
     """Tabulate the estimates and the novelty of each segment.
 
@@ -111,6 +110,8 @@ def segment_metrics(
         That of `MonitorSums`.
     errors : dict of str to float
         The estimates to report, each with the standard error of its calibration.
+    reference_rows : int
+        The number of rows that the calibration rests on.
     doubtful_share : float
         The share of the reference rows that count as novel.
     """
@@ -118,8 +119,8 @@ def segment_metrics(
     tables = []
     for name, error in errors.items():
         mean = by_segment[name].to_numpy() / rows
-        variance = np.maximum(by_segment[f"{name}_squared"].to_numpy() / rows - mean**2, 0) / rows
-        half_width = margin(variance + error**2, rows)
+        # The outcomes of these rows scatter around their expectations, as the reference's did.
+        half_width = margin(error**2 * (1 + reference_rows / rows), reference_rows)
         ceiling = 1 if name == "estimated_accuracy" else np.inf
         low, high = np.maximum(mean - half_width, 0), np.minimum(mean + half_width, ceiling)
         tables.append(keys.assign(metric=name, value=mean, low=low, high=high, rows=rows))

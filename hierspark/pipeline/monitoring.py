@@ -109,7 +109,7 @@ def monitor_rows(
     curves = reliability.loss, reliability.accuracy, reliability.business_loss
     known = {name: curve for name, curve in zip(ESTIMATES, curves, strict=True) if curve}
     errors = {name: curve.error for name, curve in known.items()}
-    segments = monitoring.segment_metrics(sums.by_segment, errors, DOUBTFUL_SHARE)
+    segments = monitoring.segment_metrics(sums.by_segment, errors, reliability.rows, DOUBTFUL_SHARE)
     is_slice, n_rows = segments["column"] >= 0, int(sums.by_node[0, 0])
     metrics = segments[~is_slice].drop(columns=["column", "slice"]).reset_index(drop=True)
     drift = monitoring.prediction_drift(sums.by_node[0], reliability.node_sums[0], nodes.given)

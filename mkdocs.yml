@@ -25,6 +25,7 @@ nav:
       - guides/prediction.md
       - guides/penalties.md
       - guides/evaluation.md
+      - guides/unlabelled.md
       - guides/label-sets.md
       - guides/deployment.md
   - Reference:

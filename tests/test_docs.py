@@ -52,6 +52,9 @@ def files(spark, shop, tmp_path_factory):
     export |= {"price": rows.id / 4, "in_stock": True, "brand": rows.text.str[-6:]}
     for name in ("products", "tonight"):
         pd.DataFrame(export).to_csv(folder / f"{name}.csv", index=False, sep=";", decimal=",")
+    rows = pd.read_parquet(shop.train)
+    export = {"Product ID": rows.id, "Title": rows.text, "Category": rows.label}
+    pd.DataFrame(export).to_csv(folder / "catalogue.csv", index=False, sep=";")
     for name in ("taxonomy", "topics"):
         shutil.copy(shop.taxonomy, folder / f"{name}.csv")
     (folder / "penalties.csv").write_text("node,missed,wrong_cost\nwomen,10,\nhome,,2\n")
@@ -66,6 +69,12 @@ def files(spark, shop, tmp_path_factory):
     return folder, variables | dict.fromkeys(("train", "test"), frame.select("text", "label"))
 
 
+def fill_in(folder):
+    """Label the workbook of the sample, as a person would."""
+    sheet = pd.read_excel(folder / "out/audit/to_label.xlsx")
+    sheet.assign(Category=sheet.predicted).to_excel(folder / "labelled.xlsx", index=False)
+
+
 def run_line(line, folder):
     words = shlex.split(line.partition("  #")[0])
     if words[:1] == ["spark-submit"]:
@@ -76,9 +85,11 @@ def run_line(line, folder):
         words = [str(ROOT / word) if word.startswith("conf/") else word for word in words]
     if words[:1] == ["hierspark"] and "--config" not in words:
         words = [
-            str(folder / word) if re.match(r"out/|.*\.(csv|parquet|arff)$", word) else word
+            str(folder / word) if re.match(r"out/|.*\.(csv|parquet|arff|xlsx)$", word) else word
             for word in words
         ]
+        if "--sample" in words:
+            fill_in(folder)
         overwrite = ["--overwrite"] if "--output" in words else []
         assert run_command(words[1:] + overwrite) == 0, line
     elif words[:1] in (["hierspark"], ["cluster"]):

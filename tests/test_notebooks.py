@@ -47,10 +47,11 @@ def execute(spark, monkeypatch, tmp_path):
 
 def test_loss_and_cost_matrix(execute):
     seen = execute("1-loss-and-cost-matrix")
-    costs = seen["costs"]
-    assert costs.shape == (len(seen["train_rows"]), len(seen["taxonomy"]))
-    assert not costs[range(len(costs)), seen["matrix"].label_index].any()
-    assert costs.mean() == pytest.approx(seen["exact_costs"].mean(), rel=0.02)
+    (usual, careful), trade = seen["outcomes"].to_dict("records"), seen["trade"]
+    assert careful["missed"] < usual["missed"]
+    assert careful["business risk"] < usual["business risk"]
+    assert careful["calibrated risk"] > usual["calibrated risk"]
+    assert trade["missed"].is_monotonic_decreasing
 
 
 def test_train_and_tune(execute):
@@ -60,10 +61,12 @@ def test_train_and_tune(execute):
     assert outcomes.accuracy[0.5] > 0.6
 
 
-def test_champion_and_challenger(execute):
-    seen = execute("3-champion-and-challenger")
-    assert [result.passed for result in seen["results"].values()] == [True, True, False]
-    assert seen["risks"].run_id.unique().tolist() == ["Monday", "Tuesday", "Wednesday"]
+def test_nights_without_labels(execute):
+    seen = execute("3-nights-without-labels")
+    assert [result.passed for result in seen["results"].values()] == [True, False]
+    audit = seen["estimates"].loc["Tuesday, audit"]
+    assert audit.low < audit["true"] < audit.high
+    assert seen["risks"]["after"] < seen["risks"]["before"]
 
 
 @pytest.mark.parametrize("chapters", [[], [23], "10", 10])

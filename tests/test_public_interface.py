@@ -15,16 +15,26 @@ from hierspark.options.steps import CostOptions, MarginalsOptions
 from hierspark.options.training import TrainOptions
 
 DECODING = "decode threshold correctness min_mass leaves_only top_k scores"
+RECORDING = "slice_col gate history run_id mlflow_experiment"
+UNLABELLED = """reference scores_col scores_kind label_sets marginals decode threshold correctness
+    min_mass leaves_only penalties text_col features_col embed id_col label_col label_separator
+    on_invalid where seed scratch"""
 ONE_METRIC = """accuracy augmented_risk business_risk calibrated_risk h_f1 h_precision h_recall
     macro_f1 structured_distance tree_distance"""
 CLASSES = {
-    hierspark: "CostMatrix Evaluation HiersparkError HiersparkWarning InputError Model Taxonomy",
+    hierspark: "CostMatrix Evaluation HiersparkError HiersparkWarning InputError Model Monitoring Taxonomy",
     metrics: "",
     ml: "HierarchicalClassifier HierarchicalClassifierModel HierarchicalEvaluator",
 }
 # A function's positional arguments in their order, and then its keywords or their declaration.
 FUNCTIONS = {
     hierspark: {
+        "check_labels": (
+            "df taxonomy",
+            """folds keep_col text_col features_col id_col label_col label_separator level_cols
+            label_map where on_invalid learner base c word_ngrams char_ngrams embed node_text seed
+            scratch""",
+        ),
         "cost_matrix": ("df taxonomy", CostOptions),
         "decode_scores": (
             "rows taxonomy",
@@ -36,7 +46,9 @@ FUNCTIONS = {
         "load_icd10": ("chapters", ""),
         "load_model": ("output", "embed"),
         "long_costs": ("costs nodes", ""),
+        "monitor": ("df model", f"{UNLABELLED} {RECORDING}"),
         "predict": ("df model", PredictOptions),
+        "sample": ("df model", f"{UNLABELLED} budget goal output overwrite keep_col"),
         "read_history": ("source spark", ""),
         "train": ("df taxonomy", TrainOptions),
     },
@@ -92,21 +104,26 @@ TRAINING = """text_col features_col learner base base_param regulariser max_comb
     costs_col weight_col c temperature word_ngrams char_ngrams term_weights max_features
     max_weights max_categories fill_missing task_memory task_disk embed node_text penalties"""
 EVALUATING = f"""{LOSS} prediction_col predictions confidence_col scores_col slice_col weight_col
-    landing_rows node_distances dummy gate champion history run_id mlflow_experiment penalties"""
+    sample landing_rows node_distances dummy gate champion history run_id mlflow_experiment penalties"""
+APPLYING = f"""{COMMON} {DECODING} precision model text_col features_col embed scores_col
+    scores_kind marginals label_sets penalties"""
 FLAGS = {
     "taxonomy": f"{READING} diff export overwrite depth show",
     "marginals": f"{COMMON} interior_labels smoothing",
     "cost-matrix": f"{COMMON} {LOSS} cost_kind layout penalties",
     "train": f"{COMMON} {TRAINING}",
-    "predict": f"""{COMMON} {DECODING} model text_col features_col embed scores_col scores_kind
-        marginals label_sets penalties""",
+    "predict": APPLYING,
+    "monitor": f"{APPLYING} reference {RECORDING}",
+    "sample": f"{APPLYING} reference budget goal",
     "evaluate": f"{COMMON} {EVALUATING}",
-    "cross-validate": f"{COMMON} {TRAINING} {DECODING} {EVALUATING} folds",
+    "cross-validate": f"{COMMON} {TRAINING} {DECODING} {EVALUATING} precision folds",
+    "check-labels": f"{COMMON} {TRAINING} {DECODING} {EVALUATING} precision folds",
     "run": f"{COMMON} test_input test_fraction fresh steps",
     "demo": "master remote output overwrite output_tables writer seed",
 }
 CLASSIFIER = f"""{TRAINING} {DECODING} taxonomy id_col label_col label_separator on_invalid seed
-    scratch prediction_col path_col confidence_col top_k_col scores_col"""
+    scratch prediction_col path_col confidence_col top_k_col scores_col precision
+    label_probability_col expected_loss_col accepted_col"""
 PARAMS = {
     ml.HierarchicalClassifier: CLASSIFIER,
     ml.HierarchicalClassifierModel: CLASSIFIER,

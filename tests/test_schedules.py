@@ -18,34 +18,35 @@ needs_flock = pytest.mark.skipif(not shutil.which("flock"), reason="the cron ent
 
 
 @pytest.fixture
-def bundled_job():
+def bundled_jobs():
     bundle = yaml.safe_load((ROOT / "conf/databricks/databricks.yml").read_text())
-    return bundle["resources"]["jobs"]["nightly_evaluation"]
+    return list(bundle["resources"]["jobs"].values())
 
 
-def test_the_bundle_calls_the_entry_point_with_valid_flags(bundled_job):
-    call = bundled_job["tasks"][0]["python_wheel_task"]
-    (entry,) = distribution(call["package_name"]).entry_points.select(name=call["entry_point"])
-    assert entry.load() is main
-
-    arguments = [
-        text.replace("${var.schema}", "main.shop")
-        .replace("${var.volume}", "/Volumes/main/shop/files")
-        .replace("{{job.start_time.iso_date}}", "2026-01-31")
-        for text in call["parameters"]
-    ]
-    assert "{" not in "".join(arguments)
-    job = configure(*parse(arguments))
-    assert (job.name, job.run_id) == ("evaluate", "2026-01-31")
-    assert job.champion in job.prediction_col
-
-
-def test_the_bundled_job_has_only_keys_of_the_databricks_api(bundled_job):
-    jobs = pytest.importorskip("databricks.sdk.service.jobs")
-    assert jobs.JobSettings.from_dict(bundled_job).as_dict() == bundled_job
+def test_the_bundle_calls_the_entry_point_with_valid_flags(bundled_jobs):
+    jobs = {}
+    for call in (task["python_wheel_task"] for job in bundled_jobs for task in job["tasks"]):
+        (entry,) = distribution(call["package_name"]).entry_points.select(name=call["entry_point"])
+        assert entry.load() is main
+        arguments = [
+            re.sub(r"{{job\.(start_time\.iso_date|parameters\.date)}}", "2026-01-31", text)
+            .replace("${var.schema}", "main.shop")
+            .replace("${var.volume}", "/Volumes/main/shop/files")
+            for text in call["parameters"]
+        ]
+        assert "{" not in "".join(arguments)
+        jobs[arguments[0]] = configure(*parse(arguments))
+    assert list(jobs) == ["predict", "monitor", "sample", "evaluate", "train"]
+    assert jobs["evaluate"].sample == jobs["sample"].output
+    assert jobs["predict"].model == jobs["monitor"].model == jobs["train"].output
 
 
-def test_the_bundle_installs_only_the_wheel_that_it_builds(bundled_job, tmp_path):
+def test_the_bundled_jobs_have_only_keys_of_the_databricks_api(bundled_jobs):
+    api = pytest.importorskip("databricks.sdk.service.jobs")
+    assert [api.JobSettings.from_dict(job).as_dict() for job in bundled_jobs] == bundled_jobs
+
+
+def test_the_bundle_installs_only_the_wheel_that_it_builds(bundled_jobs, tmp_path):
     bundle = yaml.safe_load((ROOT / "conf/databricks/databricks.yml").read_text())
     home = tmp_path / "conf/databricks"
     for folder in (home / "dist", tmp_path / "scripts"):
@@ -53,7 +54,7 @@ def test_the_bundle_installs_only_the_wheel_that_it_builds(bundled_job, tmp_path
     (home / "dist/hierspark-0.1.whl").touch()
     (tmp_path / "scripts/package").write_text("open('dist/hierspark-0.2.whl', 'w')")
     subprocess.run(["sh", "-c", bundle["artifacts"]["hierspark"]["build"]], cwd=home, check=True)
-    (pattern,) = bundled_job["environments"][0]["spec"]["dependencies"]
+    (pattern,) = bundled_jobs[0]["environments"][0]["spec"]["dependencies"]
     assert [wheel.name for wheel in home.glob(pattern)] == ["hierspark-0.2.whl"]
 
 

@@ -43,10 +43,12 @@ def sample_step(
     taxonomy = nodes.given.taxonomy
     separator = options.label_separator or SET_SEPARATOR
     separator_if_sets = separator if predictor.batch_predictor.as_sets else None
-    table = _cells(sample, out.read(SAMPLE), shown, options.id_col, taxonomy, f"{separator} ")
+    table = _cells(sample, out.read(SAMPLE), shown, options, taxonomy, f"{separator} ")
     listed = range(taxonomy.root_added, min(len(taxonomy), _MAX_CATEGORIES_LISTED))
     categories = [(taxonomy.ids[node], taxonomy.path(node)) for node in listed]
-    (out.folder / WORKBOOK).write(labelling_workbook(table, categories, separator_if_sets))
+    (out.folder / WORKBOOK).write(
+        labelling_workbook(table, options.label_col, categories, separator_if_sets)
+    )
     out.finish(
         rows={"read": n_rows, "used": n_rows, "rejected": 0, "sampled": n_chosen},
         goal=options.goal,
@@ -56,7 +58,7 @@ def sample_step(
     )
     use = "evaluate --sample" if options.goal == "measure" else "train, beside the earlier rows"
     return Outcome(
-        f"Chose {n_chosen:,} of {n_rows:,} rows. Have the column label of {WORKBOOK} filled in, "
+        f"Chose {n_chosen:,} of {n_rows:,} rows. Have the last column of {WORKBOOK} filled in, "
         f"and give a copy of it to {use}."
     )
 
@@ -68,9 +70,15 @@ def _can_show(rows: DataFrame, name: str) -> bool:
 
 
 def _cells(
-    sample: Sample, rows: DataFrame, shown: list[str], id_col: str, taxonomy: Taxonomy, joiner: str
+    sample: Sample,
+    rows: DataFrame,
+    shown: list[str],
+    options: SampleOptions,
+    taxonomy: Taxonomy,
+    joiner: str,
 ) -> dict[str, list[Any]]:
     """Build the workbook's columns, in the order of the sample."""
+    id_col = options.id_col
     texts = (columns.column_of(columns.require(rows, name, "keep_col")) for name in shown)
     cut = [F.substring(text.cast("string"), 1, _MAX_SHOWN_CHARACTERS) for text in texts]
     collected = arrow.collect(arrow.select(rows, [columns.as_text(rows, id_col, "id_col"), *cut]))
@@ -78,9 +86,9 @@ def _cells(
     ids = sample.chosen["id"].to_pylist()
     collected = collected.take([position[row_id] for row_id in ids])
 
-    table = {"id": ids}
+    table = {id_col: ids}
     for name, column in zip(shown, collected.columns[1:], strict=True):
-        is_taken = name.lower() in ("id", "label", "predicted")
+        is_taken = name.lower() in (id_col.lower(), options.label_col.lower(), "predicted")
         table[f"{name} (input)" if is_taken else name] = column.to_pylist()
     paths = sample.chosen["path"].to_pylist()
     table["predicted"] = [joiner.join(path) if isinstance(path, list) else path for path in paths]

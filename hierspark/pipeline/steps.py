@@ -97,13 +97,18 @@ def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Outp
         out.write(NODES, nodes.table().select(["index", "node", "name", "parents", "depth"]))
         facts = {"taxonomy_fingerprint": nodes.given.taxonomy.fingerprint}
     row_counts = {"read": n_rows, "used": n_rows, "rejected": 0}
+    accepted = ""
+    if job.precision is not None:
+        n_accepted = count_rows(out.cluster, out.read("predictions").where("accepted"))
+        row_counts["accepted"] = n_accepted
+        accepted = f" Accepted {n_accepted:,} ({n_accepted / n_rows:.1%}) at a precision of {job.precision:g}."
     out.finish(rows=row_counts, threshold=decoder.threshold, **facts)
     summary = f"Predicted {n_rows:,} rows, by {predictor.batch_predictor.options.rule} decoding"
     if job.has_penalties or (model and job.penalties is None and model.penalties):
         summary += " with penalties" * (predictor.batch_predictor.options.rule == "min-risk")
     if decoder.threshold is not None:
         summary += f" at a threshold of {decoder.threshold:.4g}"
-    return Outcome(f"{summary}.")
+    return Outcome(f"{summary}.{accepted}")
 
 
 def model_of(job: jobs.ModelJob, spark: SparkSession, taxonomy: Taxonomy) -> Model | None:

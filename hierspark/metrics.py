@@ -37,7 +37,7 @@ from hierspark.evaluation.distances import read_distances, require_distances
 from hierspark.evaluation.estimates import metrics_table
 from hierspark.evaluation.metrics import MAX_LEVELS
 from hierspark.evaluation.probabilities import ProbabilitySums, sum_probabilities
-from hierspark.evaluation.reliability import describe_invalid_predictions
+from hierspark.evaluation.reliability import describe_invalid_predictions, sets_for_single_labels
 from hierspark.evaluation.row_weights import weight_unit
 from hierspark.io.location import ArrowLocation
 from hierspark.labels.counts import LabelCounts, sum_label_counts
@@ -858,6 +858,13 @@ def _compute_metrics(
     table = table[table.pop("classifier") == "y_pred"].set_index("metric").drop("auprc")
     if table.value["invalid_rate"] > 0:
         message = describe_invalid_predictions("y_pred", table.value["invalid_rate"])
+        warnings.warn(message, HiersparkWarning, stacklevel=3)
+    if sets_for_single_labels(assessment):
+        message = (
+            "`y_pred` has several labels in a row, but every true label is single. They were "
+            "scored as sets, which must be right as a whole. If they are rankings, pass their "
+            "first entries, or use hierspark.evaluate with `ranked`."
+        )
         warnings.warn(message, HiersparkWarning, stacklevel=3)
     return table
 

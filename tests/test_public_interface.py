@@ -104,7 +104,8 @@ TRAINING = """text_col features_col learner base base_param regulariser max_comb
     costs_col weight_col c temperature word_ngrams char_ngrams term_weights max_features
     max_weights max_categories fill_missing task_memory task_disk embed node_text penalties"""
 EVALUATING = f"""{LOSS} prediction_col predictions confidence_col scores_col slice_col weight_col
-    sample landing_rows node_distances dummy gate champion history run_id mlflow_experiment penalties"""
+    sample landing_rows node_distances dummy gate champion history run_id mlflow_experiment
+    penalties ranked text_col"""
 APPLYING = f"""{COMMON} {DECODING} precision model text_col features_col embed scores_col
     scores_kind marginals label_sets penalties"""
 FLAGS = {

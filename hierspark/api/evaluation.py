@@ -25,6 +25,8 @@ def evaluate(
     *,
     prediction_col: str | Sequence[str] = (),
     predictions: str | Sequence[str] = (),
+    ranked: bool = False,
+    text_col: str | Sequence[str] = (),
     confidence_col: str | Sequence[str] = (),
     scores_col: str | Sequence[str] = (),
     slice_col: str | Sequence[str] = (),
@@ -72,6 +74,13 @@ def evaluate(
     predictions : str or list of str, optional
         Classifiers whose predictions are in other tables, as `"NAME=SOURCE"`. They are joined by
         `id_col`.
+    ranked : bool, default=False
+        Whether an array of predictions, or text split at `label_separator`, is a ranking with the
+        best first, and not a label set. The usual metrics then score its first entry, and
+        `top_K_accuracy` and `top_K_risk` the best of its first K. It also reads the column `top_k`
+        of `predict`.
+    text_col : str or list of str, optional
+        Columns of text. The examples in the report show their first 300 characters.
     confidence_col : str or list of str, optional
         The confidence, from 0 to 1, of each classifier in turn.
     scores_col : str or list of str, optional

@@ -44,8 +44,8 @@ def _configure_run(config: dict[str, Any], flags: dict[str, Any]) -> RunJob:
     steps = {}
     for step in STEPS:
         accepted = step_options & specs(step)
-        if step is EvaluateJob:  # outside its section, these two are meant for the cost matrix
-            accepted -= {"estimator", "permutations"}
+        if step is EvaluateJob:  # outside its section, these are meant for the costs and the model
+            accepted -= {"estimator", "permutations", "text_col"}
         section = _pop_section(config, step.name)
         steps[step.name] = (
             {key: value for key, value in config.items() if key in accepted}

@@ -14,6 +14,7 @@ An evaluation goes through these modules in order:
 |---|---|
 | read the rows, grouped by label and predictions | `row_weights`, `grouped_counts`, `slices` |
 | score each distinct pair of label and prediction | `metrics`, `structured_distance`, `distances` |
+| score rankings, and count invented categories | `rankings`, `unknown_predictions` |
 | sum the scores, and then their variances | `assess`, which runs `baselines`, `sums`, `variances` |
 | charge the business loss to the nodes that the penalties list | `penalised_nodes` |
 | build the tables | `estimates`, `explanations`, `reliability`, `gates`, held in `results` |

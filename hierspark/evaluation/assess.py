@@ -24,8 +24,9 @@ from hierspark.errors import InputError
 from hierspark.evaluation.baselines import BASELINES, baseline_predictions
 from hierspark.evaluation.distances import choose_distance
 from hierspark.evaluation.grouped_counts import GroupedCountsReader
-from hierspark.evaluation.metrics import divide, metric_names
+from hierspark.evaluation.metrics import divide, metric_names, rank_of
 from hierspark.evaluation.probabilities import ProbabilitySums
+from hierspark.evaluation.rankings import LongestRanking
 from hierspark.evaluation.slices import SliceValues
 from hierspark.evaluation.structured_distance import ListedDistance
 from hierspark.evaluation.sums import ClassifierSums, Sums, compute_sums
@@ -186,7 +187,11 @@ def assess(
         label_counts.marginals.is_single_path,
     )
 
-    metrics = metric_names(taxonomy.depth.max(), penalties is not None)
+    if options.ranked:  # a gate keeps its metric on a night when every ranking is shorter
+        gated = (rank_of(gate.metric) for gate in options.gates)
+        reader.n_ranks = max([reduce(LongestRanking.of).length, *gated])
+
+    metrics = metric_names(taxonomy.depth.max(), penalties is not None, reader.n_ranks)
     comparisons = _choose_comparisons(names, options.champion)
     sums = reduce(lambda table: compute_sums(reader.read(table), metrics, comparisons))
 

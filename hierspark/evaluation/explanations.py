@@ -4,7 +4,8 @@ A `risk` in these tables is a part of the classifier's calibrated risk: the loss
 divided by the weight of all rows. A `share` is that part as a fraction of the whole risk. A
 *confusion* is a pair of a true label and a mistaken prediction.
 
-The table `penalised_nodes` does the same for the business risk.
+The table `penalised_nodes` does the same for the business risk, and `unknown_predictions` lists the
+categories that a classifier invented.
 """
 
 import heapq
@@ -23,7 +24,9 @@ from hierspark.taxonomy.matching import LabelMatcher
 from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 MAX_EXAMPLES = 5
+MAX_TEXT_CHARACTERS = 300
 _MAX_SUBTREES = 20
+_MAX_UNKNOWN_PREDICTIONS = 1_000
 _MAX_CHANGED_CONFUSIONS = 100
 _MAX_SUBTREE_FRACTION = 0.1
 
@@ -70,20 +73,21 @@ def confusions_table(assessment: Assessment) -> pd.DataFrame:
 def subtrees_table(assessment: Assessment, confusions: pd.DataFrame) -> pd.DataFrame:
     """Tabulate the subtrees whose rows cost each classifier the most.
 
-    `confusions` is the `confusions_table` with a column `examples` of row ids. A subtree takes one
-    id from each of its costliest confusions.
+    `confusions` is the `confusions_table` with a column `examples` of row ids, and perhaps one of
+    `example_texts`. A subtree takes one example from each of its costliest confusions.
     """
     taxonomy = assessment.taxonomy
+    example_cols = [name for name in ("examples", "example_texts") if name in confusions]
     records = []
     for name, sums in assessment.sums_by_name.items():
-        has_examples = (confusions.classifier == name) & (confusions.examples.map(len) > 0)
-        candidates = confusions[has_examples]
+        has_examples = confusions[example_cols[-1]].map(len) > 0
+        candidates = confusions[(confusions.classifier == name) & has_examples]
         texts = [MEMBER_SEPARATOR.join(_member_ids(taxonomy, text)) for text in candidates.label]
         labels = read_predictions(LabelMatcher(taxonomy), pa.array(texts, pa.string()))
         is_below = labels.closed[labels.code].tocsc()  # (n_candidates, n_nodes)
         for node in _costliest_subtrees(taxonomy, sums.subtree_loss):
             loss = sums.subtree_loss[node]
-            examples = candidates.examples.iloc[is_below[:, node].indices[:MAX_EXAMPLES]]
+            examples = candidates.iloc[is_below[:, node].indices[:MAX_EXAMPLES]]
             record = {
                 "classifier": name,
                 "node": taxonomy.ids[node],
@@ -93,11 +97,22 @@ def subtrees_table(assessment: Assessment, confusions: pd.DataFrame) -> pd.DataF
                 "mean_loss": loss / (sums.shared[node] + sums.missed[node]),
                 "risk": loss / assessment.total_weight,
                 "share": loss / sums.subtree_loss[0],
-                "examples": [ids[0] for ids in examples],
+                **{key: [found[0] for found in examples[key] if found] for key in example_cols},
             }
             records.append(record)
-    columns = "classifier node name path rows mean_loss risk share examples"
-    return pd.DataFrame(records, columns=columns.split())
+    columns = "classifier node name path rows mean_loss risk share"
+    return pd.DataFrame(records, columns=[*columns.split(), *example_cols])
+
+
+def unknown_predictions_table(assessment: Assessment) -> pd.DataFrame:
+    """Tabulate each classifier's commonest predictions that match no node, with the reason."""
+    matcher = LabelMatcher(assessment.reader.relabelling.given)
+    records = [
+        (name, row["prediction"], row["rows"], matcher.reason(row["prediction"]))
+        for name, unknown in zip(assessment.names, assessment.sums.unknown, strict=True)
+        for row in unknown.table[:_MAX_UNKNOWN_PREDICTIONS].to_pylist()
+    ]
+    return pd.DataFrame(records, columns=["classifier", "prediction", "rows", "reason"])
 
 
 def changes_table(assessment: Assessment) -> pd.DataFrame:

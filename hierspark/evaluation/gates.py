@@ -12,7 +12,7 @@ import pandas as pd
 
 from hierspark.errors import InputError, format_values
 from hierspark.evaluation.baselines import BASELINES
-from hierspark.evaluation.metrics import main_risk
+from hierspark.evaluation.metrics import main_risk, rank_of
 from hierspark.options.evaluation import EvaluateOptions, RecordingOptions
 
 _COLUMNS = ["gate", "classifier", "metric", "value", "threshold", "passed"]
@@ -32,6 +32,8 @@ def check_names(options: EvaluateOptions, names: Sequence[str], metrics: Sequenc
 
     for gate in options.gates:
         require_known(f"--gate {gate.text!r}", gate.classifier, all_names)
+        if rank_of(gate.metric) and not options.ranked:
+            raise InputError(f"--gate {gate.text!r} tests rankings. Add --ranked.")
         if gate.metric not in metrics:
             raise InputError(
                 f"--gate {gate.text!r} names no metric. Use one of: {', '.join(metrics)}."

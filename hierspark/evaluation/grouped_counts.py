@@ -4,6 +4,7 @@ Rows with the same label, predictions, slices and confidence bins form a *group*
 has these columns, where J numbers the classifiers or the slice columns:
 
 - `label`, `prediction_J` and `slice_J`, as text;
+- `ranking_J`, with `--ranked`: all the entries, of which `prediction_J` is the first;
 - `confidence_J`, an integer bin from 0 to `CONFIDENCE_BINS`, if the classifier has confidences;
 - `expected_right_J`, the sum of weight times confidence, likewise;
 - `rows`, `weight` and `squared_weight`, summed over the group's rows.
@@ -23,7 +24,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from hierspark.evaluation.metrics import Outcomes
+from hierspark.evaluation.rankings import Rankings, best_entries
 from hierspark.evaluation.structured_distance import StructuredDistance
+from hierspark.evaluation.unknown_predictions import UnknownPredictions
 from hierspark.labels.interior import Relabelling
 from hierspark.labels.label_sets import LabelSets, factorise
 from hierspark.labels.marginals import holds_all_parents
@@ -39,6 +42,8 @@ CONFIDENCE_BINS = 20
 @dataclass(frozen=True)
 class Pairs:
     """One classifier's distinct (label, prediction) pairs, each of which is scored only once.
+
+    Rankings are paired whole, so several pairs may then have the same label and first entry.
 
     Attributes
     ----------
@@ -83,6 +88,8 @@ class GroupedCounts:
         In the order of `predictions`.
     segment_rows : ndarray of shape (n_segments,)
         The number of rows in each segment.
+    unknown : list of UnknownPredictions
+        For each classifier.
     """
 
     table: pa.Table
@@ -90,6 +97,7 @@ class GroupedCounts:
     predictions: list[LabelSets]
     pairs: list[Pairs]
     segment_rows: np.ndarray
+    unknown: list[UnknownPredictions]
 
     @cached_property
     def has_parents(self) -> sparse.csr_matrix:
@@ -117,6 +125,8 @@ class GroupedCountsReader:
         Over the taxonomy of `weights`.
     baselines : list of LabelSets
         Constant predictions, which are scored after the classifiers.
+    n_ranks : int
+        The number of entries to score in each `ranking_J`, or 0 if there are no rankings.
     """
 
     codes: LabelCodes
@@ -127,6 +137,7 @@ class GroupedCountsReader:
     distance: StructuredDistance | None
     penalties: Penalties | None = None
     baselines: list[LabelSets] = field(default_factory=list)
+    n_ranks: int = 0
     _last_read: tuple[pa.Table, GroupedCounts] | None = field(default=None, repr=False)
 
     @cached_property
@@ -177,23 +188,51 @@ class GroupedCountsReader:
             n_segments += len(values)
 
         sums = {name: table[name].to_numpy().astype(np.float64) for name in SUM_COLUMNS}
-        pairs = [self._pairs(labels, column, segments, n_segments, sums) for column in predictions]
+        rankings = [self._read_rankings(table, j) for j in range(len(predictions))]
+        pairs = [
+            self._pairs(labels, column, ranked, segments, n_segments, sums)
+            for column, ranked in zip(predictions, rankings, strict=True)
+        ]
+        unknown = [
+            self._count_unknown(table, j, predictions[j], rankings[j])
+            for j in range(self.n_classifiers)
+        ]
         segment_rows = sum(np.bincount(segment, sums["rows"], n_segments) for segment in segments)
-        return GroupedCounts(table, labels, predictions, pairs, np.asarray(segment_rows))
+        return GroupedCounts(table, labels, predictions, pairs, np.asarray(segment_rows), unknown)
+
+    def _read_rankings(self, table: pa.Table, j: int) -> Rankings | None:
+        if f"ranking_{j}" not in table.column_names:
+            return None
+        return Rankings.read(table[f"ranking_{j}"], self._matcher, self.relabelling, self.n_ranks)
+
+    def _count_unknown(
+        self, table: pa.Table, j: int, predictions: LabelSets, rankings: Rankings | None
+    ) -> UnknownPredictions:
+        """Count what classifier `j` invented, reading only the groups that have such a member."""
+        if rankings is None:
+            name, has_invalid = f"prediction_{j}", predictions.invalid[predictions.code]
+        else:
+            name, has_invalid = f"ranking_{j}", rankings.has_invalid[rankings.code]
+        raw = table[name].cast(pa.string()).filter(pa.array(has_invalid))
+        return UnknownPredictions.of(self._matcher, raw, table["rows"].to_numpy()[has_invalid])
 
     def _pairs(
         self,
         labels: LabelSets,
         predictions: LabelSets,
+        rankings: Rankings | None,
         segments: list[np.ndarray],
         n_segments: int,
         sums: dict[str, np.ndarray],
     ) -> Pairs:
         """Merge the groups that have the same label and the same prediction of one classifier."""
-        radix = max(len(predictions.text), 1)
-        keys, pair_of_group = factorise(labels.code.astype(np.int64) * radix + predictions.code)
-        label, prediction = np.divmod(keys, radix)
+        code = predictions.code if rankings is None else rankings.code
+        radix = int(code.max(initial=0)) + 1
+        keys, pair_of_group = factorise(labels.code.astype(np.int64) * radix + code)
+        label, answer = np.divmod(keys, radix)
         n_pairs = len(keys)
+        prediction = np.empty(n_pairs, np.int64)
+        prediction[pair_of_group] = predictions.code
 
         def sum_by_segment(values: np.ndarray) -> sparse.csr_matrix:
             # Row 0 is dense, so it is built directly. The other rows start empty.
@@ -219,6 +258,8 @@ class GroupedCountsReader:
             distance=distance,
             penalties=self.penalties,
         )
+        if rankings is not None:
+            outcomes = replace(outcomes, best=best_entries(outcomes, rankings.nodes[answer]))
         rows = np.bincount(pair_of_group, sums["rows"], n_pairs)
         weights = sum_by_segment(sums["weight"]), sum_by_segment(sums["squared_weight"])
         return Pairs(pair_of_group, label, prediction, outcomes, rows, *weights)

@@ -11,6 +11,7 @@ The *information* of some nodes is the sum of the weights of the edges above the
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +25,28 @@ from hierspark.loss.penalties import Penalties
 
 BUSINESS_RISK = "business_risk"
 MAX_LEVELS = 20
+MAX_RANKS = 20
+_TOP_K = re.compile(r"top_([1-9][0-9]*)_(?:accuracy|risk)")
 _ZERO_LOSS = 1e-12  # a smaller loss is rounding error
+
+
+@dataclass(frozen=True)
+class BestEntries:
+    """The best of the first K entries of each row's ranking. Position 0 of an array is for K = 1.
+
+    Attributes
+    ----------
+    loss : ndarray of shape (n_ranks, n_rows)
+        The least calibrated loss among them.
+    is_exact : ndarray of shape (n_ranks, n_rows)
+        Whether one of them is exact.
+    replaces : ndarray of shape (n_ranks, n_rows)
+        The node of entry K, if it has less loss than those before it, and otherwise −1.
+    """
+
+    loss: np.ndarray
+    is_exact: np.ndarray
+    replaces: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -45,6 +67,8 @@ class Outcomes:
         The structured distance, if it is defined.
     penalties : Penalties or None
         Over the taxonomy of `weights`.
+    best : BestEntries or None
+        If `predicted` holds the first entries of rankings, how the others do.
     """
 
     truth: sparse.csr_matrix
@@ -54,6 +78,7 @@ class Outcomes:
     counted: np.ndarray
     distance: np.ndarray | None = None
     penalties: Penalties | None = None
+    best: BestEntries | None = None
 
     @cached_property
     def difference(self) -> Difference:
@@ -95,6 +120,12 @@ class Outcomes:
     def is_mistake(self) -> np.ndarray:
         """Whether each row is inexact, invalid, or has a loss, as for missing an added leaf."""
         return ~self.is_exact | self.invalid | (self.loss > _ZERO_LOSS)
+
+    def in_top(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return whether one of each row's first `k` entries is exact, and their least loss."""
+        if self.best is None:
+            return self.is_exact, self.loss
+        return self.best.is_exact[k - 1], self.best.loss[k - 1]
 
     def at_level(self, level: int) -> tuple[np.ndarray, np.ndarray]:
         """Count each row's shared nodes and its true nodes at the depth `level`."""
@@ -204,13 +235,22 @@ METRICS: dict[str, Metric] = {
 }
 
 
-def metric_names(depth: int, has_penalties: bool = False) -> list[str]:
+def metric_names(depth: int, has_penalties: bool = False, n_ranks: int = 0) -> list[str]:
     """List `METRICS`, then `accuracy_level_K` for each level of a taxonomy of this depth.
 
-    The business risk is listed only if there are penalties.
+    The business risk is listed only if there are penalties. For rankings, `top_K_accuracy` and
+    `top_K_risk` follow, for each K up to `n_ranks`.
     """
     names = [name for name in METRICS if has_penalties or name != BUSINESS_RISK]
-    return [*names, *(f"accuracy_level_{k}" for k in range(1, min(depth, MAX_LEVELS) + 1))]
+    names += [f"accuracy_level_{k}" for k in range(1, min(depth, MAX_LEVELS) + 1)]
+    ranks = range(1, n_ranks + 1)
+    return [*names, *(f"top_{k}_{kind}" for kind in ("accuracy", "risk") for k in ranks)]
+
+
+def rank_of(name: str) -> int:
+    """Return the K of `top_K_accuracy` or `top_K_risk`, and 0 for any other metric."""
+    parts = _TOP_K.fullmatch(name)
+    return int(parts[1]) if parts else 0
 
 
 def main_risk(has_penalties: bool) -> str:
@@ -222,6 +262,10 @@ def metric(name: str) -> Metric:
     """Look up the definition of one of the `metric_names`."""
     if name in METRICS:
         return METRICS[name]
+    if k := rank_of(name):
+        if name.endswith("_accuracy"):
+            return _rate(lambda rows: rows.in_top(k)[0], higher_is_better=True)
+        return Metric(lambda rows: (rows.in_top(k)[1], 1.0), max_value=np.inf)
     level = int(name.removeprefix("accuracy_level_"))
     return Metric(lambda rows: rows.at_level(level), higher_is_better=True, is_proportion=True)
 

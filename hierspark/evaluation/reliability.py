@@ -85,10 +85,12 @@ def list_cautions(assessment: Assessment, metrics: pd.DataFrame) -> list[str]:
                 f"The labels have drifted {drift:.2f} nats from --marginals, where sampling "
                 f"alone explains about {noise:.2f}. The weights may be out of date."
             )
+    cautions += _list_misread_arrays(assessment)
+    root_added = assessment.taxonomy.root_added
     for name in assessment.names:
         invalid_rate, free_rate = value[name, "invalid_rate"], value[name, "free_mistake_rate"]
         if invalid_rate > 0:
-            cautions.append(describe_invalid_predictions(name, invalid_rate))
+            cautions.append(describe_invalid_predictions(name, invalid_rate, root_added))
         if free_rate > _MAX_FREE_MISTAKE_RATE:
             cautions.append(
                 f"{free_rate:.0%} of the mistakes of {name!r} cost nothing, as the counts give "
@@ -101,6 +103,44 @@ def list_cautions(assessment: Assessment, metrics: pd.DataFrame) -> list[str]:
         if sums.out_of_range
     ]
     return cautions
+
+
+def _list_misread_arrays(assessment: Assessment) -> list[str]:
+    """Caution where rankings seem to have been scored as label sets, or the reverse."""
+    if not assessment.options.ranked:
+        return [
+            f"{name!r} predicts several labels for {100 * share:.3g}% of the rows, but every true "
+            "label is single. They were scored as sets, which must be right as a whole. If they "
+            "are rankings, best first, add --ranked."
+            for name, share in sets_for_single_labels(assessment).items()
+        ]
+    if not _are_single(assessment.label_counts.marginals):
+        return [
+            "Some rows have several true labels, but --ranked scores each entry by itself, so none "
+            "can be exact there. If the predictions are label sets, drop --ranked."
+        ]
+    if assessment.reader.n_ranks == 1:
+        return [
+            "--ranked found no row with more than one prediction. Give --prediction-col a column "
+            "of arrays, such as the top_k of predict, or split text with --label-separator."
+        ]
+    return []
+
+
+def sets_for_single_labels(assessment: Assessment) -> dict[str, float]:
+    """Find the fraction of rows with a set, for each classifier that predicts any.
+
+    There are none if the true labels, or those of the marginals, have sets too.
+    """
+    counts = assessment.label_counts.marginals, assessment.weighting.nodes.given
+    if not all(map(_are_single, counts)):
+        return {}
+    sums = assessment.sums_by_name
+    return {name: own.set_rows / assessment.n_rows for name, own in sums.items() if own.set_rows}
+
+
+def _are_single(labels: Marginals) -> bool:
+    return bool(labels.direct_count.sum() == labels.rows)
 
 
 def list_rare_costly_mistakes(assessment: Assessment, penalised_nodes: pd.DataFrame) -> list[str]:
@@ -128,9 +168,9 @@ def list_rare_costly_mistakes(assessment: Assessment, penalised_nodes: pd.DataFr
     return cautions
 
 
-def describe_invalid_predictions(name: str, invalid_rate: float) -> str:
+def describe_invalid_predictions(name: str, invalid_rate: float, root_added: bool = False) -> str:
     """Word the caution for a classifier that has predictions outside the taxonomy."""
     return (
         f"{100 * invalid_rate:.3g}% of the predictions of {name!r} are null, missing or not in "
-        "the taxonomy. They were scored as the root."
+        f"the taxonomy. They were scored as the root{', that is, as no answer' * root_added}."
     )

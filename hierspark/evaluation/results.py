@@ -13,14 +13,18 @@ from hierspark.evaluation.metrics import main_risk
 # Any other column is a float64.
 _COLUMNS_BY_TYPE = {
     pa.string(): "classifier versus metric column slice node name path label label_name prediction "
-    "prediction_name kind verdict gate rarest_node finding other node_path other_path",
+    "prediction_name kind verdict gate rarest_node finding other node_path other_path reason",
     pa.int64(): "rows support predicted missed_rows wrong_rows "
     "node_rows other_rows as_other as_node",
     pa.int32(): "index depth",
     pa.bool_(): "passed landing_failed",
-    pa.list_(pa.string()): "examples",
+    pa.list_(pa.string()): "examples example_texts",
 }
 _TYPES = {name: dtype for dtype, names in _COLUMNS_BY_TYPE.items() for name in names.split()}
+
+
+def _no_unknown_predictions() -> pd.DataFrame:
+    return pd.DataFrame(columns=["classifier", "prediction", "rows", "reason"])
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +54,8 @@ class EvaluationTables:
         risk, and row ids as `examples`.
     confusions : pandas.DataFrame
         Each classifier's 10,000 costliest pairs of `label` and mistaken `prediction`, with their
-        `rows`, `risk`, `share` and `examples`.
+        `rows`, `risk`, `share` and `examples`. With `text_col`, this table and `subtrees` also have
+        `example_texts`.
     changes : pandas.DataFrame
         The subtrees and confusions whose `risk` differs most between `classifier` and `versus`.
     curve : pandas.DataFrame
@@ -72,6 +77,9 @@ class EvaluationTables:
         `wrong_rows`, the totals `missed_loss` and `wrong_loss` that they paid in its subtree, and
         the `inside_loss` that other rows paid there. Here `risk` and `share` are the part of the
         business risk that the three make up.
+    unknown_predictions : pandas.DataFrame
+        The 1,000 commonest categories that each `classifier` invented: the `prediction` that
+        matches no node, its `rows`, and the `reason`.
     """
 
     metrics: pd.DataFrame
@@ -88,6 +96,7 @@ class EvaluationTables:
     cautions: list[str]
     facts: dict[str, Any]
     penalised_nodes: pd.DataFrame | None = field(default=None, kw_only=True)
+    unknown_predictions: pd.DataFrame = field(default_factory=_no_unknown_predictions, kw_only=True)
 
     @property
     def main_risk(self) -> str:
@@ -128,6 +137,7 @@ class EvaluationTables:
             "changes": self.changes,
             "curve": self.curve,
             "bounds": self.bounds,
+            "unknown_predictions": self.unknown_predictions,
         }
         if self.penalised_nodes is not None:
             tables["penalised_nodes"] = self.penalised_nodes

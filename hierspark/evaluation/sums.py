@@ -13,10 +13,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from hierspark.evaluation.grouped_counts import CONFIDENCE_BINS, GroupedCounts, Pairs
 from hierspark.evaluation.metrics import divide, metric
 from hierspark.evaluation.penalised_nodes import PenalisedSums
+from hierspark.evaluation.rankings import sum_edges_paid
+from hierspark.evaluation.unknown_predictions import UnknownPredictions
 from hierspark.labels.label_sets import factorise
 
 MAX_CONFUSIONS = 10_000
@@ -59,7 +62,7 @@ class Confusions:
 
 @dataclass(frozen=True)
 class ClassifierSums:
-    """One classifier's sums over rows. All but `predicted_rows` use the row weights.
+    """One classifier's sums over rows. All but the numbers of rows use the row weights.
 
     Attributes
     ----------
@@ -80,6 +83,10 @@ class ClassifierSums:
         less the weight of those that are: valid, and with no wrong node.
     confusions : Confusions
     penalised : PenalisedSums
+    set_rows : float
+        The number of rows whose prediction has several most specific nodes.
+    paid_by_best : sparse matrix of shape (n_ranks, n_nodes)
+        For each K, the weight of the rows whose best of K entries misses or wrongly claims a node.
     """
 
     numerators: np.ndarray
@@ -94,6 +101,8 @@ class ClassifierSums:
     excess_confidence: np.ndarray
     confusions: Confusions
     penalised: PenalisedSums
+    set_rows: float
+    paid_by_best: sparse.csr_matrix
 
     def node_f1(self, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Compute each node's F1 and its denominator, 2·shared + missed + wrong.
@@ -116,11 +125,14 @@ class Sums:
         For each classifier, and then each baseline.
     changes : list of Confusions
         For each comparison, the first classifier's rows and loss less the second's.
+    unknown : list of UnknownPredictions
+        For each classifier.
     """
 
     segment_rows: np.ndarray
     classifiers: list[ClassifierSums]
     changes: list[Confusions]
+    unknown: list[UnknownPredictions]
 
 
 def compute_sums(
@@ -129,7 +141,7 @@ def compute_sums(
     """Sum one part of the input. Each comparison is the positions of two classifiers."""
     classifiers = [_sum_classifier(groups, j, metric_names) for j in range(len(groups.pairs))]
     changes = [_subtract_confusions(groups, *comparison) for comparison in comparisons]
-    return Sums(groups.segment_rows, classifiers, changes)
+    return Sums(groups.segment_rows, classifiers, changes, groups.unknown)
 
 
 def _sum_classifier(groups: GroupedCounts, j: int, metric_names: list[str]) -> ClassifierSums:
@@ -140,8 +152,7 @@ def _sum_classifier(groups: GroupedCounts, j: int, metric_names: list[str]) -> C
     ratio_sums = np.array([[pairs.weight @ term for term in ratio] for ratio in ratios])
     missed = difference.missed.T @ weight
     loss = weight * outcomes.loss
-    mistakes = np.flatnonzero(outcomes.is_mistake)
-    mistakes = mistakes[_is_among_largest(loss[mistakes])]
+    is_set = groups.predictions[j].distinct.getnnz(axis=1) > 1
     return ClassifierSums(
         numerators=ratio_sums[:, 0],
         denominators=ratio_sums[:, 1],
@@ -153,14 +164,25 @@ def _sum_classifier(groups: GroupedCounts, j: int, metric_names: list[str]) -> C
         predicted_rows=outcomes.predicted.T @ pairs.rows,
         by_confidence=_sum_by_confidence(groups, j),
         excess_confidence=_sum_excess_confidence(groups, j),
-        confusions=Confusions.of(
-            groups.labels.text[pairs.label[mistakes]],
-            groups.predictions[j].text[pairs.prediction[mistakes]],
-            pairs.rows[mistakes],
-            loss[mistakes],
-        ),
+        confusions=_sum_confusions(groups, j, loss),
         penalised=PenalisedSums.of(pairs),
+        set_rows=float(pairs.rows @ is_set[pairs.prediction]),
+        paid_by_best=sum_edges_paid(outcomes, weight),
     )
+
+
+def _sum_confusions(groups: GroupedCounts, j: int, loss: np.ndarray) -> Confusions:
+    """Find the costliest mistakes of classifier `j`, from the total `loss` of each of its pairs."""
+    pairs, texts = groups.pairs[j], groups.predictions[j].text
+    columns = pairs.label, pairs.prediction, pairs.rows, loss
+    label, prediction, rows, loss = (column[pairs.outcomes.is_mistake] for column in columns)
+    if pairs.outcomes.best is not None and len(label):  # rankings may share their first entry
+        keys, position = factorise(label * len(texts) + prediction)
+        label, prediction = np.divmod(keys, len(texts))
+        rows, loss = np.bincount(position, rows), np.bincount(position, loss)
+    kept = _is_among_largest(loss)
+    labels = groups.labels.text[label[kept]]
+    return Confusions.of(labels, texts[prediction[kept]], rows[kept], loss[kept])
 
 
 def _sum_by_confidence(groups: GroupedCounts, j: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from functools import cached_property
 import numpy as np
 
 from hierspark.evaluation.grouped_counts import SUM_COLUMNS, GroupedCounts
-from hierspark.evaluation.metrics import BUSINESS_RISK, Outcomes, divide, metric
+from hierspark.evaluation.metrics import BUSINESS_RISK, Outcomes, divide, metric, rank_of
 from hierspark.evaluation.sums import ClassifierSums, Sums
 from hierspark.labels.marginals import Marginals
 from hierspark.loss.penalties import MISSED, WRONG, Penalties
@@ -29,7 +29,8 @@ _COMPARED_METRICS = (BUSINESS_RISK, "calibrated_risk", "accuracy", "h_f1")
 
 def compared_metrics(metric_names: list[str]) -> list[str]:
     """Choose those of the measured metrics on which classifiers are compared."""
-    return [name for name in _COMPARED_METRICS if name in metric_names]
+    of_rankings = [name for name in metric_names if rank_of(name) > 1]
+    return [name for name in _COMPARED_METRICS if name in metric_names] + of_rankings
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,9 @@ class VarianceEstimator:
         if name == BUSINESS_RISK and self.penalties is not None:
             factors = self.penalties.factors  # the sums in a price do not vary with the weight
             usage = factors[MISSED] * sums.missed + factors[WRONG] * sums.wrong
+        elif (k := rank_of(name)) and name.endswith("_risk"):
+            is_ranked = sums.paid_by_best.shape[0] > 0  # a baseline is not
+            usage = sums.paid_by_best[k - 1].toarray()[0] if is_ranked else sums.missed + sums.wrong
         elif (terms := metric(name).information_terms) is not None:
             usage = np.dot(terms, [sums.shared, sums.missed, sums.wrong])
         else:

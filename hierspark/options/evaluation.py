@@ -94,6 +94,14 @@ class EvaluateOptions(RecordingOptions, PenaltyOptions, LossOptions):
     predictions: tuple[str, ...] = option(
         (), "A classifier whose predictions are in another table, joined by id.", "NAME=SOURCE"
     )
+    ranked: bool = option(
+        False,
+        "An array of predictions is a ranking, best first, and not a label set. Adds "
+        "top_K_accuracy and top_K_risk.",
+    )
+    text_col: tuple[str, ...] = option(
+        (), "A column of text, to show with the report's examples.", "NAME"
+    )
     confidence_col: tuple[str, ...] = option(
         (), "The confidence, from 0 to 1, of each classifier in turn.", "NAME"
     )
@@ -147,7 +155,7 @@ class EvaluateOptions(RecordingOptions, PenaltyOptions, LossOptions):
 
     @property
     def textual_cols(self) -> tuple[str, ...]:
-        return *super().textual_cols, *self.prediction_col
+        return *super().textual_cols, *self.prediction_col, *self.text_col
 
     @property
     def sources(self) -> list[str]:

@@ -262,6 +262,9 @@ class CrossValidateJob(EvaluateOptions, DecodeOptions, TrainOptions, Job):
     prediction_col: tuple[str, ...] = option(
         (), "A column of another classifier's predictions, to compare with.", "NAME"
     )
+    text_col: tuple[str, ...] = option(
+        (), "A column of raw text, to learn from and to show with the report's examples.", "NAME"
+    )
     weight_col: str | None = option(None, "Weigh rows, in training and in the means.", "NAME")
 
     def check(self) -> None:

@@ -14,6 +14,7 @@ from hierspark.pipeline.evaluation import evaluation_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.report.suspects import MAX_SHOWN, render_suspects
+from hierspark.spark.evaluation.examples import texts_by_id
 from hierspark.spark.evaluation.suspects import COLUMNS, LabelChecker, confused_pairs
 from hierspark.spark.labels.counting import label_of
 from hierspark.spark.prediction.predictor import Predictor, shown_text
@@ -49,8 +50,9 @@ def check_labels(
     page = render_suspects(shown, pairs, n_rows, n_suspects, taxonomy)
     (out.folder / "report.html").write(page.encode())
 
+    example_texts = texts_by_id(rows, job.id_col, job.text_col)
     outcome = evaluation_step(
-        evaluate_options, checked, taxonomy, out, earlier_runs, "evaluation.html"
+        evaluate_options, checked, taxonomy, out, earlier_runs, "evaluation.html", example_texts
     )
     summary = (
         f"{n_suspects:,} of {n_rows:,} labels are suspect, and {len(pairs):,} pairs of nodes are "

@@ -18,6 +18,7 @@ from hierspark.pipeline.evaluation import evaluation_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.report.progress import log
+from hierspark.spark.evaluation.examples import texts_by_id
 from hierspark.spark.features.embedding import with_embeddings
 from hierspark.spark.features.fitting import input_columns
 from hierspark.spark.labels.relabelling import maps_of_others
@@ -43,7 +44,9 @@ def cross_validate(
     `earlier_runs` is the history that the evaluation extends.
     """
     predictions, options = out_of_fold(job, rows, taxonomy, out)
-    outcome = evaluation_step(options, predictions, taxonomy, out, earlier_runs)
+    # Without an id, `predictions/` has the text itself.
+    texts = texts_by_id(rows, job.id_col, job.text_col) if _has_id(job, rows) else None
+    outcome = evaluation_step(options, predictions, taxonomy, out, earlier_runs, texts=texts)
     return replace(outcome, summary=f"Cross-validated in {job.folds} folds.\n{outcome.summary}")
 
 
@@ -67,7 +70,8 @@ def out_of_fold(
         label_map=maps_of_others(job, [*job.prediction_col, *job.joined]),
     )
     without_own_scores = replace(evaluate_options, scores_col=("", *job.scores_col))
-    dry_run(out.cluster, rows.withColumn(FOLD, F.lit(0)), taxonomy, without_own_scores)
+    in_one_fold = rows.withColumn(FOLD, F.lit(0))
+    dry_run(out.cluster, in_one_fold, taxonomy, without_own_scores, bool(job.top_k))
 
     for table, n_rows in fold_tables(out.cluster, job, rows, taxonomy, extend):
         with out.cluster.stage("Predicting"):
@@ -142,7 +146,7 @@ def _kept_columns(job: CrossValidateJob, rows: DataFrame) -> tuple[str, ...]:
     if copies_fold and columns.lookup(rows, FOLD):
         raise InputError(f"The input's column {FOLD!r} is also an output column. Rename it.")
     read = [*job.slice_col, *job.prediction_col, *job.confidence_col, *job.scores_col]
-    written_anyway = (job.id_col, job.label_col, FOLD)
+    written_anyway = (job.id_col, job.label_col, FOLD, "top_k" if job.top_k else None)
     needed = [name for name in [*read, job.weight_col] if name and name not in written_anyway]
     return (*job.keep_col, *needed)
 

@@ -70,6 +70,8 @@ class Evaluation(EvaluationTables):
         The subtrees and confusions whose risk differs most between two classifiers.
     penalised_nodes : pandas.DataFrame or None
         With `penalties`: the rows that missed or wrongly claimed each listed node, and their cost.
+    unknown_predictions : pandas.DataFrame
+        The commonest `prediction` values that are not in the taxonomy, with their `rows`.
     curve : pandas.DataFrame
         The `coverage`, `correctness` and `specificity` at each `threshold` of confidence.
     bounds : pandas.DataFrame
@@ -201,12 +203,16 @@ def evaluate_rows(
     taxonomy: Taxonomy,
     options: EvaluateOptions,
     earlier_runs: pd.DataFrame | None,
+    texts: DataFrame | None = None,
 ) -> Evaluation:
-    """Evaluate the predictions in `rows`. `earlier_runs` is the result of `check_recording`."""
+    """Evaluate the predictions in `rows`. `earlier_runs` is the result of `check_recording`.
+
+    `texts` is the result of `texts_by_id`, for rows that lack their `--text-col`.
+    """
     given, audit = options, Audit.of(rows, options) if options.sample else None
     if audit:
         rows, options = audit.rows, audit.options
-    assessment, outcomes = measure(cluster, rows, taxonomy, options)
+    assessment, outcomes = measure(cluster, rows, taxonomy, options, texts)
     tables = conclude(cluster, assessment, outcomes)
     if audit:
         tables = audit.estimated(tables, assessment)
@@ -262,9 +268,10 @@ def evaluation_step(
     out: Output,
     earlier_runs: pd.DataFrame | None,
     report_name: str = "report.html",
+    texts: DataFrame | None = None,
 ) -> Outcome:
     """Evaluate as a job does: write the result to `out`, and record it once that is published."""
-    result = evaluate_rows(out.cluster, rows, taxonomy, options, earlier_runs)
+    result = evaluate_rows(out.cluster, rows, taxonomy, options, earlier_runs, texts)
     _write(result, out, report_name)
     out.after_publishing.extend(recorders(result))
     return Outcome(summarise(result), result.passed)

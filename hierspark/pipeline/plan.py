@@ -66,9 +66,12 @@ def plan_steps(job: jobs.RunJob, folder: str) -> Plan:
         marginals=marginals.output,
         id_col="id",
         label_col="label",
+        text_col=predict.text_col or train.text_col,
     )
     evaluate = _with_own_predictions(evaluate, job)
-    predict = replace(predict, keep_col=(*predict.keep_col, *_test_columns_read_by(evaluate)))
+    top_k = "top_k" if predict.top_k else None  # which `predict` writes itself
+    copied = [name for name in _test_columns_read_by(evaluate) if name != top_k]
+    predict = replace(predict, keep_col=(*predict.keep_col, *copied))
     return Plan(marginals, costs, train, predict, evaluate)
 
 

@@ -17,6 +17,7 @@ from hierspark.pipeline.output import Output
 from hierspark.pipeline.plan import Plan, plan_steps
 from hierspark.pipeline.resume import StepRunner
 from hierspark.report.progress import log
+from hierspark.spark.evaluation.examples import texts_by_id
 from hierspark.spark.features.fitting import input_columns
 from hierspark.spark.io.stored_tables import read_stored_table
 from hierspark.spark.runtime import columns
@@ -48,7 +49,9 @@ def run(job: RunJob, inputs: Inputs, out: Output, earlier_runs: pd.DataFrame | N
     predict_output = StoredOutput.open(out.folder / plan.predict.name, needs="predictions")
     predictions = read_stored_table(out.cluster.spark, predict_output, "predictions")
     predictions = columns.where(predictions, evaluate.where)
-    outcome = evaluation_step(evaluate, predictions, taxonomy, out.for_step(evaluate), earlier_runs)
+    texts = texts_by_id(test, plan.predict.id_col, evaluate.text_col)
+    step_out = out.for_step(evaluate)
+    outcome = evaluation_step(evaluate, predictions, taxonomy, step_out, earlier_runs, texts=texts)
 
     out.finish(taxonomy_fingerprint=taxonomy.fingerprint, passed=outcome.passed)
     return Outcome("\n".join([*summaries, outcome.summary]), outcome.passed)
@@ -90,4 +93,4 @@ def _check_plan(
         scores_col=(),
         marginals="self",
     )
-    dry_run(cluster, test, taxonomy, on_test_rows)
+    dry_run(cluster, test, taxonomy, on_test_rows, bool(plan.predict.top_k))

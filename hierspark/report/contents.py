@@ -3,19 +3,26 @@
 The keys written here are read by the scripts in `assets/`.
 """
 
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
 from hierspark import __version__
+from hierspark.evaluation.explanations import MAX_TEXT_CHARACTERS
 from hierspark.evaluation.metrics import BUSINESS_RISK
 from hierspark.evaluation.results import EvaluationTables
 from hierspark.report.encoding import encode_columns
+from hierspark.report.root_names import NO_ANSWER, added_root, with_root_named
+from hierspark.report.summary import longest_top_k
+from hierspark.report.verdict import reach_verdict
 from hierspark.storage.history import PENALTIES_COLUMN
 
 _HEADLINE_METRICS = ["calibrated_risk", "accuracy", "h_f1"]
 _MAX_COSTLIEST = 20
 _MAX_CHANGES = 10
+_MAX_TEXTS = 3
+_MAX_UNKNOWN = 50
 _MAX_PENALISED_ROWS = 2_000
 _MAX_RUNS = 120
 _MAX_SLICE_ROWS = 6_000
@@ -31,10 +38,15 @@ def report_contents(evaluation: EvaluationTables, history: pd.DataFrame | None) 
     if history is not None:
         names += history.classifier.unique().tolist()
     position = {name: j for j, name in enumerate(dict.fromkeys(names))}
+    root, constant = added_root(evaluation.nodes), facts["constant_baseline"]
 
     def encode(table: pd.DataFrame) -> dict[str, list[Any]]:
         coded = {key: table[key].map(position) for key in ("classifier", "versus") if key in table}
-        return encode_columns(table.assign(**coded))
+        encoded = encode_columns(with_root_named(table, root).assign(**coded))
+        if "example_texts" in table:  # which may be longer than a name
+            texts = table.example_texts.map(lambda texts: texts[:_MAX_TEXTS])
+            encoded |= encode_columns(texts.to_frame(), MAX_TEXT_CHARACTERS)
+        return encoded
 
     slices, n_slices = _largest_slices(evaluation)
     penalised, n_penalised = _costliest_penalised_nodes(evaluation)
@@ -45,6 +57,7 @@ def report_contents(evaluation: EvaluationTables, history: pd.DataFrame | None) 
         "subtrees": evaluation.subtrees.groupby("classifier").head(_MAX_COSTLIEST),
         "confusions": evaluation.confusions.groupby("classifier").head(_MAX_COSTLIEST),
         "changes": evaluation.changes.groupby(["classifier", "versus", "kind"]).head(_MAX_CHANGES),
+        "unknown": evaluation.unknown_predictions.groupby("classifier").head(_MAX_UNKNOWN + 1),
         "penalised": penalised,
         "slices": slices,
         "curve": evaluation.curve,
@@ -55,6 +68,10 @@ def report_contents(evaluation: EvaluationTables, history: pd.DataFrame | None) 
         "names": list(position),
         "classifierCount": len(facts["classifiers"]),
         "champion": position.get(facts["champion"]),
+        "verdict": asdict(reach_verdict(evaluation)),
+        "topK": longest_top_k(evaluation),
+        "maxUnknown": _MAX_UNKNOWN,
+        "rootAdded": root is not None,
         "cautions": evaluation.cautions,
         "mainRisk": evaluation.main_risk,
         "penalisedCount": n_penalised,
@@ -63,7 +80,7 @@ def report_contents(evaluation: EvaluationTables, history: pd.DataFrame | None) 
         "rows": {name: int(count) for name, count in facts["rows"].items()},
         "estimator": facts["estimator"],
         "ownMarginals": bool(facts["own_marginals"]),
-        "constantBaseline": facts["constant_baseline"],
+        "constantBaseline": NO_ANSWER if constant == root else constant,
         "singlePath": bool(facts["single_path"]),
         "noStructuredDistance": facts["no_structured_distance"],
         "version": __version__,
@@ -73,7 +90,9 @@ def report_contents(evaluation: EvaluationTables, history: pd.DataFrame | None) 
 
 def _headline_metrics(evaluation: EvaluationTables) -> list[str]:
     """List the metrics that slices and trends show, the main risk first."""
-    return list(dict.fromkeys([evaluation.main_risk, *_HEADLINE_METRICS]))
+    return list(
+        dict.fromkeys([evaluation.main_risk, *_HEADLINE_METRICS, *longest_top_k(evaluation)])
+    )
 
 
 def _costliest_penalised_nodes(evaluation: EvaluationTables) -> tuple[pd.DataFrame, int]:

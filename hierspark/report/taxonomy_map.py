@@ -10,6 +10,7 @@ import pandas as pd
 
 from hierspark.evaluation.results import EvaluationTables
 from hierspark.report.encoding import encode_columns, to_json
+from hierspark.report.root_names import added_root, with_root_named
 
 _MAX_TEXT_LENGTH = 100
 _BYTES_PER_NUMBER = 9
@@ -32,7 +33,7 @@ def taxonomy_map(evaluation: EvaluationTables, max_bytes: int) -> dict[str, Any]
         first. `losses` has each classifier's mean loss at each of these nodes. `leftOut` is the
         number of nodes that did not fit.
     """
-    nodes = evaluation.nodes.set_index("node")
+    nodes = with_root_named(evaluation.nodes, added_root(evaluation.nodes)).set_index("node")
     per_node = evaluation.per_node.set_index("node").groupby("classifier")
     names = evaluation.facts["classifiers"]
     tables = [per_node.get_group(name).reindex(nodes.index) for name in names]

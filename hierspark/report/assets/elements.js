@@ -23,8 +23,9 @@ const hasPenalties = run.mainRisk === "business_risk";
 const TITLES = new Map(Object.entries({
   ...(hasPenalties && { business_risk: "Business risk" }),
   calibrated_risk: "Calibrated risk", accuracy: "Accuracy", h_f1: "Hierarchical F1",
+  ...Object.fromEntries((run.topK ?? []).map((metric) => [metric, metric.replace(/top_(\d+)_/, "Top-$1 ")])),
 }));
-const titleOf = (metric) => TITLES.get(metric) ?? metric;
+const titleOf = (metric) => TITLES.get(metric) ?? metric.replace(/^top_(\d+)_/, "Top-$1 ");
 
 function number(value) {
   if (typeof value !== "number") return String(value ?? "–");

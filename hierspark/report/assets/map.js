@@ -74,7 +74,7 @@ function taxonomyMap() {
       values: tiles.map((tile) => tile.size), textinfo: "label", textfont: { size: 11 },
       labels: tiles.map(() => " "),
       hovertext: tiles.map(({ node }) => hover(
-        node.node && node.node !== node.name ? `${node.name} (${node.node})` : node.name,
+        node.node && node.node !== node.name && !(run.rootAdded && node.at === 0) ? `${node.name} (${node.node})` : node.name,
         `${plural(node.rows, "row")}, mean loss ${number(loss[node.at])}`,
         `${percent((node.rows / nodes[0].rows) || 0)} of all rows`)),
       marker: {

@@ -5,8 +5,12 @@ const map = taxonomyMap();
 const riskName = hasPenalties ? "business risk" : "risk";
 const finding = (kind, badge, ...text) =>
   element("div.finding", element(`span.badge.${kind}`, badge), element("p", text));
-const named = (name, id) => (id == null ? "(invalid)" : [name ?? id, name && name !== id ? element("small", id) : null]);
-const examples = ["Example ids", (row) => element("small", (row.examples ?? []).join(", "))];
+const named = (name, id) => (id == null ? "(empty or not in the taxonomy)" : [name ?? id, name && name !== id ? element("small", id) : null]);
+const hasTexts = "example_texts" in run.tables.confusions;
+const examples = hasTexts
+  ? ["Examples", (row) => row.example_texts.map((text, at) => element("span.example", text, element("small", row.examples[at])))]
+  : ["Example ids", (row) => element("small", (row.examples ?? []).join(", "))];
+const rootAnswer = run.rootAdded ? "no answer" : "the root";
 const rowCount = ["Rows", (row) => count(row.rows), true];
 const riskParts = [["Risk", (row) => number(row.risk), true], ["Share", (row) => percent(row.share), true]];
 const truthAndPrediction = [
@@ -16,13 +20,13 @@ const truthAndPrediction = [
 
 function verdict() {
   const { gates } = tables, failed = gates.filter((gate) => !gate.passed);
-  const riskOf = (at) => metricRow(at, run.mainRisk).value;
-  const best = classifiers.reduce((a, b) => ((riskOf(b) ?? Infinity) < (riskOf(a) ?? Infinity) ? b : a));
-  const headline = failed.length ? `Failed ${failed.length} of ${plural(gates.length, "gate")}`
-    : gates.length ? `Passed ${gates.length > 1 ? `all ${gates.length} gates` : "the gate"}`
-    : `${classifiers.length > 1 ? `Lowest ${riskName}` : titleOf(run.mainRisk)}: ${nameOf(best)}, ${number(riskOf(best))}${hasPenalties ? "" : " nats"}`;
+  const { headline, tone } = run.verdict;
   const role = (at) => [element("b", nameOf(at)), at === run.champion && " (the champion)"];
-  const section = element(`section.${failed.length ? "bad" : gates.length ? "good" : "plain"}`,
+  // A gate without a threshold tests a challenger against the champion.
+  const condition = (gate) => (gate.threshold == null
+    ? [` as a challenger: it is ${gate.passed ? "not " : ""}significantly worse than `, role(run.champion)]
+    : [`: ${gate.gate} `, element("small", `measured ${number(gate.value)}`)]);
+  const section = element(`section.${tone}`,
     element("h1", headline),
     note([
       run.runId != null && `Run ${run.runId}`, plural(run.rows.used, "row"),
@@ -30,14 +34,14 @@ function verdict() {
       run.ownMarginals ? "weights from this table's labels" : "weights from frozen marginals", `hierspark ${run.version}`,
     ].filter(Boolean).join(" · ")),
     [...failed, ...gates.filter((gate) => gate.passed)].map((gate) =>
-      finding(gate.passed ? "good" : "bad", gate.passed ? "passed" : "failed",
-        element("b", nameOf(gate.classifier)), `: ${gate.gate} `,
-        element("small", `${gate.threshold == null ? "difference" : "measured"} ${number(gate.value)}`))),
+      finding(gate.passed ? "good" : tone === "mixed" ? "caution" : "bad", gate.passed ? "passed" : "failed",
+        element("b", nameOf(gate.classifier)), condition(gate))),
     where(tables.comparisons, { metric: run.mainRisk }).map((row) =>
-      finding({ better: "good", worse: "bad" }[row.verdict] ?? "plain", row.verdict, role(row.classifier),
+      finding("plain", "compared", role(row.classifier),
         row.verdict === "undecided" ? " cannot be told from " : ` is ${row.verdict} than `, role(row.versus), " ",
         element("small", `${riskName} ${signed(row.difference)} (${range(row)}), adjusted p ${pValue(row.adjusted_p_value)}`))),
-    run.cautions.map((text) => finding("caution", "caution", text)));
+    run.cautions.map((text) => finding("caution", "caution", text)),
+    tone === "mixed" && element("div.finding", note("Only classifiers that lost failed a gate. A job exits with 3 for any failed gate.")));
   return Object.assign(section, { id: "verdict" });
 }
 
@@ -46,12 +50,15 @@ function pValue(p) {
 }
 
 function metrics() {
-  const heading = (at) => (nameOf(at) === "baseline_constant" ? [tag(at), ` (${run.constantBaseline})`] : tag(at));
+  const answers = new Map([["baseline_constant", run.constantBaseline], ["baseline_root", run.rootAdded && rootAnswer]]);
+  const heading = (at) => [tag(at), answers.get(nameOf(at)) ? ` (${answers.get(nameOf(at))})` : null];
   const all = unique(tables.metrics.map((row) => row.metric));
   const forSets = [["structured_distance", "Structured distance"], ["auprc", "AUPRC"]]
     .filter(([metric]) => !run.singlePath && tables.metrics.some((row) => row.metric === metric && row.value != null));
   return [
-    note("With 95% intervals. Risk is the mean information, in nats, that a prediction misses or gets wrong, so lower is better. The baselines always answer the root, or the best constant answer.",
+    note("With 95% intervals. Risk is the mean information, in nats, that a prediction misses or gets wrong, so lower is better.",
+      ` The baselines always give ${rootAnswer}, or the best constant answer.`,
+      run.topK.length > 0 && " The predictions are rankings: a top-K metric scores the best of the first K entries, and all others the first entry.",
       hasPenalties && " Business risk prices the same mistakes by the penalties. The best constant is that of the calibrated risk."),
     element("div.columns", [...TITLES].map(([metric, title]) => element("div", element("h3", title),
       intervalChart(classifiers.map((at) => metricRow(at, metric)), classifiers.map(nameOf), (row) => row.classifier, 25, 20)))),
@@ -150,6 +157,22 @@ function costliest() {
   ];
 }
 
+function invented() {
+  const shown = unique(tables.unknown.map((row) => row.classifier));
+  return shown.length > 0 && [
+    note(`Predictions that match no category of the taxonomy. They were scored as ${rootAnswer}`,
+      run.topK.length > 0 ? ", or passed over after the first entry of a ranking." : "."),
+    switched(shown, nameOf, (classifier) => {
+      const rows = where(tables.unknown, { classifier });
+      return [
+        table(rows.slice(0, run.maxUnknown), [[`Predicted by ${nameOf(classifier)}`, (row) => row.prediction], rowCount,
+          ["Share of rows", (row) => percent(row.rows / run.rows.used), true], ["Why it matches none", (row) => row.reason]]),
+        rows.length > run.maxUnknown && note(`These are the ${run.maxUnknown} commonest; the unknown_predictions table has more.`),
+      ];
+    }),
+  ];
+}
+
 function changes() {
   const pairs = where(tables.comparisons, { metric: "calibrated_risk" });
   const change = [hasPenalties ? "Change in calibrated risk" : "Change in risk", (row) => signed(row.risk), true];
@@ -199,7 +222,7 @@ function curve() {
       `calibrated risk ${number(row.calibrated_risk)}`]));
   const axis = (text) => ({ title: { text, standoff: 10 }, tickformat: ".1~%" });
   return shown.length > 0 && [
-    note("Each point answers the root below some confidence. Correctness is the share of answers with no wrong node; specificity is their information, against that of the labels."),
+    note(`Each point gives ${rootAnswer} below some confidence. Correctness is the share of answers with no wrong node; specificity is their information, against that of the labels.`),
     legend(shown), chart(300, traces, { xaxis: axis("specificity"), yaxis: axis("correctness") }),
   ];
 }
@@ -249,6 +272,7 @@ document.querySelector("main").replaceWith(element("main",
   section("probabilities", "How well the probabilities hold", probabilities()),
   section("map", `Where the ${hasPenalties ? "calibrated " : ""}loss is`, map.content()),
   section("costliest", "What costs most", costliest()),
+  section("invented", "Invented categories", invented()),
   section("changes", "What changed between classifiers", changes()),
   section("slices", "Slices", slices()),
   section("curve", "Specificity against correctness", curve()),

@@ -2,5 +2,5 @@
 
 `measure` is the entry point. It uses `outcomes` to select and group the rows, and hands the groups
 to `hierspark.evaluation`, which defines the metrics and builds the tables. A new metric goes there.
-`scanned_risk` runs the two estimators that need single rows, and `sample_ids` finds example rows.
+`scanned_risk` runs the two estimators that need single rows, and `examples` finds example rows.
 """

@@ -1,7 +1,7 @@
 """Evaluating the classifiers of a DataFrame, in two steps.
 
 `measure` aggregates the rows, which is enough for the value of any metric. `conclude` then builds
-every table of the result, and reads the rows again for example ids and for scanning estimators.
+every table of the result, and reads the rows again for examples and for scanning estimators.
 """
 
 from dataclasses import replace
@@ -16,7 +16,7 @@ from hierspark.evaluation.assess import Assessment, assess
 from hierspark.evaluation.average_precision import average_precision
 from hierspark.evaluation.distances import describe_distance, read_distances, require_distances
 from hierspark.evaluation.gates import check_names, gates_table
-from hierspark.evaluation.metrics import metric_names
+from hierspark.evaluation.metrics import MAX_RANKS, metric_names
 from hierspark.evaluation.probabilities import (
     ProbabilitySums,
     probability_metric_names,
@@ -28,6 +28,7 @@ from hierspark.labels.marginals import require_single_path
 from hierspark.loss.penalties_file import read_penalties
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.spark.evaluation import scanned_risk
+from hierspark.spark.evaluation.examples import find_examples
 from hierspark.spark.evaluation.outcomes import (
     ID_METRICS,
     OutcomeRows,
@@ -35,7 +36,6 @@ from hierspark.spark.evaluation.outcomes import (
     count_groups,
     select_outcomes,
 )
-from hierspark.spark.evaluation.sample_ids import find_example_ids
 from hierspark.spark.io.locations import locate
 from hierspark.spark.labels.marginals import read_reference
 from hierspark.spark.runtime import arrow
@@ -45,11 +45,16 @@ from hierspark.taxonomy import Taxonomy
 
 _MAX_SCORES_ON_DRIVER = 5_000_000
 _SCORES_IN_A_PART = 2**21
+_COLUMNS_IN_A_RANKING = 4  # a ranking takes about as much memory as this many predictions
 _SCORES_REMEDY = "predict writes them with --scores. To do without them, set --scores-col to ''."
 
 
 def measure(
-    cluster: Cluster, df: DataFrame, taxonomy: Taxonomy, options: EvaluateOptions
+    cluster: Cluster,
+    df: DataFrame,
+    taxonomy: Taxonomy,
+    options: EvaluateOptions,
+    texts: DataFrame | None = None,
 ) -> tuple[Assessment, OutcomeRows]:
     """Measure every classifier, in one aggregation of the rows and passes over any scores.
 
@@ -60,6 +65,8 @@ def measure(
         The true labels, and the predictions of the classifiers that are not in other tables.
     taxonomy : Taxonomy
     options : EvaluateOptions
+    texts : DataFrame, optional
+        The result of `texts_by_id`, if `df` lacks the columns of `--text-col`.
 
     Returns
     -------
@@ -70,7 +77,7 @@ def measure(
     penalties = read_penalties(options, taxonomy)
     names = classifier_names(df, options)
     depth = taxonomy.depth.max()
-    ratios = metric_names(depth, options.has_penalties)
+    ratios = metric_names(depth, options.has_penalties, MAX_RANKS * options.ranked)
     metrics = [*ratios, *estimates.OTHER_METRICS, *probability_metric_names(depth)]
     check_names(options, names, [*metrics, *ID_METRICS])
     if any(gate.metric == "structured_distance" for gate in options.gates):
@@ -81,8 +88,9 @@ def measure(
     reference = read_reference(cluster.spark, taxonomy, options)
 
     with cluster.stage("Scoring predictions"):
-        outcomes = select_outcomes(df, names, taxonomy, options)
-        reduce = reducer(cluster, count_groups(outcomes.df), len(names), int(taxonomy.depth.max()))
+        outcomes = select_outcomes(df, names, taxonomy, options, texts)
+        width = len(names) * (_COLUMNS_IN_A_RANKING if options.ranked else 1)
+        reduce = reducer(cluster, count_groups(outcomes.df), width, int(taxonomy.depth.max()))
         assessment = assess(reduce, names, taxonomy, reference, options, distances, penalties)
     label_counts = assessment.label_counts
     if options.estimator in ("scan", "landing-strip"):
@@ -137,8 +145,9 @@ def conclude(cluster: Cluster, assessment: Assessment, outcomes: OutcomeRows) ->
     comparisons = estimates.comparisons_table(assessment)
     confusions = explanations.confusions_table(assessment)
     with cluster.stage("Finding examples"):
-        examples = find_example_ids(outcomes.df, assessment, confusions)
-    confusions["examples"] = pd.Series(examples, dtype=object)
+        confusions = confusions.join(
+            find_examples(outcomes.df, outcomes.texts, assessment, confusions)
+        )
     return EvaluationTables(
         metrics=metrics,
         comparisons=comparisons,
@@ -166,6 +175,7 @@ def conclude(cluster: Cluster, assessment: Assessment, outcomes: OutcomeRows) ->
             **({"penalties_fingerprint": penalties.fingerprint} if penalties else {}),
         },
         penalised_nodes=penalised_nodes,
+        unknown_predictions=explanations.unknown_predictions_table(assessment),
     )
 
 

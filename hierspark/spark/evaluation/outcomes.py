@@ -14,8 +14,10 @@ from pyspark.sql import types as T
 
 from hierspark.errors import InputError
 from hierspark.evaluation.grouped_counts import CONFIDENCE_BINS
+from hierspark.evaluation.metrics import MAX_RANKS
 from hierspark.evaluation.row_weights import weight_unit
 from hierspark.options.evaluation import EvaluateOptions
+from hierspark.spark.evaluation.examples import example_text
 from hierspark.spark.io.sources import read_sources
 from hierspark.spark.labels.counting import label_of
 from hierspark.spark.labels.ids import require_unique_ids
@@ -23,6 +25,7 @@ from hierspark.spark.labels.numeric_labels import require_unambiguous
 from hierspark.spark.labels.relabelling import mapped, require_mapped_columns
 from hierspark.spark.runtime import arrow, columns, text_numbers
 from hierspark.taxonomy import Taxonomy
+from hierspark.taxonomy.spelling import MEMBER_SEPARATOR
 
 ID_METRICS = ("missing_ids", "extra_ids")
 
@@ -36,16 +39,20 @@ class OutcomeRows:
     df : DataFrame
         `label`, `prediction_J` and `slice_J` as text. Where the input has them, also `id`,
         `weight` in a unit of its own, `confidence_J` as a bin number, which is −1 for a value
-        outside 0 to 1, and `expected_right_J` as that value itself.
+        outside 0 to 1, and `expected_right_J` as that value itself. With `--ranked`, `ranking_J`
+        has the entries of which `prediction_J` is the first. With `--text-col`, there is `text`.
     unmatched_ids : dict of str to dict of str to int
         Each classifier's `ID_METRICS`. Empty unless some classifier is joined.
     scores : dict of str to DataFrame
         `label`, `weight` and `scores`, for each classifier that has node scores.
+    texts : DataFrame or None
+        `id` and `text`, if the text is in another table than the predictions.
     """
 
     df: DataFrame
     unmatched_ids: dict[str, dict[str, int]]
     scores: dict[str, DataFrame]
+    texts: DataFrame | None = None
 
 
 def classifier_names(df: DataFrame, options: EvaluateOptions) -> list[str]:
@@ -56,7 +63,11 @@ def classifier_names(df: DataFrame, options: EvaluateOptions) -> list[str]:
 
 
 def select_outcomes(
-    df: DataFrame, names: list[str], taxonomy: Taxonomy, options: EvaluateOptions
+    df: DataFrame,
+    names: list[str],
+    taxonomy: Taxonomy,
+    options: EvaluateOptions,
+    texts: DataFrame | None = None,
 ) -> OutcomeRows:
     """Select the columns of the classifiers `names`, joining those that are in other tables."""
     per_classifier = {
@@ -67,10 +78,11 @@ def select_outcomes(
         if len(column_names) > len(names):
             raise InputError(f"There are more {flag} than classifiers. Give at most one each.")
     require_mapped_columns(options, names)
-    for name in names:
-        if name not in options.joined and name != options.label_col:
-            df = mapped(df, name, name, options, taxonomy)
-            require_unambiguous(df, name, taxonomy)
+    own = {name: _nodes_column(df, name, options) for name in names if name not in options.joined}
+    for name, column in own.items():
+        if name != options.label_col:
+            df = mapped(df, column, name, options, taxonomy)
+            require_unambiguous(df, column, taxonomy)
 
     selected = [label_of(df, options).alias("label")]
     for j, name in enumerate(options.slice_col):
@@ -82,9 +94,11 @@ def select_outcomes(
         selected.append(weights.alias("weight"))
     if options.joined or options.id_col != "id" or columns.lookup(df, "id"):
         selected.append(columns.as_text(df, options.id_col, "id_col").alias("id"))
+    if options.text_col and texts is None:
+        selected.append(example_text(df, options.text_col))
     for j, name in enumerate(names):
-        if name not in options.joined:
-            selected += _classifier_columns(df, name, j, options)
+        if name in own:
+            selected += _classifier_columns(df, own[name], j, options)
     df = df.select(selected)
     if options.weight_col:
         df = _rescale_weights(df)
@@ -103,18 +117,19 @@ def select_outcomes(
 
     scored = [j for j in range(len(names)) if f"scores_{j}" in df.columns]
     scores = {names[j]: _select_scores(df, j, len(taxonomy)) for j in scored}
-    return OutcomeRows(df.drop(*(f"scores_{j}" for j in scored)), unmatched_ids, scores)
+    return OutcomeRows(df.drop(*(f"scores_{j}" for j in scored)), unmatched_ids, scores, texts)
 
 
 def count_groups(df: DataFrame) -> DataFrame:
-    """Group `OutcomeRows.df` by all its columns but `id`, `weight` and `expected_right_J`.
+    """Group `OutcomeRows.df` by all its columns but `id`, `text`, `weight` and `expected_right_J`.
 
     Each group gets the sums `rows`, `weight` and `squared_weight`, and the weighted sum of each
     `expected_right_J`. A negative or null weight makes those of weights NaN, so that it is noticed
     without another pass.
     """
     summed = [name for name in df.columns if name.startswith("expected_right")]
-    groups = df.groupBy(*(name for name in df.columns if name not in ("id", "weight", *summed)))
+    ungrouped = "id", "text", "weight", *summed
+    groups = df.groupBy(*(name for name in df.columns if name not in ungrouped))
     rows = F.count("*").alias("rows")
     if "weight" not in df.columns:
         weight = F.col("rows").cast("double")
@@ -141,14 +156,33 @@ def _rescale_weights(df: DataFrame) -> DataFrame:
     return df.withColumn("weight", rescaled)
 
 
+def _nodes_column(df: DataFrame, name: str, options: EvaluateOptions) -> str:
+    """Name the predicted nodes: the column `name`, or its field if it is a `top_k` of `predict`."""
+    field = columns.lookup(df, name)
+    entry = getattr(field.dataType, "elementType", None) if field else None
+    if not (isinstance(entry, T.StructType) and "node" in entry.names):
+        return name
+    if not options.ranked:
+        raise InputError(
+            f"The column {name!r} holds rankings. Add --ranked, or to score them as label sets, "
+            f"name {name + '.node'!r}."
+        )
+    return f"{name}.node"
+
+
 def _classifier_columns(
     df: DataFrame, name: str, j: int, options: EvaluateOptions, is_joined: bool = False
 ) -> list[Column]:
     """Select classifier `j`'s predictions from the column `name`, and any confidence and scores."""
     prediction = columns.raw_labels(df, name, "prediction_col", options.label_separator)
     selected = [prediction.alias(f"prediction_{j}")]
+    if options.ranked:
+        selected = [
+            F.substring_index(prediction, MEMBER_SEPARATOR, 1).alias(f"prediction_{j}"),
+            F.substring_index(prediction, MEMBER_SEPARATOR, MAX_RANKS).alias(f"ranking_{j}"),
+        ]
     if j < len(options.confidence_col):
-        confidence = _confidence(df, options.confidence_col[j])
+        confidence = _confidence(df, options.confidence_col[j], options.ranked)
         selected.append(_confidence_bin(confidence).alias(f"confidence_{j}"))
         selected.append(confidence.alias(f"expected_right_{j}"))
     if j < len(options.scores_col):
@@ -162,11 +196,15 @@ def _classifier_columns(
     return selected
 
 
-def _confidence(df: DataFrame, name: str) -> Column:
-    """Read a column of confidences. A set has that of its least confident member, and null is 0."""
+def _confidence(df: DataFrame, name: str, is_ranked: bool) -> Column:
+    """Read a column of confidences, in which null is 0.
+
+    A ranking has that of its first entry, and a set that of its least confident member.
+    """
     field = columns.require(df, name, "confidence_col")
     if isinstance(field.dataType, T.ArrayType):
-        confidence = F.array_min(columns.column_of(field)).cast("double")
+        members = columns.column_of(field)
+        confidence = (F.get(members, 0) if is_ranked else F.array_min(members)).cast("double")
     else:
         confidence = text_numbers.numbers(df, name, "confidence_col")
     return F.coalesce(F.nanvl(confidence, F.lit(0.0)), F.lit(0.0))
@@ -215,6 +253,7 @@ def _read_joined(
     try:
         id_col = options.id_col if columns.lookup(df, options.id_col) else "id"
         prediction_col = name if columns.lookup(df, name) else "prediction"
+        prediction_col = _nodes_column(df, prediction_col, options)
         df = mapped(df, prediction_col, name, options, taxonomy)
         require_unambiguous(df, prediction_col, taxonomy)
         ids = columns.as_text(df, id_col, "id_col").alias("id")

@@ -50,6 +50,21 @@ def test_a_flag_of_a_run_overrides_only_the_steps_that_it_is_for(configured):
 
 
 @pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("text-col: title", ("title",)),
+        ("train: {text-col: title}", ("title",)),
+        ("text-col: unused\ntrain: {text-col: a}\npredict: {text-col: a}", ("a",)),
+        ("text-col: title\nevaluate: {text-col: []}", ()),
+        ("features-col: x", ()),
+    ],
+)
+def test_a_run_shows_the_text_that_it_predicts_from(configured, text, shown):
+    steps = plan_steps(configured("run", text, input="a", test_input="b", output="c"), "out")
+    assert (steps.evaluate.text_col, steps.predict.keep_col) == (shown, ())
+
+
+@pytest.mark.parametrize(
     ("section", "costs"),
     [("{}", "out/cost-matrix"), ("{learner: split}", None), ("{costs-col: mine}", None)],
 )

@@ -7,10 +7,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.evaluations import (
     ESTIMATE,
+    contest,
     crossed,
     made_up_evaluation,
     made_up_history,
+    with_added_root,
     with_penalties,
+    with_rankings_and_texts,
 )
 
 from hierspark.evaluation.probabilities import probability_metric_names
@@ -66,7 +69,12 @@ def click_tile(page, text):
 def test_markup_is_text_everywhere_and_the_map_zooms(visit):
     evaluation = made_up_evaluation(MARKUP)
     page = visit(render_report(evaluation, made_up_history(evaluation, MARKUP)))
-    expect(page.locator("h1")).to_have_text("Failed 2 of 2 gates")
+    first, second = evaluation.facts["classifiers"]
+    expect(page.locator("h1")).to_have_text(
+        f"{first} (the champion) beats {second}. "
+        f"{first} fails the gate gate{MARKUP}; {second} fails the gate gate{MARKUP}."
+    )
+    expect(page.locator("#verdict")).to_have_class("bad")
     for section in ("verdict", "metrics", "misses", "costliest", "changes", "slices", "trend"):
         expect(page.locator(f"#{section}")).to_contain_text(f"model 1{MARKUP}")
     expect(page.locator("#costliest")).to_contain_text(f"id{MARKUP}")
@@ -91,6 +99,36 @@ def test_markup_is_text_everywhere_and_the_map_zooms(visit):
     expect(path.last).to_have_text(f"node 2{MARKUP}")
     path.first.click()
     expect(path).to_have_count(1)
+
+
+def test_beating_a_vendor_reads_as_a_win_and_the_added_root_as_no_answer(visit):
+    evaluation = contest({"ours": 1, "vendor": 2}, "ours", {"ours": True, "vendor": True})
+    page = visit(render_report(with_added_root(evaluation), None))
+    expect(page.locator("h1")).to_have_text(
+        "ours (the champion) beats vendor. vendor fails as a challenger; ours passes."
+    )
+    expect(page.locator(".finding").first).to_contain_text(
+        "vendor as a challenger: it is significantly worse than ours"
+    )
+    assert page.locator(".bad, #invented").count() == 0
+    for section in ("metrics", "costliest", "changes", "curve"):
+        expect(page.locator(f"#{section}")).to_contain_text("no answer")
+    expect(page.locator("#map text.slicetext").first).to_have_text("All rows")
+    assert "ALL" not in page.locator("main").text_content()
+
+
+def test_texts_invented_categories_and_rankings_are_shown(visit):
+    text = MARKUP + "x" * (300 - len(MARKUP))
+    page = visit(render_report(with_rankings_and_texts(made_up_evaluation(), text), None))
+    expect(page.locator("#costliest .example")).to_have_text([f"{text}id"] * 3)
+    expect(page.locator("#invented tbody tr")).to_have_count(50)
+    expect(page.locator("#invented tbody tr").first.locator("td")).to_contain_text(
+        [f"made up 0{MARKUP}", "4", "10.0%", "not in the taxonomy"]
+    )
+    expect(page.locator("#invented")).to_contain_text("the 50 commonest")
+    for section in ("metrics", "changes", "slices"):
+        expect(page.locator(f"#{section}")).to_contain_text("Top-3 risk")
+    assert page.locator("img, b b").count() == 0
 
 
 def test_penalised_nodes_show_their_mistakes_and_costs(visit):

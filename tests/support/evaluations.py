@@ -6,7 +6,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from hierspark.evaluation.assess import _choose_comparisons
+from hierspark.evaluation.gates import gates_table
 from hierspark.evaluation.results import EvaluationTables
+from hierspark.options.evaluation import EvaluateOptions
 
 METRICS = ["calibrated_risk", "accuracy", "h_f1", "too_general_rate", "accuracy_level_1", "novel"]
 ESTIMATE = {"value": 0.5, "low": 0.4, "high": 0.6, "rows": 10}
@@ -111,4 +114,84 @@ def made_up_history(evaluation, text=""):
             run_id=f"run {at}{text}", time=now, passed=True, marginals_fingerprint=fingerprint
         )
         for at, fingerprint in enumerate(["old", "new", "new"])
+    )
+
+
+def contest(risks, champion, passed):
+    """Classifiers with these risks, which differ significantly by 1. `passed` is of one gate."""
+    names, evaluation = list(risks), made_up_evaluation(classifiers=len(risks))
+    renamed = dict(zip(evaluation.facts["classifiers"], names, strict=True))
+    tables = {
+        name: table.assign(
+            **{key: table[key].map(lambda old: renamed.get(old, old)) for key in keys}
+        )
+        for name, table in vars(evaluation).items()
+        if isinstance(table, pd.DataFrame) and (keys := {"classifier", "versus"} & set(table))
+    }
+    metrics = tables["metrics"]
+    is_risk = (metrics.metric == "calibrated_risk") & metrics.classifier.isin(names)
+    metrics.loc[is_risk, ["value", "low", "high"]] = [[r, r - 0.1, r + 0.1] for r in risks.values()]
+    rows = []
+    for first, second in _choose_comparisons(names, champion):
+        change = risks[names[first]] - risks[names[second]]
+        verdict = "undecided" if abs(change) < 1 else "worse" if change > 0 else "better"
+        rows.append((names[first], names[second], change, change - 0.5, change + 0.5, verdict))
+    columns = ["classifier", "versus", "difference", "low", "high", "verdict"]
+    tables["comparisons"] = pd.DataFrame(rows, columns=columns).assign(
+        metric="calibrated_risk", adjusted_p_value=0.01
+    )
+    is_gated = (metrics.metric == "accuracy") & metrics.classifier.isin(passed)
+    metrics.loc[is_gated, "value"] = [0.9 if ok else 0.5 for ok in passed.values()]
+    options = EvaluateOptions(gate=("accuracy>=0.8",), champion=champion)
+    tables["gates"] = gates_table(options, list(passed), metrics, tables["comparisons"])
+    facts = evaluation.facts | {"classifiers": names, "champion": champion}
+    return replace(evaluation, **tables, facts=facts)
+
+
+def with_added_root(evaluation):
+    """Makes the root an added one, called ALL, and the prediction of every valid mistake."""
+    old = {evaluation.nodes.node[0]: "ALL", evaluation.nodes.name[0]: "ALL"}
+    nodes = evaluation.nodes.assign(
+        node=evaluation.nodes.node.replace(old),
+        name=evaluation.nodes.name.replace(old),
+        parents=[[old.get(node, node) for node in ids] for ids in evaluation.nodes.parents],
+        added=evaluation.nodes.index == 0,
+    )
+
+    def predicting_root(table):
+        root = table.prediction.where(table.prediction.isna(), "ALL")
+        return table.assign(prediction=root, prediction_name=root)
+
+    return replace(
+        evaluation,
+        nodes=nodes,
+        per_node=evaluation.per_node.assign(node=evaluation.per_node.node.replace(old)),
+        confusions=predicting_root(evaluation.confusions),
+        changes=predicting_root(evaluation.changes),
+        bounds=evaluation.bounds.assign(rarest_node="ALL"),
+        facts=evaluation.facts | {"constant_baseline": "ALL"},
+    )
+
+
+def with_rankings_and_texts(evaluation, text):
+    """Adds the top 3, a text for each example, and 60 categories that the last one invented."""
+
+    def ranked(table):
+        names = {"accuracy": "top_3_accuracy", "calibrated_risk": "top_3_risk"}
+        top = table.assign(metric=table.metric.map(names)).dropna(subset="metric")
+        return pd.concat([table, top], ignore_index=True)
+
+    def with_texts(table):
+        return table.assign(example_texts=[[text]] * len(table))
+
+    return replace(
+        evaluation,
+        **{key: ranked(getattr(evaluation, key)) for key in ("metrics", "comparisons", "slices")},
+        **{key: with_texts(getattr(evaluation, key)) for key in ("subtrees", "confusions")},
+        unknown_predictions=crossed(
+            classifier=evaluation.facts["classifiers"][-1],
+            prediction=[f"made up {at}{text}" for at in range(60)],
+            rows=4,
+            reason="not in the taxonomy",
+        ),
     )

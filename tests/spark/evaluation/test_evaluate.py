@@ -189,10 +189,16 @@ def test_writing_never_replaces_the_marginals(cli, df, flags, taxonomy, tmp_path
         )
 
 
-def test_run_passes_slices_through_the_predictions(cli, shop, tmp_path):
-    shop_rows(300, seed=0).eval("even = id % 2 == 0").to_parquet(tmp_path / "rows.parquet")
+def test_run_evaluates_slices_rankings_and_texts(cli, shop, tmp_path):
+    rows = shop_rows(300, seed=0).eval("even = id % 2 == 0")
+    rows.to_parquet(tmp_path / "rows.parquet")
     given = {"taxonomy": shop.taxonomy, "input": tmp_path / "rows.parquet", "text_col": "text"}
-    cli("run", **given, test_fraction=0.3, slice_col="even", output=tmp_path / "out")
+    ranked = {"top_k": 3, "prediction_col": "top_k", "ranked": True}
+    cli("run", **given, **ranked, test_fraction=0.3, slice_col="even", output=tmp_path / "out")
+    assert "top_3_accuracy" in set(pd.read_parquet(tmp_path / "out/evaluate/slices").metric)
+    assert "text" not in pd.read_parquet(tmp_path / "out/predict/predictions")
+    shown = pd.read_parquet(tmp_path / "out/evaluate/confusions").iloc[0]
+    assert shown.example_texts.tolist() == rows.text[shown.examples.astype(int)].tolist() != []
     assert set(pd.read_parquet(tmp_path / "out/evaluate/slices").slice) == {"true", "false"}
 
 

@@ -120,7 +120,7 @@ def test_beating_a_vendor_reads_as_a_win_and_the_added_root_as_no_answer(visit):
 def test_texts_invented_categories_and_rankings_are_shown(visit):
     text = MARKUP + "x" * (300 - len(MARKUP))
     page = visit(render_report(with_rankings_and_texts(made_up_evaluation(), text), None))
-    expect(page.locator("#costliest .example")).to_have_text([f"{text}id"] * 3)
+    expect(page.locator("#costliest .example")).to_have_text([f"{text}id id"] * 3)
     expect(page.locator("#invented tbody tr")).to_have_count(50)
     expect(page.locator("#invented tbody tr").first.locator("td")).to_contain_text(
         [f"made up 0{MARKUP}", "4", "10.0%", "not in the taxonomy"]

@@ -8,7 +8,7 @@ const finding = (kind, badge, ...text) =>
 const named = (name, id) => (id == null ? "(empty or not in the taxonomy)" : [name ?? id, name && name !== id ? element("small", id) : null]);
 const hasTexts = "example_texts" in run.tables.confusions;
 const examples = hasTexts
-  ? ["Examples", (row) => row.example_texts.map((text, at) => element("span.example", text, element("small", row.examples[at])))]
+  ? ["Examples", (row) => row.example_texts.map((text, at) => element("span.example", text, at < row.examples.length && element("small", `id ${row.examples[at]}`)))]
   : ["Example ids", (row) => element("small", (row.examples ?? []).join(", "))];
 const rootAnswer = run.rootAdded ? "no answer" : "the root";
 const rowCount = ["Rows", (row) => count(row.rows), true];

@@ -22,7 +22,8 @@ UNLABELLED = """reference scores_col scores_kind label_sets marginals decode thr
 ONE_METRIC = """accuracy augmented_risk business_risk calibrated_risk h_f1 h_precision h_recall
     macro_f1 structured_distance tree_distance"""
 CLASSES = {
-    hierspark: "CostMatrix Evaluation HiersparkError HiersparkWarning InputError Model Monitoring Taxonomy",
+    hierspark: """CostMatrix Evaluation HiersparkError HiersparkWarning InputError Model Monitoring
+        Taxonomy""",
     metrics: "",
     ml: "HierarchicalClassifier HierarchicalClassifierModel HierarchicalEvaluator",
 }

@@ -14,10 +14,10 @@ from hierspark.pipeline.evaluation import evaluation_step
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
 from hierspark.report.suspects import MAX_SHOWN, render_suspects
-from hierspark.spark.evaluation.examples import texts_by_id
+from hierspark.spark.evaluation.examples import decode_text, look_up_texts, texts_by_id
 from hierspark.spark.evaluation.suspects import COLUMNS, LabelChecker, confused_pairs
 from hierspark.spark.labels.counting import label_of
-from hierspark.spark.prediction.predictor import Predictor, shown_text
+from hierspark.spark.prediction.predictor import Predictor
 from hierspark.spark.runtime import arrow, columns
 from hierspark.taxonomy import Taxonomy
 
@@ -32,7 +32,8 @@ def check_labels(
     earlier_runs: pd.DataFrame | None,
 ) -> Outcome:
     """Write `suspects/`, `confused_pairs/` and their report, beside all of `cross-validate`."""
-    selected, row_id = suspect_columns(job, rows), columns.scalar(rows, job.id_col, "id_col")
+    selected = suspect_columns(job, rows)
+    example_texts = texts_by_id(rows, job.id_col, job.text_col)
     checked, evaluate_options = out_of_fold(job, rows, taxonomy, out, with_checks(job))
     with out.cluster.stage("Ranking the labels"):
         totals = checked.agg(F.count("*"), F.sum(F.col("is_suspect").cast("long")))
@@ -40,17 +41,20 @@ def check_labels(
         out.write_all(SUSPECTS, checked.select(selected), n_rows)
         pairs = confused_pairs(checked, taxonomy)
         worst = checked.where("is_suspect").orderBy(F.desc("score"), "id").limit(MAX_SHOWN)
-        worst = worst.select("id", F.col("label").cast("string"), *COLUMNS[:3])
-        text = shown_text(rows, job.text_col).alias("text")
-        texts = rows.select(columns.column_of(row_id).alias("id"), text)
-        shown = arrow.collect(
-            texts.join(F.broadcast(worst), "id").limit(10 * MAX_SHOWN)
-        ).to_pandas()
+        as_text = columns.as_text(worst, "id", "id_col").alias("id")
+        shown = arrow.collect(worst.select(as_text, F.col("label").cast("string"), *COLUMNS[:3]))
+        text_of = (
+            look_up_texts(example_texts, set(shown["id"].to_pylist()))
+            if example_texts is not None
+            else {}
+        )
     out.write("confused_pairs", to_arrow(pairs))
-    page = render_suspects(shown, pairs, n_rows, n_suspects, taxonomy)
+    texts = [decode_text(text_of.get(row_id)) for row_id in shown["id"].to_pylist()]
+    page = render_suspects(
+        shown.to_pandas().assign(text=texts), pairs, n_rows, n_suspects, taxonomy
+    )
     (out.folder / "report.html").write(page.encode())
 
-    example_texts = texts_by_id(rows, job.id_col, job.text_col)
     outcome = evaluation_step(
         evaluate_options, checked, taxonomy, out, earlier_runs, "evaluation.html", example_texts
     )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -9,6 +10,7 @@ from hierspark.model.classifier import Model
 from hierspark.options.unlabelled import SampleOptions
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import Output
+from hierspark.report.root_names import shown_path
 from hierspark.report.workbook import labelling_workbook
 from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.unlabelled.reference import calibrated_predictor
@@ -90,8 +92,10 @@ def _cells(
     for name, column in zip(shown, collected.columns[1:], strict=True):
         is_taken = name.lower() in (id_col.lower(), options.label_col.lower(), "predicted")
         table[f"{name} (input)" if is_taken else name] = column.to_pylist()
-    paths = sample.chosen["path"].to_pylist()
-    table["predicted"] = [joiner.join(path) if isinstance(path, list) else path for path in paths]
+    table["predicted"] = [
+        joiner.join(shown_path(taxonomy, node) for node in np.atleast_1d(nodes).tolist())
+        for nodes in sample.chosen["prediction"].to_pylist()
+    ]
     alternatives = sample.chosen["alternatives"].to_pylist()
     for rank in range(ALTERNATIVES):
         table[f"alternative {rank + 1}"] = [

@@ -101,7 +101,7 @@ def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Outp
     if job.precision is not None:
         n_accepted = count_rows(out.cluster, out.read("predictions").where("accepted"))
         row_counts["accepted"] = n_accepted
-        accepted = f" Accepted {n_accepted:,} ({n_accepted / n_rows:.1%}) at a precision of {job.precision:g}."
+        accepted = f" Accepted {n_accepted:,} of them ({n_accepted / n_rows:.1%})."
     out.finish(rows=row_counts, threshold=decoder.threshold, **facts)
     summary = f"Predicted {n_rows:,} rows, by {predictor.batch_predictor.options.rule} decoding"
     if job.has_penalties or (model and job.penalties is None and model.penalties):

@@ -5,9 +5,17 @@ It is no category of the user's. As a prediction it is no answer, and as a subtr
 
 import pandas as pd
 
+from hierspark.taxonomy import Taxonomy
+
 NO_ANSWER = "no answer"
 _ALL_ROWS = "All rows"
 _WORDS_BY_KIND = {"subtree": _ALL_ROWS, "confusion": NO_ANSWER}  # in the table `changes`
+
+
+def shown_path(taxonomy: Taxonomy, node: int | str) -> str:
+    """Return the path of a label or prediction."""
+    is_added_root = taxonomy.root_added and node in (0, taxonomy.ids[0])
+    return NO_ANSWER if is_added_root else taxonomy.path(node)
 
 
 def added_root(nodes: pd.DataFrame) -> str | None:

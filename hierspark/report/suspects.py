@@ -7,6 +7,7 @@ import pandas as pd
 
 from hierspark.labels.label_sets import SHOWN_SEPARATOR
 from hierspark.report.page import Section, Verdict, render_page
+from hierspark.report.root_names import shown_path
 from hierspark.taxonomy import Taxonomy
 
 MAX_SHOWN = 200
@@ -25,7 +26,7 @@ def render_suspects(
     def paths(nodes: Any) -> str:
         if isinstance(nodes, str):
             nodes = [nodes] if nodes in taxonomy else nodes.split(SHOWN_SEPARATOR)
-        return SHOWN_SEPARATOR.join(map(taxonomy.path, nodes))
+        return SHOWN_SEPARATOR.join(shown_path(taxonomy, node) for node in nodes)
 
     worst = worst.sort_values(["score", "id"], ascending=[False, True]).head(MAX_SHOWN)
     labels = [

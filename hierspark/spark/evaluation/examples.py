@@ -84,13 +84,13 @@ def find_examples(
     """
     examples = _search(df, assessment, confusions)
     if texts is not None:
-        text_of = _look_up(texts, {row.id for rows in examples for row in rows})
+        text_of = look_up_texts(texts, {row.id for rows in examples for row in rows})
         examples = [[_Example(row.id, text_of.get(row.id)) for row in rows] for rows in examples]
     found: dict[str, list[list[str | None]]] = {
         "examples": [[row.id for row in rows if row.id is not None] for rows in examples]
     }
     if texts is not None or "text" in df.columns:
-        found["example_texts"] = [[_decode(row.text) for row in rows] for rows in examples]
+        found["example_texts"] = [[decode_text(row.text) for row in rows] for rows in examples]
     return pd.DataFrame({name: pd.Series(lists, dtype=object) for name, lists in found.items()})
 
 
@@ -119,7 +119,7 @@ def _search(
     return [examples[key] for key in keys]
 
 
-def _look_up(texts: DataFrame, ids: set[str | None]) -> dict[str | None, bytes]:
+def look_up_texts(texts: DataFrame, ids: set[str | None]) -> dict[str | None, bytes]:
     """Fetch the text of each id. One that several texts share gets none, not a wrong one."""
     if not ids:
         return {}
@@ -130,7 +130,8 @@ def _look_up(texts: DataFrame, ids: set[str | None]) -> dict[str | None, bytes]:
     return dict(zip(table["id"].to_pylist(), table["text"].to_pylist(), strict=True))
 
 
-def _decode(text: bytes | None) -> str | None:
+def decode_text(text: bytes | None) -> str | None:
+    """Convert a value of `example_text` to a string."""
     return None if text is None else text.decode(errors="replace")[:MAX_TEXT_CHARACTERS]
 
 

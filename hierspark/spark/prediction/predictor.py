@@ -12,7 +12,6 @@ from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 from scipy import sparse
@@ -35,8 +34,6 @@ from hierspark.spark.runtime import arrow, columns
 from hierspark.spark.runtime.arrow import Columns, TaskTable
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.taxonomy import Taxonomy
-
-_MAX_SHOWN_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -190,15 +187,6 @@ def scores_column(df: DataFrame, options: ScoresOptions) -> Column:
             "vectors or arrays of numbers."
         )
     return columns.column_of(field)
-
-
-def shown_text(df: DataFrame, names: Sequence[str]) -> Column:
-    """Join the start of some text columns, for a person to recognise a row by."""
-    texts = (
-        columns.column_of(columns.require(df, name, "text_col")).cast("string") for name in names
-    )
-    starts = [F.substring(text, 1, _MAX_SHOWN_CHARACTERS) for text in texts]
-    return F.concat_ws(" · ", *starts) if starts else F.lit("")
 
 
 def _column_names(model: Model, options: PredictOptions) -> list[tuple[str, ...]]:

@@ -1,5 +1,7 @@
 """Summing what a model expects of every row, in one pass."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -10,7 +12,8 @@ from hierspark.evaluation.monitoring import ESTIMATES, MonitorSums
 from hierspark.model.prediction import BatchPredictor
 from hierspark.model.reliability import sum_by_node
 from hierspark.options.unlabelled import MonitorOptions
-from hierspark.spark.prediction.predictor import Predictor, shown_text
+from hierspark.spark.evaluation.examples import decode_text, example_text
+from hierspark.spark.prediction.predictor import Predictor
 from hierspark.spark.runtime import columns
 from hierspark.spark.runtime.cluster import Cluster
 from hierspark.spark.unlabelled.reference import row_hash, sum_batches
@@ -23,14 +26,15 @@ def sum_expectations(
     df = predictor.df
     has_id = options.id_col != "id" or columns.lookup(df, "id")
     row_id = columns.as_text(df, options.id_col, "id_col") if has_id else F.lit(None).cast("string")
-    text = shown_text(df, options.text_col or predictor.text_cols)
+    text = example_text(df, options.text_col or predictor.text_cols)
     slices = [columns.as_text(df, name, "slice_col") for name in options.slice_col]
     extra = [row_hash([row_id, text], options.seed), row_id, text, *slices]
     with cluster.stage("Predicting"):
         sums = sum_batches(cluster, predictor, extra, _sum_batch)
     if sums is None:
         raise InputError("The input has no rows. Check --input and --where.")
-    return sums
+    examples = sums.examples.assign(text=sums.examples["text"].map(decode_text))
+    return replace(sums, examples=examples)
 
 
 def _sum_batch(

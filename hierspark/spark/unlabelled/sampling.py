@@ -78,7 +78,7 @@ class Sample:
     df : DataFrame
         The input's columns, and then `ADDED_COLUMNS`.
     chosen : pyarrow.Table
-        The same rows on the driver: the `id` as text, `path`, and `alternatives` as node ids.
+        The same rows on the driver: the `id` as text, `prediction`, and `alternatives` as indices.
     population : dict
         The number of `rows` of the input, and their total `expected_loss` and `expected_accuracy`.
     """
@@ -118,10 +118,10 @@ def draw_sample(cluster: Cluster, predictor: Predictor, options: SampleOptions) 
     added = F.broadcast(arrow.to_frame(cluster.spark, rows.select([_KEY, *ADDED_COLUMNS])))
     replaced = [name for name in df.columns if name.lower() in ADDED_COLUMNS]
     sampled = df.withColumn(_KEY, row_id).drop(*replaced).join(added, _KEY).drop(_KEY)
-    chosen = rows.select([_KEY, "path", "alternatives"])
+    chosen = rows.select([_KEY, "prediction", "alternatives"])
     totals = draw.totals.tolist()
     population = dict(zip(("rows", "expected_loss", "expected_accuracy"), totals, strict=True))
-    return Sample(sampled, chosen.rename_columns(["id", "path", "alternatives"]), population)
+    return Sample(sampled, chosen.rename_columns(["id", "prediction", "alternatives"]), population)
 
 
 def audit_sizes(curve: Curve, expected_loss: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -148,14 +148,12 @@ def _draw_batch(
     priority = priorities(sizes, hashes)
 
     best = np.argsort(-priority, kind="stable")[:limit]
-    prediction, path, _ = predictor.answer_columns(predicted)
     rows = {
         _KEY: ids,
         "hash": hashes,
         "priority": priority,
         "size": sizes,
-        "prediction": prediction,
-        "path": path,
+        "prediction": predictor.answer_columns(predicted)[0],
         "alternatives": predictor.alternatives(predicted, ALTERNATIVES),
         "expected_loss": expected.loss,
         "loss_spread": spread,

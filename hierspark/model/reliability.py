@@ -11,7 +11,6 @@ from hierspark.errors import InputError
 from hierspark.model.expectation import Expectations, Forecaster
 
 _MAX_BINS, _MIN_BIN_ROWS = 20, 100
-_PRIOR_ROWS = 10  # with which each bin is pulled towards what the model expected
 # The threshold is the best of many, and the rows that it is then applied to vary too.
 _PRECISION_SIGNIFICANCE = 0.01
 DOUBTFUL_SHARE = 0.05
@@ -39,14 +38,20 @@ class Curve:
 
     @staticmethod
     def fit(expected: np.ndarray, outcomes: np.ndarray) -> Curve:
-        """Fit an isotonic regression to bins of about equal size."""
+        """Fit an isotonic regression to bins of about equal size.
+
+        Each bin's bias is first shrunk, as James and Stein do, by the share of all the bins' biases
+        that chance explains. So the curve of a calibrated model adds no noise of its own.
+        """
         n_bins = int(np.clip(len(expected) // _MIN_BIN_ROWS, 1, _MAX_BINS))
         edges = np.quantile(expected, np.linspace(0, 1, n_bins + 1)[1:-1])
         _, bins, rows = np.unique(
             np.searchsorted(edges, expected), return_inverse=True, return_counts=True
         )
         x = np.bincount(bins, expected) / rows
-        y = (np.bincount(bins, outcomes) + _PRIOR_ROWS * x) / (rows + _PRIOR_ROWS)
+        bias = np.bincount(bins, outcomes - expected) / rows
+        noise = np.bincount(bins, (outcomes - expected - bias[bins]) ** 2) @ (1 / rows)
+        y = x + bias * max(1 - noise / (rows @ bias**2 or 1), 0)
         x, y = np.append(0, x), np.append(0, _isotonic(y, rows))
         residuals = outcomes - Curve(x, y, y)(expected)
         spread = np.sqrt(np.bincount(bins, residuals**2) / rows)

@@ -102,6 +102,21 @@ def variants(folder: Path, everything: bool) -> None:
     )
 
 
+def with_penalties(folder: Path) -> None:
+    """Each layout and estimator with penalties on a quarter of the nodes, against without."""
+    flags, rows = labelled_rows(folder, ROWS), []
+    lines = (f"{node},10,2,5,1\n" for node in TAXONOMY.ids[1::4])
+    (folder / "penalties.csv").write_text(
+        "node,missed,wrong,missed_cost,wrong_cost\n" + "".join(lines)
+    )
+    for own in ({}, {"estimator": "exact"}, {"layout": "path"}):
+        plain = partial(job, "cost-matrix", **flags, **own, output=folder / "out" / "costs")
+        works = {"plain": plain, "priced": partial(plain, penalties=folder / "penalties.csv")}
+        times = medians(works, between=partial(empty, folder / "out"))
+        rows.append([own or "defaults", *times.values(), times["priced"] / times["plain"]])
+    print_table(["500,000 rows by 1,111 nodes", "without, s", "with penalties, s", "ratio"], rows)
+
+
 def without_numba(work: Callable[[], None], between: Callable[[], None], folder: Path) -> float:
     """Time `work` on new workers for which importing numba fails."""
     from pyspark import SparkContext
@@ -132,8 +147,12 @@ def growth(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only the direct, compiled job")
-    everything = not parser.parse_args().quick
+    parser.add_argument("--penalties", action="store_true", help="only the cost of penalties")
+    flags = parser.parse_args()
+    everything = not flags.quick
     with workspace() as (_, folder):
+        if flags.penalties:
+            return with_penalties(folder)
         if everything:
             growth(folder / "growth")  # first, while the only Python children are Spark's workers
         variants(folder, everything)

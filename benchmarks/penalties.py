@@ -12,7 +12,7 @@ import pandas as pd
 from corpora import CORPORA, Corpus
 from harness import job, print_table, workspace
 
-from hierspark import Model, load_costs
+from hierspark import Model, load_costs, load_model
 from hierspark.labels.marginals import Marginals
 from hierspark.loss.penalties_file import read_penalties
 from hierspark.model.priced_decoding import Prices
@@ -89,6 +89,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", nargs="+", default=[*CORPORA, "wordnet_dag", "reuters_wu2005"])
     parser.add_argument("--costs-col", action="store_true")
+    parser.add_argument("--work", type=Path, help="reuse the default models of unlabelled.py")
     flags = parser.parse_args()
 
     def rows(folder: Path):
@@ -98,7 +99,8 @@ def main() -> None:
                 for learner in ("one-vs-rest", "cost-svm"):
                     yield [name, learner, *compare_costs_col(corpus, folder, learner)]
                 continue
-            plain = corpus.fit(folder)
+            stored = flags.work and flags.work / name / "model"
+            plain = load_model(stored) if stored else corpus.fit(folder)
             for title, table in penalty_files(plain.marginals).items():
                 yield [name, title, *compare(corpus, folder, plain, table)]
 

@@ -218,9 +218,17 @@ def evaluate_rows(
         tables = audit.estimated(tables, assessment)
 
     cautions = list(tables.cautions)
-    if earlier_runs is not None and len(earlier_runs) and not assessment.weighting.is_own:
-        last_fingerprint = earlier_runs.marginals_fingerprint.iloc[-1]
-        if last_fingerprint != tables.facts["marginals_fingerprint"]:
+    if earlier_runs is not None and len(earlier_runs):
+        last = earlier_runs.iloc[-1]
+        if last.taxonomy_fingerprint != tables.facts["taxonomy_fingerprint"]:
+            cautions.append(
+                "The taxonomy has changed since the last run in the history, so its metrics and "
+                "these cannot be compared."
+            )
+        elif (
+            last.marginals_fingerprint != tables.facts["marginals_fingerprint"]
+            and not assessment.weighting.is_own
+        ):
             cautions.append(
                 "The last run in the history had other marginals, so its risks and these cannot be "
                 "compared."

@@ -126,11 +126,15 @@ def _trend(evaluation: EvaluationTables, history: pd.DataFrame) -> pd.DataFrame:
         & history.metric.isin([*_headline_metrics(evaluation), *evaluation.gates.metric])
     ]
     has_same_marginals = table.marginals_fingerprint == facts["marginals_fingerprint"]
+    has_same_taxonomy = table.taxonomy_fingerprint == facts["taxonomy_fingerprint"]
     has_same_prices = table.metric != BUSINESS_RISK
     if PENALTIES_COLUMN in table:
         has_same_prices |= table[PENALTIES_COLUMN] == facts.get(PENALTIES_COLUMN)
     return table[["classifier", "metric", "value", "low", "high", "run_id", "passed"]].assign(
         run=pd.factorize(table.run_id)[0],
         time=table.time.dt.strftime("%Y-%m-%d %H:%M UTC"),
-        comparable=(has_same_marginals | facts["own_marginals"]) & has_same_prices,
+        comparable=(has_same_marginals | facts["own_marginals"])
+        & has_same_prices
+        & has_same_taxonomy,
+        taxonomy=pd.factorize(table.taxonomy_fingerprint)[0],
     )

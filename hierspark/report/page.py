@@ -39,7 +39,9 @@ def render_page(
     points = pd.DataFrame()
     if trend is not None and trend.run_id.nunique() > 1:
         points = trend[["metric", "value", "low", "high", "run_id", "comparable"]]
-        points = points.assign(run=pd.factorize(trend.run_id)[0])
+        points = points.assign(
+            run=pd.factorize(trend.run_id)[0], taxonomy=pd.factorize(trend.taxonomy_fingerprint)[0]
+        )
     contents = {
         "names": ["prediction"],
         "classifierCount": 1,

@@ -18,6 +18,7 @@ from support.evaluations import (
 
 from hierspark.evaluation.probabilities import probability_metric_names
 from hierspark.report.html import notebook_view, render_report
+from hierspark.report.page import Verdict, render_page
 
 MARKUP = '</script><b>x</b>&lt;"%{x}$y<!--<img src=x>'
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
@@ -182,3 +183,14 @@ def test_without_plotly_the_tables_remain(visit, monkeypatch):
     page.locator("#slices select").select_option("model 8")
     expect(page.locator("#slices tbody tr")).to_have_count(6000 // 9)
     expect(page.locator("#slices")).to_contain_text("largest of 1,000")
+
+
+def test_both_trends_mark_a_change_of_taxonomy(visit):
+    evaluation = made_up_evaluation()
+    history = made_up_history(evaluation, first_taxonomy="old")
+    monitored = history[history.classifier == history.classifier.iloc[0]].assign(comparable=True)
+    other = render_page("monitor", Verdict("", [], ""), [], monitored)
+    for html in (render_report(evaluation, history), other):
+        page = visit(html)
+        expect(page.locator("main")).to_contain_text("The taxonomy changed before run 1:")
+        expect(page.locator(".annotation-text")).to_have_text("new taxonomy")

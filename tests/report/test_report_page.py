@@ -60,3 +60,12 @@ def test_the_assets_are_read_from_the_zip(tmp_path):
     )
     said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     assert said == f"{archive / 'hierspark' / 'report' / 'html.py'} True\n"
+
+
+def test_runs_of_another_taxonomy_are_not_comparable_even_by_their_own_marginals():
+    evaluation = made_up_evaluation()
+    evaluation = replace(evaluation, facts=evaluation.facts | {"own_marginals": True})
+    report = render_report(evaluation, made_up_history(evaluation, first_taxonomy="old"))
+    trend = embedded(report, "contents")["tables"]["trend"]
+    points = zip(trend["run"], trend["taxonomy"], trend["comparable"], strict=True)
+    assert set(points) == {(0, 0, False), (1, 1, True), (2, 1, True)}

@@ -77,6 +77,7 @@ def made_up_evaluation(text="", size=40, fanout=3, classifiers=2, slices=3):
             "constant_baseline": ids[0],
             "rows": {"read": size, "used": size, "rejected": 0},
             "marginals_fingerprint": "new",
+            "taxonomy_fingerprint": "new",
         },
     )
 
@@ -106,12 +107,16 @@ def with_penalties(evaluation):
     )
 
 
-def made_up_history(evaluation, text=""):
+def made_up_history(evaluation, text="", first_taxonomy="new"):
     """Three runs, of which the first had other marginals."""
     now = pd.Timestamp("2024-01-01", tz="UTC")
     return pd.concat(
         evaluation.metrics.assign(
-            run_id=f"run {at}{text}", time=now, passed=True, marginals_fingerprint=fingerprint
+            run_id=f"run {at}{text}",
+            time=now,
+            passed=True,
+            marginals_fingerprint=fingerprint,
+            taxonomy_fingerprint="new" if at else first_taxonomy,
         )
         for at, fingerprint in enumerate(["old", "new", "new"])
     )

@@ -34,6 +34,26 @@ const rowAxis = (texts, maxLength) => ({
   range: [texts.length - 0.5, -0.5], showgrid: false,
 });
 
+// The first run of each new taxonomy in a trend, a sentence about them, and the lines that mark them.
+function taxonomyChanges(trend) {
+  const runs = [];
+  for (const row of trend) runs[row.run] = row;
+  const changes = runs.filter((row, at) => at > 0 && row.taxonomy !== runs[at - 1].taxonomy);
+  const place = (row) => row.run - 0.5;
+  return {
+    sentence: changes.length > 0
+      && ` The taxonomy changed before ${changes.map((row) => label(row.run_id, 40)).join(", ")}: a step across a dashed line is no regression or gain.`,
+    layout: {
+      shapes: changes.map((row) => ({
+        type: "line", x0: place(row), x1: place(row), yref: "paper", y0: 0, y1: 1, line: { color: "#465261", width: 1, dash: "dash" },
+      })),
+      annotations: changes.map((row) => ({
+        text: "new taxonomy", x: place(row), xanchor: "left", yref: "paper", y: 1, yanchor: "top", showarrow: false,
+      })),
+    },
+  };
+}
+
 const errorBars = (rows, color) => ({
   array: rows.map((row) => (row.high == null ? null : row.high - row.value)),
   arrayminus: rows.map((row) => (row.low == null ? null : row.value - row.low)),

@@ -240,14 +240,16 @@ function trend() {
     return comparable ? { ...trace, error_y: errorBars(rows, color) }
       : { ...trace, mode: "markers", marker: { color, size: 8, symbol: "circle-open" } };
   }));
+  const changes = taxonomyChanges(tables.trend);
   return runs.length > 1 && [
-    note(`The last ${runs.length} runs.`,
+    note(`The last ${runs.length} runs.`, changes.sentence,
       tables.trend.some((row) => !row.comparable)
-        && ` Hollow points were weighed by other marginals${hasPenalties ? " or priced by other penalties" : ""}, and are not comparable.`,
+        && ` Hollow points ${changes.sentence ? "had another taxonomy or " : ""}were weighed by other marginals${hasPenalties ? " or priced by other penalties" : ""}, and are not comparable.`,
       run.ownMarginals && " Each run is weighed by its own labels, so its risk grows with its size."),
     switched(unique([...(hasPenalties ? [run.mainRisk] : []), ...tables.trend.map((row) => row.metric)]), titleOf, (metric) => [
       legend(classifiers),
       chart(280, traces(metric), {
+        ...changes.layout,
         xaxis: { tickvals: ticks.map((row) => row.run), ticktext: ticks.map((row) => label(row.run_id, 20)), showgrid: false },
       })]),
   ];

@@ -26,11 +26,13 @@ function trendSection() {
     const symbol = rows.map((row) => (row.comparable ? "circle" : "circle-open"));
     return { ...drawn, marker: { ...drawn.marker, symbol }, error_y: errorBars(rows, colourOf(0)) };
   };
+  const changes = taxonomyChanges(tables.trend);
   return ids.length > 1 && element("section", element("h2", "Trend"),
-    note(`The last ${ids.length} runs.`,
+    note(`The last ${ids.length} runs.`, changes.sentence,
       tables.trend.some((row) => !row.comparable) && " Hollow points had another model or taxonomy, and are not comparable."),
     switched(unique(tables.trend.map((row) => row.metric)), String, (metric) =>
-      chart(280, [trace(where(tables.trend, { metric }))], {
+      chart(280, unique(tables.trend.map((row) => row.taxonomy)).map((taxonomy) => trace(where(tables.trend, { metric, taxonomy }))), {
+        ...changes.layout,
         xaxis: { tickvals: ticks, ticktext: ticks.map((at) => label(ids[at], 20)), showgrid: false },
       })));
 }

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from hierspark.api.costs import cost_matrix, long_costs
     from hierspark.api.evaluation import evaluate
     from hierspark.api.marginals import label_marginals
+    from hierspark.api.migration import migrate
     from hierspark.api.prediction import predict
     from hierspark.api.scores import decode_scores
     from hierspark.api.suspects import check_labels
@@ -42,6 +43,7 @@ __all__ = [
     "load_icd10",
     "load_model",
     "long_costs",
+    "migrate",
     "monitor",
     "predict",
     "read_history",
@@ -55,6 +57,7 @@ _EXPORTS_BY_MODULE = {
     "api.costs": ("cost_matrix", "long_costs"),
     "api.evaluation": ("evaluate",),
     "api.marginals": ("label_marginals",),
+    "api.migration": ("migrate",),
     "api.prediction": ("predict",),
     "api.scores": ("decode_scores",),
     "api.suspects": ("check_labels",),

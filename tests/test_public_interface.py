@@ -47,6 +47,7 @@ FUNCTIONS = {
         "load_icd10": ("chapters", ""),
         "load_model": ("output", "embed"),
         "long_costs": ("costs nodes", ""),
+        "migrate": ("source taxonomy", "label_map output overwrite"),
         "monitor": ("df model", f"{UNLABELLED} {RECORDING}"),
         "predict": ("df model", PredictOptions),
         "sample": ("df model", f"{UNLABELLED} budget goal output overwrite keep_col"),
@@ -121,6 +122,10 @@ FLAGS = {
     "cross-validate": f"{COMMON} {TRAINING} {DECODING} {EVALUATING} precision folds",
     "check-labels": f"{COMMON} {TRAINING} {DECODING} {EVALUATING} precision folds",
     "run": f"{COMMON} test_input test_fraction fresh steps",
+    "migrate": """master remote model marginals taxonomy label_map output overwrite names
+        taxonomy_format taxonomy_id_col taxonomy_parent_col taxonomy_name_col taxonomy_path_col
+        taxonomy_level_cols taxonomy_sheet taxonomy_null taxonomy_language path_separator part_of
+        encoding""",
     "demo": "master remote output overwrite output_tables writer seed",
 }
 CLASSIFIER = f"""{TRAINING} {DECODING} taxonomy id_col label_col label_separator on_invalid seed

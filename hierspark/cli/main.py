@@ -10,7 +10,7 @@ from hierspark.cli.messages import messages_on_stderr, redacted_logs
 from hierspark.cli.parser import parse
 from hierspark.databricks import is_databricks
 from hierspark.errors import HiersparkError, InputError
-from hierspark.options.jobs import DemoJob, Job, SessionOptions, TaxonomyJob
+from hierspark.options.jobs import DemoJob, Job, MigrateJob, SessionOptions, TaxonomyJob
 from hierspark.pipeline.outcome import Outcome, describe_failures
 from hierspark.redaction import find_secrets, redact
 
@@ -68,11 +68,15 @@ def _run(arguments: list[str], secrets: set[str]) -> int:
 
 
 def _execute(job: SessionOptions) -> Outcome:
-    """Run a job. Its modules are imported only now, so `--help` and `taxonomy` need no pyspark."""
+    """Run a job. Its modules are imported only now, so that some jobs need no pyspark."""
     if isinstance(job, TaxonomyJob):
         from hierspark.pipeline.inspection import inspect_taxonomy
 
         return inspect_taxonomy(job)
+    if isinstance(job, MigrateJob):
+        from hierspark.pipeline.migration import migrate
+
+        return migrate(job)
 
     # This import comes first, because it explains a missing pyspark.
     from hierspark.spark.runtime.session import without_query_logs

@@ -75,7 +75,8 @@ class CombinedFeaturiser:
     ----------
     parts : tuple of Part
         The text, then any table of numbers and categories, each column of vectors, and any
-        embedding. The text columns are the first of the model's columns.
+        embedding. The text columns are the first of the model's columns. Before the embedding, a
+        migrated model has a further part for each text column, with the terms of its new labels.
     """
 
     parts: tuple[Part, ...]

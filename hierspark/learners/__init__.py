@@ -7,7 +7,8 @@ Each learner has a folder, and `base` holds what they share:
 - `split`: the split-based learner of Wu, Zhang and Honavar;
 - `cost_svm`: Dekel's cost-sensitive SVM.
 
-`reranking` corrects the probabilities of any of them, for single labels on a tree.
+`reranking` corrects the probabilities of any of them, for single labels on a tree. `migrated`
+converts them to a later version of the taxonomy.
 
 To add a learner, make a folder beside these (`multilabel` is the shortest one to copy):
 

@@ -14,6 +14,7 @@ chooses a node from these probabilities.
 - `expectation` computes what the probabilities expect of a prediction, and `reliability` corrects
   that on the labelled rows of `reference`.
 - `external_scores` and `coherence` put another model's probabilities in place of the first two.
+- `migration` carries a model to a new version of its taxonomy, and `migrated_store` stores that.
 - `store` is the stored format, `training_record` its options and row counts, and `locations`
   finds the folder.
 

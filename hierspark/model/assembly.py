@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from hierspark.learners.migrated.scorer import MigratedScorer
 from hierspark.loss.penalties import Penalties
 from hierspark.model.decoding import Decoder
 from hierspark.model.expectation import Forecaster
@@ -42,6 +43,7 @@ def build_predictor(
     options = options.without_table(options.decode or ("top-down" if is_top_down else "min-risk"))
     read, score, as_sets = model.featuriser.transform, model.scorer.scores, model.predicts_sets
     if model.reranker:
+        assert not isinstance(model.scorer, MigratedScorer)  # which holds its own reranker
         score = partial(model.reranker.scores, model.scorer)
     if marginals.is_single_path:
         decoder = decoder_for(options, marginals, model.curve, known, costs)

@@ -21,6 +21,7 @@ from hierspark.features.table import TableFeaturiser
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.node_rows import with_node_rows
 from hierspark.learners.base.scorer import Scorer
+from hierspark.learners.migrated.scorer import MigratedScorer
 from hierspark.learners.reranking.reranker import Reranker
 from hierspark.loss.penalties import Penalties
 from hierspark.loss.penalties_file import read_penalties
@@ -88,7 +89,7 @@ class Model:
 
     columns: tuple[str, ...]
     featuriser: Featuriser
-    scorer: Scorer
+    scorer: Scorer | MigratedScorer
     summary: dict[str, Any]
     curve: CorrectnessCurve | None = None
     predicts_sets: bool = False

@@ -11,6 +11,7 @@
 | `held_out/` | if training held out rows: their scores and true nodes |
 | `vocabulary/` or `scaling/` | the featuriser's table, if it has one |
 | `scaling_1/`, `scaling_2/`, ... | the tables of a combined featuriser's parts after the text |
+| `vocabulary_1/`, ... | if it was migrated: the terms of new labels; see also `migrated_store` |
 | `run.json` | the list of files, the options of training and the row counts |
 
 Every key and column below is part of the stored format, so none may be renamed.
@@ -18,13 +19,12 @@ Every key and column below is part of the stored format, so none may be renamed.
 
 import json
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
-from hierspark.compute.csr import from_lists, to_lists
 from hierspark.errors import InputError
 from hierspark.features.blocks import CombinedFeaturiser, Featuriser, Part, PartFeaturiser
 from hierspark.features.embedding import EmbeddingFeaturiser
@@ -37,9 +37,10 @@ from hierspark.io.record import FORMAT_VERSION, write_record
 from hierspark.io.staging import staged
 from hierspark.io.stored_output import StoredOutput
 from hierspark.labels.marginals import Marginals
-from hierspark.learners.base.node_rows import with_node_rows
+from hierspark.learners.base.node_rows import node_texts_table, read_node_texts, with_node_rows
 from hierspark.learners.base.scorer import Scorer
 from hierspark.learners.cost_svm.scorer import CostSvmScorer
+from hierspark.learners.migrated.scorer import MigratedScorer
 from hierspark.learners.multilabel.scorer import MultilabelScorer
 from hierspark.learners.reranking.reranker import Reranker
 from hierspark.learners.split.scorer import SplitScorer
@@ -48,6 +49,7 @@ from hierspark.loss.penalties import Penalties
 from hierspark.model.classifier import Model, with_encoder_at
 from hierspark.model.correctness import CorrectnessCurve
 from hierspark.model.locations import locate_folder
+from hierspark.model.migrated_store import read_migrated, write_migrated
 from hierspark.model.reference import ReferenceRows
 from hierspark.model.training_record import TrainingRecord
 from hierspark.options.naming import python_names
@@ -131,16 +133,19 @@ def record_entries(model: Model) -> dict[str, Any]:
 
 def write_model(model: Model, folder: Location) -> None:
     """Write all the files of a model except `run.json`, which the caller writes last."""
-    settings, weights = model.scorer.stored()
+    if isinstance(model.scorer, MigratedScorer):
+        settings, weights = write_migrated(model.scorer, folder)
+    else:
+        settings, weights = model.scorer.stored()
     (folder / NODES).write_table(Nodes.plain(model.marginals).table())
     (folder / _WEIGHTS).write_table(weights)
     if model.node_rows is not None:
         vectors = model.reranker.node_vectors if model.reranker else ()
-        (folder / _NODE_TEXTS).write_table(_node_texts_table(model.node_rows, vectors))
+        (folder / _NODE_TEXTS).write_table(node_texts_table(model.node_rows, vectors))
     if model.penalties:
         (folder / _PENALTIES).write_table(model.penalties.table())
     if model.label_costs is not None:
-        labels = np.flatnonzero(model.marginals.direct_count)
+        labels = np.flatnonzero(model.scorer.marginals.direct_count)
         costs = pa.table({"label_index": labels, "costs": list(model.label_costs)})
         (folder / _LABEL_COSTS).write_table(costs)
     if model.held_out:
@@ -181,7 +186,7 @@ def model_from_output(output: StoredOutput) -> Model:
         scorer, curve = description["scorer"], description.get("correctness")
         node_rows, vectors, reranker = None, (), description.get("reranker")
         if description.get("has_node_texts"):
-            node_rows, vectors = _read_node_texts(output.read_table(_NODE_TEXTS), featuriser.size)
+            node_rows, vectors = read_node_texts(output.read_table(_NODE_TEXTS), featuriser.size)
         known = with_node_rows(marginals, node_rows)
         penalties = label_costs = held_out = None
         if description.get("has_held_out"):
@@ -190,12 +195,16 @@ def model_from_output(output: StoredOutput) -> Model:
             penalties = Penalties.from_table(output.read_table(_PENALTIES), marginals.taxonomy)
         if description.get("has_label_costs"):
             label_costs = np.stack(output.read_table(_LABEL_COSTS)["costs"].to_numpy())
+        is_migrated = scorer["kind"] == MigratedScorer.kind
+        restore = (
+            partial(read_migrated, output, _SCORERS)
+            if is_migrated
+            else _SCORERS[scorer["kind"]].restore
+        )
         return Model(
             columns=tuple(description["columns"]),
             featuriser=featuriser,
-            scorer=_SCORERS[scorer["kind"]].restore(
-                known, featuriser.size, scorer["settings"], output.read_table(_WEIGHTS)
-            ),
+            scorer=restore(known, featuriser.size, scorer["settings"], output.read_table(_WEIGHTS)),
             summary=description["summary"],
             curve=CorrectnessCurve.from_json(curve) if curve else None,
             predicts_sets=description["predicts_sets"],
@@ -218,23 +227,6 @@ def _marginals(output: StoredOutput) -> Marginals:
     return Nodes.from_table(output.read_table(NODES)).given
 
 
-def _node_texts_table(node_rows: np.ndarray, vectors: tuple[sparse.csr_matrix, ...]) -> pa.Table:
-    """Tabulate each node's number of `rows`, and the reranker's vectors, in the order of nodes."""
-    columns = {"rows": pa.array(node_rows, pa.int64())}
-    for number, matrix in enumerate(vectors):
-        columns[f"features_{number}"], columns[f"values_{number}"] = to_lists(matrix)
-    return pa.table(columns)
-
-
-def _read_node_texts(table: pa.Table, n_features: int) -> tuple[np.ndarray, tuple[Any, ...]]:
-    """Invert `_node_texts_table`."""
-    vectors = tuple(
-        from_lists(table[f"features_{number}"], table[f"values_{number}"], n_features)
-        for number in range(table.num_columns // 2)
-    )
-    return np.array(table["rows"]), vectors
-
-
 def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any]:
     """Write a featuriser's tables, and return its settings for `model.json`."""
     if not isinstance(featuriser, CombinedFeaturiser):
@@ -249,7 +241,7 @@ def _write_featuriser(featuriser: Featuriser, folder: Location) -> dict[str, Any
 def _write_part(featuriser: PartFeaturiser, folder: Location, scaling_name: str) -> dict[str, Any]:
     """Write the table of a featuriser that is not combined, and return its settings."""
     if isinstance(featuriser, TextFeaturiser):
-        (folder / _VOCABULARY).write_table(featuriser.vocabulary)
+        (folder / _vocabulary_name(scaling_name)).write_table(featuriser.vocabulary)
         analyzer = featuriser.analyzer
         ngrams = {"word_ngrams": analyzer.word_ngrams, "char_ngrams": analyzer.char_ngrams}
         settings = {"kind": "text", "analyzer": ngrams, "counts": featuriser.counts}
@@ -290,6 +282,11 @@ def _write_part(featuriser: PartFeaturiser, folder: Location, scaling_name: str)
     }
 
 
+def _vocabulary_name(scaling_name: str) -> str:
+    """Name a text part's table: by its number, as other parts' are, unless it is the first."""
+    return scaling_name.replace(_SCALING, _VOCABULARY).removesuffix("_0")
+
+
 def _read_featuriser(settings: dict[str, Any], output: StoredOutput) -> Featuriser:
     """Rebuild a featuriser from its settings in `model.json` and its tables."""
     if settings["kind"] != "combined":
@@ -311,7 +308,8 @@ def _read_part(settings: dict[str, Any], output: StoredOutput, scaling_name: str
     if settings["kind"] == "text":
         ngrams = settings["analyzer"]
         analyzer = Analyzer(ngrams["word_ngrams"], ngrams["char_ngrams"])
-        vocabulary, unknown_idf = output.read_table(_VOCABULARY), settings.get("unknown_idf", 0.0)
+        vocabulary = output.read_table(_vocabulary_name(scaling_name))
+        unknown_idf = settings.get("unknown_idf", 0.0)
         return TextFeaturiser(vocabulary, analyzer, settings["counts"], unknown_idf)
     if settings["kind"] == "table":
         columns = tuple(

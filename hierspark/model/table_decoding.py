@@ -21,7 +21,8 @@ class TableDecoder(Decoder):
     Attributes
     ----------
     label_costs : ndarray of shape (n_labels, n_nodes)
-        The cost of predicting each node, for each node that labels a training row.
+        The cost of predicting each node, for each node that labels a training row or,
+        in a migrated model, is a new label.
     """
 
     floor: ClassVar[float] = EVERYTHING.floor
@@ -33,7 +34,7 @@ class TableDecoder(Decoder):
         taxonomy = self.marginals.taxonomy
         p_label = label_probability(scores, parent_entries(scores, taxonomy))
         by_node = sparse.csr_matrix((p_label, scores.indices, scores.indptr), scores.shape)
-        expected = by_node[:, self.marginals.direct_count > 0].toarray() @ self.label_costs
+        expected = by_node[:, self._known.direct_count > 0].toarray() @ self.label_costs
         tolerance = _TIE * np.ptp(expected, axis=1, keepdims=True)
         p = scores.toarray()
         is_answer = self.is_label if self.leaves_only else self.is_allowed

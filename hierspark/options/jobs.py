@@ -317,6 +317,27 @@ class RunJob(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MigrateJob(SessionOptions, TaxonomyOptions):
+    """Carry a model or marginals to a new version of their taxonomy, without the rows."""
+
+    name = "migrate"
+
+    model: str | None = option(None, "The model to carry.", "DIR", stored=True)
+    marginals: str | None = option(None, "Or the marginals to carry.", "DIR", stored=True)
+    taxonomy: str = option(
+        None, "The new taxonomy: a file of any common kind, or table:NAME.", "FILE", required=True
+    )
+    label_map: str | None = option(None, "An old,new table of retired or merged ids.", "FILE")
+    output: str = option(None, "The folder to write.", "DIR", required=True)
+    overwrite: bool = option(False, "Replace an earlier output of hierspark.")
+
+    def check(self) -> None:
+        super().check()
+        if bool(self.model) == bool(self.marginals):
+            raise InputError("Give exactly one of --model and --marginals.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class DemoJob(OutputOptions):
     """Run every step on ICD-10-CM: from a diagnosis's wording to its category."""
 
@@ -329,6 +350,7 @@ class DemoJob(OutputOptions):
 
 
 _ALL: tuple[type[SessionOptions], ...] = (
-    TaxonomyJob, *STEPS, CrossValidateJob, RunJob, MonitorJob, SampleJob, CheckLabelsJob, DemoJob
+    TaxonomyJob, *STEPS, CrossValidateJob, RunJob, MonitorJob, SampleJob, CheckLabelsJob,
+    MigrateJob, DemoJob,
 )  # fmt: skip
 JOBS = {job.name: job for job in _ALL}

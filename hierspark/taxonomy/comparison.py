@@ -78,7 +78,8 @@ def require_same(given: Taxonomy, stored: Taxonomy, what: str) -> None:
     )
     raise InputError(
         f"{what} came from another taxonomy (fingerprint {stored.fingerprint}, "
-        f"not {given.fingerprint}): {differences}. Pass that taxonomy, or build it again."
+        f"not {given.fingerprint}): {differences}. Pass that taxonomy, or build it again. "
+        "A model or marginals can also be carried over, with migrate."
     )
 
 

@@ -11,9 +11,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from scipy import sparse
 
+from hierspark.compute.csr import from_lists, to_lists
 from hierspark.labels.marginals import Marginals
 from hierspark.taxonomy import Taxonomy
 
@@ -75,6 +79,23 @@ def with_node_rows(marginals: Marginals, counts: np.ndarray | None, sign: int = 
     if counts is None:
         return marginals
     return marginals.merged(Marginals.from_counts(marginals.taxonomy, counts), sign)
+
+
+def node_texts_table(node_rows: np.ndarray, vectors: tuple[sparse.csr_matrix, ...]) -> pa.Table:
+    """Tabulate each node's number of `rows`, and the reranker's vectors, in the order of nodes."""
+    columns = {"rows": pa.array(node_rows, pa.int64())}
+    for number, matrix in enumerate(vectors):
+        columns[f"features_{number}"], columns[f"values_{number}"] = to_lists(matrix)
+    return pa.table(columns)
+
+
+def read_node_texts(table: pa.Table, n_features: int) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """Invert `node_texts_table`."""
+    vectors = tuple(
+        from_lists(table[f"features_{number}"], table[f"values_{number}"], n_features)
+        for number in range(table.num_columns // 2)
+    )
+    return np.array(table["rows"]), vectors
 
 
 def _distinct_names(taxonomy: Taxonomy, nodes: np.ndarray) -> list[str]:

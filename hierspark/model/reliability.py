@@ -51,7 +51,7 @@ class Curve:
         x = np.bincount(bins, expected) / rows
         bias = np.bincount(bins, outcomes - expected) / rows
         noise = np.bincount(bins, (outcomes - expected - bias[bins]) ** 2) @ (1 / rows)
-        y = x + bias * max(1 - noise / (rows @ bias**2 or 1), 0)
+        y = x + bias * max(1 - float(noise) / (float(rows @ bias**2) or 1), 0)
         x, y = np.append(0, x), np.append(0, _isotonic(y, rows))
         residuals = outcomes - Curve(x, y, y)(expected)
         spread = np.sqrt(np.bincount(bins, residuals**2) / rows)

@@ -45,7 +45,10 @@ def test_the_functions_and_the_jobs_agree(spark, cli, shop, model, tmp_path):
 def test_rows_without_an_id_keep_their_columns(spark, model):
     new = spark.createDataFrame([("x", "anything")], ["shop", "title"])
     predictions = hierspark.predict(new, model, text_col="title")
-    assert predictions.columns == ["shop", "title", "prediction", "path", "confidence"]
+    assert predictions.columns == [
+        *("shop", "title", "prediction", "path", "confidence"),
+        *("label_probability", "expected_loss"),
+    ]
 
 
 @pytest.mark.parametrize(

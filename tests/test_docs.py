@@ -11,7 +11,7 @@ import pytest
 from support.servers import ROOT
 
 import hierspark
-from hierspark import metrics, ml
+from hierspark import metrics, ml, mlflow
 from hierspark.cli.config import configure
 from hierspark.cli.main import run_command
 from hierspark.cli.parser import parse
@@ -194,7 +194,9 @@ def test_the_table_of_layers_is_that_of_the_import_contract():
     assert re.findall(r"`(\w+)", first_column) == re.findall(r"\w+", contract)
 
 
-@pytest.mark.parametrize("module", [hierspark, metrics, ml], ids=lambda module: module.__name__)
+@pytest.mark.parametrize(
+    "module", [hierspark, metrics, ml, mlflow], ids=lambda module: module.__name__
+)
 def test_the_reference_has_every_export(module):
     documented = {name for page in PAGES for name in documented_names(page)}
     exports = {f"{module.__name__}.{name}" for name in module.__all__}

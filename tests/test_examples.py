@@ -22,6 +22,9 @@ def find_examples():
 @pytest.mark.portable
 @pytest.mark.parametrize("docstring", list(find_examples()), ids=lambda test: test.name)
 def test_an_example_prints_what_it_shows(docstring, request, tmp_path, monkeypatch):
+    if docstring.name.startswith("hierspark.mlflow"):
+        monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        pytest.importorskip("mlflow")  # an extra, which the environment of Spark 3.5 lacks
     # An example sees none of its module's names, so it must import what it uses.
     docstring.globs = {"__name__": "__main__"}
     if any(re.search(r"\bspark\b", example.source) for example in docstring.examples):

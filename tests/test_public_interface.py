@@ -6,15 +6,16 @@ import re
 import pytest
 
 import hierspark
-from hierspark import metrics, ml
+from hierspark import metrics, ml, mlflow
 from hierspark.options.base import specs
 from hierspark.options.evaluation import EvaluateOptions
 from hierspark.options.jobs import JOBS
 from hierspark.options.prediction import DecodeOptions, PredictOptions
 from hierspark.options.steps import CostOptions, MarginalsOptions
-from hierspark.options.training import TrainOptions
+from hierspark.options.training import LoggedTrainOptions
 
 DECODING = "decode threshold correctness min_mass leaves_only top_k scores"
+SAVING = f"{DECODING} precision penalties allow_pickle extra_pip_requirements metadata"
 RECORDING = "slice_col gate history run_id mlflow_experiment"
 UNLABELLED = """reference scores_col scores_kind label_sets marginals decode threshold correctness
     min_mass leaves_only penalties text_col features_col embed id_col label_col label_separator
@@ -26,6 +27,7 @@ CLASSES = {
         Taxonomy""",
     metrics: "",
     ml: "HierarchicalClassifier HierarchicalClassifierModel HierarchicalEvaluator",
+    mlflow: "",
 }
 # A function's positional arguments in their order, and then its keywords or their declaration.
 FUNCTIONS = {
@@ -52,7 +54,7 @@ FUNCTIONS = {
         "predict": ("df model", PredictOptions),
         "sample": ("df model", f"{UNLABELLED} budget goal output overwrite keep_col"),
         "read_history": ("source spark", ""),
-        "train": ("df taxonomy", TrainOptions),
+        "train": ("df taxonomy", LoggedTrainOptions),
     },
     metrics: {
         **dict.fromkeys(
@@ -68,6 +70,11 @@ FUNCTIONS = {
         "log_loss": ("y_true y_score taxonomy", "level sample_weight on_invalid"),
     },
     ml: {},
+    mlflow: {
+        "load_model": ("model_uri", "allow_pickle embed"),
+        "log_model": ("model name", f"{SAVING} registered_model_name run_id model_id"),
+        "save_model": ("model path", f"{SAVING} mlflow_model"),
+    },
 }
 METHODS = {
     hierspark.Taxonomy.read: (
@@ -109,12 +116,12 @@ EVALUATING = f"""{LOSS} prediction_col predictions confidence_col scores_col sli
     sample landing_rows node_distances dummy gate champion history run_id mlflow_experiment
     penalties ranked text_col"""
 APPLYING = f"""{COMMON} {DECODING} precision model text_col features_col embed scores_col
-    scores_kind marginals label_sets penalties"""
+    scores_kind marginals label_sets penalties allow_pickle"""
 FLAGS = {
     "taxonomy": f"{READING} diff export overwrite depth show",
     "marginals": f"{COMMON} interior_labels smoothing",
     "cost-matrix": f"{COMMON} {LOSS} cost_kind layout penalties",
-    "train": f"{COMMON} {TRAINING}",
+    "train": f"{COMMON} {TRAINING} mlflow_experiment register_as",
     "predict": APPLYING,
     "monitor": f"{APPLYING} reference {RECORDING}",
     "sample": f"{APPLYING} reference budget goal",

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable
 from pyspark.sql import DataFrame, SparkSession
 
 from hierspark.errors import HiersparkError, HiersparkWarning, InputError
+from hierspark.mlflow.flavour import fetch_model
 from hierspark.model.classifier import Model
 from hierspark.model.store import read_model
+from hierspark.options.prediction import is_mlflow_uri
 from hierspark.options.steps import RowOptions
 from hierspark.pipeline.inputs import chosen_rows, with_taxonomy
 from hierspark.spark.io.access import shared_scratch
@@ -46,7 +48,9 @@ def prepare(
 
 
 def as_model(model: Model | PathLike, spark: SparkSession) -> Model:
-    """Return a `Model` itself, or read the one in a folder."""
+    """Return a `Model` itself, or read the one in a folder or in MLflow."""
+    if is_mlflow_uri(model):
+        return fetch_model(str(model))
     if isinstance(model, str | os.PathLike):
         return read_model(locate(spark, os.fspath(model)))
     if not isinstance(model, Model):

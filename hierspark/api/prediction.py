@@ -46,7 +46,8 @@ def predict(
     df : DataFrame
         The rows, with the feature columns that the model was trained on.
     model : Model or path
-        The result of `train` or `load_model`, or the folder of a stored model.
+        The result of `train` or `load_model`, the folder of a stored model, or MLflow's
+        `models:/NAME/VERSION`.
     decode : {"min-risk", "most-likely", "top-down"}, optional
         The node of least expected loss, the most probable label, or the best child at each step.
         The default is `"min-risk"`, but `"top-down"` for the `binarized` and `split` learners.

@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 from pyspark.sql import DataFrame
 
-from hierspark.api.arguments import PathLike, prepare
+from hierspark.api.arguments import PathLike, prepare, record_or_warn
 from hierspark.features.encoder import Encoder
 from hierspark.model.classifier import Model
 from hierspark.model.training_record import TrainingRecord
 from hierspark.options.naming import python_names
-from hierspark.options.training import TrainOptions
+from hierspark.options.training import LoggedTrainOptions
+from hierspark.pipeline.tracking import check_model_logging, log_training
 from hierspark.spark.training.train import train as fit_model
 from hierspark.taxonomy import Taxonomy
 
@@ -55,6 +56,8 @@ def train(
     task_disk: float | None = None,
     seed: int = 0,
     scratch: PathLike | None = None,
+    mlflow_experiment: str | None = None,
+    register_as: str | None = None,
 ) -> Model:
     """Train a hierarchical classifier.
 
@@ -144,6 +147,11 @@ def train(
     scratch : path, optional
         A folder for working data that every executor can reach. Only needed where Spark cannot
         cache, as on Databricks serverless.
+    mlflow_experiment : str, optional
+        An MLflow experiment to log the model to, in a new run. It is checked before the training.
+        If it fails afterwards, there is a warning and the model is returned.
+    register_as : str, optional
+        Also register the logged model, as the next version of this name.
 
     Returns
     -------
@@ -163,10 +171,14 @@ def train(
     >>> model.predict(["a pot of green tea"]).prediction.tolist()
     ['tea']
     """
-    options = TrainOptions.of_arguments(locals())
+    options = LoggedTrainOptions.of_arguments(locals())
+    check_model_logging(options)
     if options.embed:
         Encoder.fetch(options.embed)  # refuse it before any work
     cluster, rows, taxonomy = prepare(df, taxonomy, options)
     with closing(cluster):
         model, label_counts = fit_model(cluster, rows, taxonomy, options)
-    return replace(model, training=TrainingRecord.of(options, label_counts.rows))
+    model = replace(model, training=TrainingRecord.of(options, label_counts.rows))
+    if options.mlflow_experiment:
+        record_or_warn([lambda: log_training(options, model)])
+    return model

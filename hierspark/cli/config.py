@@ -46,6 +46,8 @@ def _configure_run(config: dict[str, Any], flags: dict[str, Any]) -> RunJob:
         accepted = step_options & specs(step)
         if step is EvaluateJob:  # outside its section, these are meant for the costs and the model
             accepted -= {"estimator", "permutations", "text_col"}
+        else:
+            accepted -= {"mlflow_experiment"}  # a run logs only its evaluation
         section = _pop_section(config, step.name)
         steps[step.name] = (
             {key: value for key, value in config.items() if key in accepted}

@@ -16,7 +16,8 @@ from hierspark.redaction import find_secrets, redact
 
 DONE, FAILED, BAD_INPUT, GATE_FAILED = 0, 1, 2, 3  # the exit codes
 
-_URL_VARIABLES = ("SPARK_REMOTE", "MLFLOW_TRACKING_URI")  # their values may hold secrets
+# Their values may hold secrets.
+_URL_VARIABLES = ("SPARK_REMOTE", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

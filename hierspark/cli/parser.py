@@ -6,11 +6,27 @@ from typing import Any, NoReturn
 import hierspark
 from hierspark.errors import InputError
 from hierspark.options.base import Spec, flag, specs
-from hierspark.options.jobs import JOBS, STEPS, Job, RunJob, SessionOptions, TaxonomyJob
+from hierspark.options.jobs import (
+    JOBS,
+    STEPS,
+    EvaluateJob,
+    Job,
+    RunJob,
+    SessionOptions,
+    TaxonomyJob,
+)
 from hierspark.options.taxonomy import TaxonomyOptions
 
 # `run` has no flags for these: it sets them itself, or they mean different things to its steps.
-_ONLY_IN_SECTIONS = ("marginals", "costs_from", "model", "scores_col", "sample")
+_ONLY_IN_SECTIONS = (
+    "allow_pickle",
+    "register_as",
+    "marginals",
+    "costs_from",
+    "model",
+    "scores_col",
+    "sample",
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,7 +71,7 @@ def step_flags() -> dict[str, Spec]:
         for step in reversed(STEPS)
         for name, spec in specs(step).items()
         if name not in specs(Job) and name not in _ONLY_IN_SECTIONS
-    }
+    } | {"mlflow_experiment": specs(EvaluateJob)["mlflow_experiment"]}  # train does not get it
 
 
 def _add_job_flags(command: argparse.ArgumentParser, job: type[SessionOptions]) -> None:

@@ -11,10 +11,10 @@ from typing import Any, ClassVar, Literal
 from hierspark.errors import InputError
 from hierspark.options.base import Options, flag, option
 from hierspark.options.evaluation import EvaluateOptions
-from hierspark.options.prediction import DecodeOptions, PredictOptions
+from hierspark.options.prediction import DecodeOptions, PredictOptions, is_mlflow_uri
 from hierspark.options.steps import CostOptions, MarginalsOptions, RowOptions
 from hierspark.options.taxonomy import TaxonomyOptions
-from hierspark.options.training import TrainOptions
+from hierspark.options.training import LoggedTrainOptions, TrainOptions
 from hierspark.options.unlabelled import MonitorOptions, SampleOptions
 
 _NOT_TEXT = re.compile(r"^table:|\.(parquet|xls[xm])/?$", re.IGNORECASE)
@@ -177,7 +177,7 @@ class CostMatrixJob(CostOptions, Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainJob(TrainOptions, Job):
+class TrainJob(LoggedTrainOptions, Job):
     """Train a hierarchical classifier."""
 
     name = "train"
@@ -197,8 +197,19 @@ class ModelJob(PredictOptions, Job):
     """The base of the jobs that apply a trained model, or decode the scores of any other."""
 
     model: str | None = option(
-        None, "The output of train, or a saved MLlib Model.", "DIR", stored=True
+        None,
+        "The output of train, a saved MLlib Model, or MLflow's models:/NAME/VERSION.",
+        "DIR",
+        stored=True,
     )
+    allow_pickle: bool = option(
+        False, "Load a model from MLflow even if it holds a pickle, which can run any code."
+    )
+
+    @property
+    def stored_outputs(self) -> dict[str, Any]:
+        outputs = super().stored_outputs
+        return {name: value for name, value in outputs.items() if not is_mlflow_uri(value)}
 
     def check(self) -> None:
         super().check()

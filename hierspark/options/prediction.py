@@ -8,6 +8,11 @@ from hierspark.options.base import flag, option
 from hierspark.options.steps import FeatureOptions, PenaltyOptions
 
 
+def is_mlflow_uri(model: object) -> bool:
+    """Return whether a model is named by MLflow's registry or by a run, and not by a folder."""
+    return isinstance(model, str) and model.startswith(("models:/", "runs:/"))
+
+
 @dataclass(frozen=True, kw_only=True)
 class DecodeOptions(PenaltyOptions):
     """How the probabilities of the nodes are decoded into a prediction."""

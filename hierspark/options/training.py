@@ -181,3 +181,18 @@ class TrainOptions(PenaltyOptions, FeatureOptions):
         if not self.text_col:
             for name in ("word_ngrams", "char_ngrams", "max_features", "term_weights", "embed"):
                 yield name, "there is no --text-col"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoggedTrainOptions(TrainOptions):
+    """The options of a training whose model may go to MLflow."""
+
+    mlflow_experiment: str | None = option(None, "Log the model to MLflow.", "NAME")
+    register_as: str | None = option(
+        None, "Also register it in MLflow, as the next version of this name.", "NAME"
+    )
+
+    def check(self) -> None:
+        super().check()
+        if self.register_as and not self.mlflow_experiment:
+            raise InputError("--register-as needs a logged model. Give --mlflow-experiment too.")

@@ -5,16 +5,22 @@ from dataclasses import replace
 import pandas as pd
 
 from hierspark.features.encoder import Encoder
+from hierspark.mlflow.flavour import fetch_model
+from hierspark.model.classifier import Model
 from hierspark.options.evaluation import RecordingOptions
 from hierspark.options.jobs import (
     CheckLabelsJob,
     CrossValidateJob,
     EvaluateJob,
     Job,
+    ModelJob,
     MonitorJob,
+    PredictJob,
     RunJob,
     SampleJob,
+    TrainJob,
 )
+from hierspark.options.prediction import is_mlflow_uri
 from hierspark.options.training import TrainOptions
 from hierspark.pipeline.check_labels import check_labels
 from hierspark.pipeline.cross_validate import cross_validate
@@ -27,7 +33,8 @@ from hierspark.pipeline.output import Output, open_output
 from hierspark.pipeline.plan import plan_steps
 from hierspark.pipeline.run import run
 from hierspark.pipeline.sampling import sample_step
-from hierspark.pipeline.steps import STEP_FUNCTIONS, model_of
+from hierspark.pipeline.steps import STEP_FUNCTIONS, model_of, predict
+from hierspark.pipeline.tracking import check_model_logging
 from hierspark.spark.runtime.session import spark_session
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.readers.reading import needs_spark, read
@@ -43,6 +50,9 @@ def launch(job: Job) -> Outcome:
     for options in (job, *steps):
         if isinstance(options, TrainOptions) and options.embed:
             Encoder.fetch(options.embed)
+    if isinstance(job, TrainJob):
+        check_model_logging(job)
+    fetched = _fetch_from_mlflow(job)
 
     with spark_session(f"hierspark {job.name}", job.master, job.remote) as spark:
         if not has_local_taxonomy:
@@ -52,12 +62,15 @@ def launch(job: Job) -> Outcome:
             if isinstance(last_step, RecordingOptions):
                 earlier_runs = check_recording(spark, last_step)
             tables = [read_rows(spark, sources, job) for sources in job.tables]
-            outcome = _compute(job, with_taxonomy(tables, taxonomy, job), out, earlier_runs)
+            inputs = with_taxonomy(tables, taxonomy or (fetched.taxonomy if fetched else None), job)
+            outcome = _compute(job, inputs, out, earlier_runs, fetched)
     summary = f"{outcome.summary}\nOutput: {out.staging.target}"
     return replace(outcome, summary=summary, failures=tuple(out.failures))
 
 
-def _compute(job: Job, inputs: Inputs, out: Output, earlier_runs: pd.DataFrame | None) -> Outcome:
+def _compute(
+    job: Job, inputs: Inputs, out: Output, earlier_runs: pd.DataFrame | None, fetched: Model | None
+) -> Outcome:
     """Do the job's own work. `earlier_runs` is the history that its evaluation will extend."""
     if isinstance(job, RunJob):
         return run(job, inputs, out, earlier_runs)
@@ -65,12 +78,14 @@ def _compute(job: Job, inputs: Inputs, out: Output, earlier_runs: pd.DataFrame |
     if isinstance(job, MonitorJob | SampleJob):
         spark, taxonomy = out.cluster.spark, inputs.taxonomy
         source, labelled = (
-            model_of(job, spark, taxonomy) or taxonomy,
+            model_of(job, spark, taxonomy, fetched) or taxonomy,
             reference_rows(spark, taxonomy, job),
         )
         if isinstance(job, SampleJob):
             return sample_step(job, rows, labelled, source, out)
         return monitor_step(job, rows, labelled, source, out, earlier_runs)
+    if isinstance(job, PredictJob):
+        return predict(job, rows, inputs.taxonomy, out, fetched)
     if isinstance(job, CheckLabelsJob):
         return check_labels(job, rows, inputs.taxonomy, out, earlier_runs)
     if isinstance(job, CrossValidateJob):
@@ -78,6 +93,13 @@ def _compute(job: Job, inputs: Inputs, out: Output, earlier_runs: pd.DataFrame |
     if isinstance(job, EvaluateJob):
         return evaluation_step(job, rows, inputs.taxonomy, out, earlier_runs)
     return STEP_FUNCTIONS[job.name](job, rows, inputs.taxonomy, out)
+
+
+def _fetch_from_mlflow(job: Job) -> Model | None:
+    """Load a `--model` that MLflow holds. That is done once, since an alias can move."""
+    if isinstance(job, ModelJob) and job.model and is_mlflow_uri(job.model):
+        return fetch_model(job.model, job.allow_pickle, job.embed)
+    return None
 
 
 def _read_taxonomy(job: Job) -> Taxonomy | None:

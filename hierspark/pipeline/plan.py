@@ -55,6 +55,11 @@ def plan_steps(job: jobs.RunJob, folder: str) -> Plan:
     if costs.layout != "label":
         costs = build(jobs.CostMatrixJob)
 
+    if sections.get("train", {}).keys() & {"mlflow_experiment", "register_as"}:
+        raise InputError(
+            "run logs only its evaluation to MLflow. Drop --register-as, and --mlflow-experiment "
+            "from the section train. The train job logs a model."
+        )
     train = build(jobs.TrainJob)
     if train.reads_costs and not train.costs_col:
         train = build(jobs.TrainJob, costs_from=costs.output)

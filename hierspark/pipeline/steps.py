@@ -4,6 +4,7 @@ Each takes its options, its rows and their taxonomy, fills an `Output`, and retu
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -13,7 +14,9 @@ from hierspark.labels.counts import LabelCounts
 from hierspark.loss.penalties import PENALTIES
 from hierspark.model.classifier import Model
 from hierspark.model.store import read_model, write_model
+from hierspark.model.training_record import TrainingRecord
 from hierspark.options import jobs
+from hierspark.pipeline import tracking
 from hierspark.pipeline.outcome import Outcome
 from hierspark.pipeline.output import CHANGED_INPUT, Output
 from hierspark.report.training import summarise_training
@@ -69,13 +72,22 @@ def train(job: jobs.TrainJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) 
     out.register_table(NODES)  # write_model has written it
     facts = {"summary": model.summary, **(model.penalties.facts() if model.penalties else {})}
     _finish(job, rows, out, label_counts, Nodes.plain(model.marginals), **facts)
+    if job.mlflow_experiment:
+        recorded = replace(model, training=TrainingRecord.of(job, label_counts.rows))
+        out.after_publishing.append(lambda: tracking.log_training(job, recorded))
     used = _describe_rows(label_counts)
     return Outcome(f"Trained on {used}.\n{summarise_training(model.summary)}")
 
 
-def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Output) -> Outcome:
+def predict(
+    job: jobs.PredictJob,
+    rows: DataFrame,
+    taxonomy: Taxonomy,
+    out: Output,
+    fetched: Model | None = None,
+) -> Outcome:
     """Write `predictions/`, from a stored model or from a column of another model's scores."""
-    if model := model_of(job, out.cluster.spark, taxonomy):
+    if model := model_of(job, out.cluster.spark, taxonomy, fetched):
         predictor = Predictor.of_model(rows, model, job)
     else:
         predictor = Predictor.of_scores(rows, taxonomy, job)
@@ -111,11 +123,13 @@ def predict(job: jobs.PredictJob, rows: DataFrame, taxonomy: Taxonomy, out: Outp
     return Outcome(f"{summary}.{accepted}")
 
 
-def model_of(job: jobs.ModelJob, spark: SparkSession, taxonomy: Taxonomy) -> Model | None:
-    """Read the model of `--model`, if the job has one, and check that it is of `taxonomy`."""
+def model_of(
+    job: jobs.ModelJob, spark: SparkSession, taxonomy: Taxonomy, fetched: Model | None = None
+) -> Model | None:
+    """Read any model of `--model`, unless it was `fetched` from MLflow, and check its taxonomy."""
     if not job.model:
         return None
-    model = read_model(locate(spark, job.model))
+    model = fetched or read_model(locate(spark, job.model))
     require_same(taxonomy, model.taxonomy, f"--model {job.model}")
     return model
 

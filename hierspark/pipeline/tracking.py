@@ -1,4 +1,4 @@
-"""Logging an evaluation to MLflow.
+"""Logging an evaluation or a trained model to MLflow.
 
 MLflow is optional, so it is imported only where it is used. Its own settings, such as the variable
 `MLFLOW_TRACKING_URI`, choose the tracking store.
@@ -6,30 +6,26 @@ MLflow is optional, so it is imported only where it is used. Its own settings, s
 
 import io
 import re
-from contextlib import redirect_stdout, suppress
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any
 
 from hierspark.errors import HiersparkError, InputError, describe
 from hierspark.evaluation.monitoring import MonitorTables
 from hierspark.evaluation.results import EvaluationTables
+from hierspark.mlflow.flavour import MIN_MLFLOW, log_model
+from hierspark.mlflow.stores import import_mlflow, probe_store
+from hierspark.model.classifier import Model
+from hierspark.options.training import LoggedTrainOptions
 from hierspark.redaction import redact
-
-_DATABASE_SCHEMES = ("sqlite", "postgresql", "mysql", "mssql")
-_MAX_WAIT_SECONDS = 10
 
 
 def check_experiment(experiment: str) -> None:
     """Find or create an experiment, and raise `InputError` if MLflow cannot log to it."""
-    try:
-        import mlflow
-    except ImportError as error:
-        raise InputError(
-            '--mlflow-experiment needs MLflow. In hierspark\'s folder, run: pip install ".[mlflow]"'
-        ) from error
+    mlflow = import_mlflow("--mlflow-experiment")
     uri = mlflow.get_tracking_uri()
     try:
-        _probe_store(uri, experiment)
+        probe_store(uri, experiment)
         _experiment_id(mlflow.MlflowClient(), experiment)
     except ImportError as error:
         raise InputError(
@@ -44,19 +40,65 @@ def check_experiment(experiment: str) -> None:
         ) from error
 
 
+def check_model_logging(options: LoggedTrainOptions) -> None:
+    """Raise `InputError` if MLflow could not log, or register, the model that `options` train."""
+    if not options.mlflow_experiment:
+        return
+    mlflow = import_mlflow("--mlflow-experiment", MIN_MLFLOW)
+    check_experiment(options.mlflow_experiment)
+    if name := options.register_as:
+        uri = mlflow.get_registry_uri()
+        try:
+            probe_store(uri)
+            _find_or_register(mlflow.MlflowClient(), name)
+        except Exception as error:
+            raise InputError(
+                f"MLflow cannot register the model {name!r} at {uri}: {describe(error)}\n"
+                "Change or drop --register-as."
+            ) from error
+
+
+def log_training(options: LoggedTrainOptions, model: Model) -> None:
+    """Log a model and its options as a new MLflow run, or raise `HiersparkError`."""
+    from mlflow.entities import Metric, Param
+
+    assert options.mlflow_experiment
+    with _new_run(options.mlflow_experiment, None, "model") as (client, run):
+        training = model.training
+        counts = [Metric(f"rows/{key}", n, run.start_time, 0) for key, n in training.rows.items()]
+        params = [Param(key, str(value)) for key, value in training.options.items()]
+        client.log_batch(run.run_id, counts, params)
+        # Created here, since MLflow would put it into the user's active experiment.
+        logged = client.create_logged_model(run.experiment_id, "model", run.run_id)
+        info = log_model(
+            model,
+            registered_model_name=options.register_as,
+            run_id=run.run_id,
+            model_id=logged.model_id,
+        )
+    version = f"models:/{options.register_as}/{info.registered_model_version}"
+    print(f"Logged the model as {version if options.register_as else info.model_uri}")
+
+
 def log_run(experiment: str, evaluation: EvaluationTables | MonitorTables, report: str) -> None:
     """Log an evaluation and its HTML report as a new MLflow run, or raise `HiersparkError`.
 
     The metrics are named `CLASSIFIER/METRIC`. Any run that the user has active is left alone.
     """
+    with _new_run(experiment, evaluation.facts["run_id"], "run") as (client, run):
+        _fill_run(client, run, evaluation, report)
+
+
+@contextmanager
+def _new_run(experiment: str, name: str | None, subject: str) -> Iterator[tuple[Any, Any]]:
+    """Give a block a client and a new run. An error says that `subject` was not logged."""
     from mlflow import MlflowClient
 
     try:
         client = MlflowClient()
-        experiment_id = _experiment_id(client, experiment)
-        run = client.create_run(experiment_id, run_name=evaluation.facts["run_id"]).info
+        run = client.create_run(_experiment_id(client, experiment), run_name=name).info
         try:
-            _fill_run(client, run, evaluation, report)
+            yield client, run
         except Exception:
             with suppress(Exception):
                 _end_run(client, run, "FAILED")
@@ -64,32 +106,22 @@ def log_run(experiment: str, evaluation: EvaluationTables | MonitorTables, repor
         _end_run(client, run, "FINISHED")
     except Exception as error:
         raise HiersparkError(
-            f"The run was not logged to the MLflow experiment {experiment!r}: {describe(error)}"
+            f"The {subject} was not logged to the MLflow experiment {experiment!r}: "
+            f"{describe(error)}"
         ) from error
 
 
-def _probe_store(uri: str, experiment: str) -> None:
-    """Fail quickly if the server or database is down. MLflow's client would retry for minutes."""
-    scheme = re.split(r"[:+]", uri)[0]
-    if scheme in ("http", "https"):
-        from mlflow.utils.credentials import get_default_host_creds
-        from mlflow.utils.rest_utils import http_request
+def _find_or_register(client: Any, name: str) -> None:
+    """Create a registered model, without any version, unless it exists."""
+    from mlflow.exceptions import MlflowException
 
-        http_request(
-            get_default_host_creds(uri),
-            "/api/2.0/mlflow/experiments/get-by-name",
-            "GET",
-            params={"experiment_name": experiment},
-            max_retries=1,
-            timeout=_MAX_WAIT_SECONDS,
-        )
-    elif scheme in _DATABASE_SCHEMES:
-        import sqlalchemy
-
-        engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.pool.NullPool)
-        if scheme == "sqlite" and engine.url.database:  # MLflow creates the folder too
-            Path(engine.url.database).parent.mkdir(parents=True, exist_ok=True)
-        engine.connect().close()
+    try:
+        client.create_registered_model(name)
+    except MlflowException as refusal:
+        try:
+            client.get_registered_model(name)
+        except MlflowException:
+            raise refusal from None
 
 
 def _experiment_id(client: Any, name: str) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import pickle
 import warnings
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
@@ -26,6 +27,8 @@ NEEDS_TRUST = (
     "The model holds pickled scikit-learn classifiers, and loading a pickle can run any code. "
     "Load it only if you trust where it came from."
 )
+# While a model is read that the user has not said they trust, the message that refuses a pickle.
+pickle_refusal: ContextVar[str | None] = ContextVar("pickle_refusal", default=None)
 _MIN_PROBABILITY = 1e-3  # keeps margins finite where an estimator is certain
 # An estimator gets a dense array if its rows are within both of these limits.
 _MAX_DENSE_FEATURES = 2_000
@@ -280,6 +283,8 @@ class SklearnClassifiers:
     @staticmethod
     def restore(offsets: np.ndarray, table: pa.Table) -> SklearnClassifiers:
         """Rebuild the classifiers from a table that has their `columns`, and warn of the pickle."""
+        if refusal := pickle_refusal.get():
+            raise InputError(refusal)
         warnings.warn(NEEDS_TRUST, HiersparkWarning, stacklevel=2)
         fitted = [
             FittedEstimator(

@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
@@ -36,6 +37,7 @@ _WITHOUT_WEIGHTS = ("Pooling", "Normalize")
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 
 _loaded: dict[str, Any] = {}  # the last model that this process loaded, by its digest
+_ENCODING_LOCK = threading.Lock()  # each call changes the settings of the model's one tokeniser
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,10 @@ class Encoder:
         An embedding has unit length, or is zero for a row without text. Its last bits depend on
         the other rows.
         """
+        with _ENCODING_LOCK:
+            return self._encode(columns)
+
+    def _encode(self, columns: Sequence[pa.Array]) -> np.ndarray:
         distinct = _joined(columns).dictionary_encode()
         texts = np.array(distinct.dictionary.to_pylist(), object)
         n_bytes = pc.binary_length(distinct.dictionary).to_numpy()

@@ -21,6 +21,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from hierspark.compute.csr import from_arrays, offsets_of, sizes_of
 from hierspark.errors import InputError
 from hierspark.features.frequent_terms import most_frequent
 from hierspark.features.text_limits import MAX_TERM_BYTES
@@ -164,8 +165,7 @@ class TextFeaturiser:
         if not blocks:
             return sparse.csr_matrix((0, self.size), dtype=np.float32)
         data, indices, lengths = map(np.concatenate, zip(*blocks, strict=True))
-        indptr = np.append(0, np.cumsum(lengths))
-        return sparse.csr_matrix((data, indices, indptr), shape=(len(lengths), self.size))
+        return from_arrays(data, indices, offsets_of(lengths), self.size)
 
     def describe(self, features: np.ndarray, column_names: Sequence[str]) -> pd.DataFrame:
         """Return each `feature` as its term, with its `kind` and its `column` in `column_names`."""
@@ -208,8 +208,8 @@ class TextFeaturiser:
             for terms in extract_terms(field, strings, self.analyzer)
         ]
         features = np.concatenate([self._look_up(terms) for terms in groups])
-        offsets = np.stack([terms.offsets for terms in groups])
-        offsets[1:] += np.cumsum(offsets[:-1, -1:], axis=0)  # now into the concatenated `features`
+        offsets = np.array([terms.offsets for terms in groups])
+        offsets[1:] += offsets[:-1, -1:].cumsum(axis=0)  # now into the concatenated `features`
         return self._weigh(features, np.empty(0, np.int32), offsets, scratch)
 
     def _weigh_long_row(
@@ -250,7 +250,7 @@ class TextFeaturiser:
         weighting = self._idf, self.unknown_idf, self.counts
         text_kernel.weigh(features, repeats, offsets, *weighting, scratch, *matrix)
         # Views would keep the room that repeated and unknown terms did not need.
-        return data[: indptr[-1]].copy(), indices[: indptr[-1]].copy(), np.diff(indptr)
+        return data[: indptr[-1]].copy(), indices[: indptr[-1]].copy(), sizes_of(indptr)
 
 
 class _TermCounter:

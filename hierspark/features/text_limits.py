@@ -22,6 +22,9 @@ _CHARACTER_START = re.compile(rb"[^\x80-\xbf]|(?<=[\x80-\xbf]{3})|\Z")
 
 def bounded_slices(columns: Sequence[pa.Array], max_rows: int) -> Iterator[list[pa.Array]]:
     """Cut a batch into slices of at most `max_rows` rows and `BATCH_BYTES` of text, or one row."""
+    if len(columns[0]) == 1:
+        yield list(columns)
+        return
     sizes = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         if column.type in (pa.string(), pa.large_string()):

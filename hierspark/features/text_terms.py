@@ -123,6 +123,9 @@ def split_rows(columns: Sequence[pa.Array]) -> Iterator[tuple[list[pa.Array], bo
             "Expected one or more text columns of one length, "
             f"but the lengths are {[len(field) for field in fields]}."
         )
+    if len(fields[0]) == 1 and sum(field.nbytes for field in fields) < CHUNK_BYTES:
+        yield fields, False
+        return
     sizes = np.array([pc.binary_length(field).to_numpy() for field in fields])
     if sizes.max(initial=0) > MAX_TEXT_BYTES:
         raise InputError(f"A row {TEXT_TOO_LONG} Shorten the text, or leave the row out.")
@@ -218,8 +221,8 @@ def _char_ngrams(
     from hierspark.features import text_kernel
 
     is_first_byte = words & 0xC0 != 0x80  # UTF-8 continues a character with 10xxxxxx
-    char_starts = np.append(np.flatnonzero(is_first_byte), len(words))
-    spaces = np.flatnonzero(words[char_starts[:-1]] == text_kernel.SPACE)
+    char_starts = np.concatenate([is_first_byte.nonzero()[0], [len(words)]])
+    spaces = (words[char_starts[:-1]] == text_kernel.SPACE).nonzero()[0]
     spans = np.empty(((len(char_starts) + len(spaces)) * (max_n - min_n + 1), 2), np.int64)
     span_offsets = text_kernel.char_spans(char_starts, spaces, offsets, min_n, max_n, spans)
     return Terms(field, "char", words, spans[: span_offsets[-1]], span_offsets)
@@ -229,7 +232,8 @@ def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Convert `column` to one large_string array, with empty strings for nulls."""
     if column.type not in (pa.string(), pa.large_string(), pa.null()):
         raise InputError(f"A text column must hold strings, not {column.type}. Cast it to string.")
-    column = column.cast(pa.large_string()).fill_null("")
+    column = column.cast(pa.large_string())
+    column = column.fill_null("") if column.null_count else column
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 

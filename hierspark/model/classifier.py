@@ -143,7 +143,7 @@ class Model:
         scores: bool = False,
         penalties: Any = None,
     ) -> pd.DataFrame:
-        """Predict a node for each row, in memory.
+        """Predict a node for each row, in memory. Several threads may call it at once.
 
         Parameters
         ----------
@@ -362,6 +362,10 @@ class Model:
                 "hierspark.predict(), or transform() of the MLlib Model."
             )
         is_list = isinstance(rows, list) and len(rows) > 0
+        if is_list and len(rows) == 1 and self.reads_text and isinstance(rows[0], dict):
+            texts = tuple(map(rows[0].get, self.columns))
+            if all(isinstance(text, str) for text in texts):  # a request, which needs no pandas
+                return arrays.text_columns([texts], self.columns)
         if is_list and all(arrays.is_named_row(row, self.columns) for row in rows):
             rows = arrays.select_columns(rows, self.columns)
         if isinstance(rows, pd.DataFrame):

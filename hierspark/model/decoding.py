@@ -18,7 +18,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from hierspark.compute.csr import entry_rows
+from hierspark.compute.csr import entry_rows, sizes_of
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import BEAM_FLOOR, label_probability, parent_entries
 from hierspark.taxonomy import Taxonomy
@@ -233,6 +233,6 @@ def _deepest(scores: sparse.csr_matrix, is_marked: np.ndarray) -> np.ndarray:
 
 def argmax_by_group(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Return the position of the first maximum between each two `offsets`, which must differ."""
-    maxima = np.repeat(np.maximum.reduceat(values, offsets[:-1]), np.diff(offsets))
-    positions = np.flatnonzero(values == maxima)
-    return positions[np.searchsorted(positions, offsets[:-1])]
+    maxima = np.maximum.reduceat(values, offsets[:-1]).repeat(sizes_of(offsets))
+    (positions,) = (values == maxima).nonzero()
+    return positions[positions.searchsorted(offsets[:-1])]

@@ -154,6 +154,6 @@ class Forecaster:
 
 
 def _is_closed(scores: sparse.csr_matrix, parent_entry: np.ndarray) -> np.ndarray:
-    is_closed = np.ones(scores.nnz, bool)
+    is_closed = np.ones(len(parent_entry), bool)
     is_closed[parent_entry[scores.indices > 0]] = False
     return is_closed

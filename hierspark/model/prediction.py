@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -121,7 +122,7 @@ class BatchPredictor:
         """The taxonomy that it predicts in."""
         return self.decoder.marginals.taxonomy
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         """The names and types of the output columns."""
         types = {"prediction": pa.string(), "path": pa.string(), "confidence": pa.float64()}
@@ -173,12 +174,15 @@ class BatchPredictor:
 
     def answer_columns(self, predicted: PredictedNodes) -> list[pa.Array]:
         """Build the columns `prediction`, `path` and `confidence`."""
-        distinct, inverse = np.unique(predicted.nodes, return_inverse=True)
-        columns = [
-            pa.array(self.taxonomy.ids[distinct], pa.string()).take(inverse),
-            pa.array(map(self.taxonomy.path, distinct), pa.string()).take(inverse),
-            pa.array(predicted.confidence, pa.float64()),
-        ]
+        distinct, inverse = predicted.nodes, None
+        if len(distinct) > 1:
+            distinct, inverse = np.unique(distinct, return_inverse=True)
+        taxonomy = self.taxonomy
+        texts = taxonomy.ids[distinct].tolist(), list(map(taxonomy.path, distinct.tolist()))
+        columns = [pa.array(values, pa.string(), from_pandas=False) for values in texts]
+        if inverse is not None:
+            columns = [column.take(inverse) for column in columns]
+        columns.append(pa.array(predicted.confidence, pa.float64()))
         return [_as_lists(predicted.offsets, c) for c in columns] if self.as_sets else columns
 
     def alternatives(self, predicted: PredictedNodes, count: int) -> pa.Array:
@@ -200,19 +204,21 @@ class BatchPredictor:
         """Predict any number of rows, batch by batch, into one DataFrame."""
         schema = self.schema
         batches = [
-            pa.record_batch(self.predict(columns), schema=schema)
+            pa.RecordBatch.from_arrays(self.predict(columns), schema=schema)
             for columns in bounded_slices(inputs, self.batch_rows)
         ]
-        return pa.Table.from_batches(batches, schema).to_pandas()
+        return pa.Table.from_batches(batches, schema).to_pandas(use_threads=len(batches) > 1)
 
     def choose(self, features: sparse.csr_matrix) -> PredictedNodes:
         """Score and decode the rows, searching wider for those whose node was not reached."""
         scores = self.score(features, Search(self.decoder.floor, self.options.top_k or 1))
         nodes = self.decoder.decode(scores)
         confidence = probability(scores, nodes)
-        for search in _WIDER_SEARCHES:
-            self._search_again(features, search, self.decoder.decode, nodes, confidence)
-        return PredictedNodes(scores, np.arange(len(nodes) + 1), nodes, np.nan_to_num(confidence))
+        if np.isnan(confidence).any():
+            for search in _WIDER_SEARCHES:
+                self._search_again(features, search, self.decoder.decode, nodes, confidence)
+            confidence = np.nan_to_num(confidence)
+        return PredictedNodes(scores, np.arange(len(nodes) + 1), nodes, confidence)
 
     def _calibrate(self, raw: Expectations) -> Expectations:
         if self.reliability is None:

@@ -22,6 +22,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from hierspark.compute.csr import from_arrays
 from hierspark.compute.reachability import reachable
 from hierspark.errors import HiersparkWarning, InputError, format_values
 from hierspark.options.base import specs
@@ -650,6 +651,12 @@ class Taxonomy:
             )
         if not self.is_tree:
             return reachable(self._one_hot(current), self.edges, self.depth)
+        if len(current) == 1:  # as in predicting one row, where whole arrays would only cost time
+            path = [int(current[0])]
+            while path[-1]:
+                path.append(int(self.parent[path[-1]]))
+            members, offsets = np.array(path[::-1], np.int32), np.array([0, len(path)])
+            return from_arrays(np.ones(len(path), bool), members, offsets, len(self))
         # Fill each row from its end, moving all the nodes up by one level in each round.
         offsets = np.concatenate([[0], np.cumsum(self.depth[current] + 1)])
         members = np.zeros(offsets[-1], np.int32)

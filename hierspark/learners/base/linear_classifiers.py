@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hierspark.compute.csr import from_lists, to_lists
+from hierspark.compute.csr import from_lists, offsets_of, sizes_of, to_lists
 from hierspark.learners.base.problems import Margins
 from hierspark.linear.dual import LinearFit
 
@@ -83,12 +83,12 @@ class LinearClassifiers:
 
         with _TABLES_LOCK:
             tables = self._tables
-        sizes = np.diff(self.offsets)
+        sizes = self._group_sizes
 
         def pair_margins(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
-            bounds = np.concatenate([[0], np.cumsum(sizes[groups])])
+            bounds = offsets_of(sizes[groups])
             out = np.zeros(bounds[-1], np.float32)
-            order = np.argsort(groups, kind="stable")  # a group's table then stays in the cache
+            order = groups.argsort(kind="stable")  # a group's table then stays in the cache
             margin_kernel.add_margins(
                 tables, features.indptr, features.indices, features.data,
                 rows.astype(np.int32), groups.astype(np.int32), order, bounds, out,
@@ -96,6 +96,10 @@ class LinearClassifiers:
             return out
 
         return pair_margins
+
+    @cached_property
+    def _group_sizes(self) -> np.ndarray:
+        return sizes_of(self.offsets)
 
     @cached_property
     def _tables(self) -> Tables:

@@ -129,8 +129,10 @@ def with_scores(scorer: Self, held_out: TrainingBatch) -> tuple[Self, sparse.csr
 
 def parent_entries(scores: sparse.csr_matrix, taxonomy: Taxonomy) -> np.ndarray:
     """Find each stored score's parent among the stored scores. The root is its own parent."""
+    if scores.shape[0] == 1:
+        return scores.indices.searchsorted(taxonomy.parent[scores.indices])
     row_start = entry_rows(scores) * len(taxonomy)
-    return np.searchsorted(row_start + scores.indices, row_start + taxonomy.parent[scores.indices])
+    return (row_start + scores.indices).searchsorted(row_start + taxonomy.parent[scores.indices])
 
 
 def label_probability(scores: sparse.csr_matrix, parent: np.ndarray) -> np.ndarray:
@@ -138,5 +140,5 @@ def label_probability(scores: sparse.csr_matrix, parent: np.ndarray) -> np.ndarr
 
     For an opened node or a leaf, that is the probability that the label is exactly this node.
     """
-    children_sum = np.bincount(parent, scores.data * (scores.indices > 0), scores.nnz)
+    children_sum = np.bincount(parent, scores.data * (scores.indices > 0), len(scores.data))
     return np.maximum(scores.data - children_sum, 0)

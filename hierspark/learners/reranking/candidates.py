@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hierspark.compute.csr import entry_rows
+from hierspark.compute.csr import entry_rows, from_arrays
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.scorer import label_probability, parent_entries
 from hierspark.taxonomy import Taxonomy
@@ -51,10 +51,11 @@ class Candidates:
     def of(scores: sparse.csr_matrix, marginals: Marginals) -> Candidates:
         """List the candidates in the `scores` of a scorer that has these `marginals`."""
         parent = parent_entries(scores, marginals.taxonomy)
-        is_subtree = (marginals.count > marginals.direct_count)[scores.indices]
+        own_rows = marginals.direct_count[scores.indices]
+        is_subtree = marginals.count[scores.indices] > own_rows
         is_subtree[parent[scores.indices > 0]] = False
-        entry = np.flatnonzero(is_subtree | (marginals.direct_count > 0)[scores.indices])
-        bounds = np.searchsorted(entry, scores.indptr)
+        (entry,) = (is_subtree | (own_rows > 0)).nonzero()
+        bounds = entry.searchsorted(scores.indptr)
         probability = label_probability(scores, parent)[entry]
         return Candidates(scores, parent, entry, bounds, is_subtree[entry], probability)
 
@@ -97,13 +98,11 @@ class Candidates:
         """Add up a new probability for each candidate, to give P(subtree) for the same entries."""
         from hierspark.learners.reranking import candidates_kernel
 
-        scores, sums = self.scores, np.zeros(self.scores.nnz)
+        scores, sums = self.scores, np.zeros(len(self.parent))
         sums[self.entry] = probability
         candidates_kernel.sum_subtrees(self.parent, sums)
         sums /= sums[scores.indptr[:-1]][entry_rows(scores)]  # so that the root has exactly 1
-        return sparse.csr_matrix(
-            (sums.astype(np.float32), scores.indices, scores.indptr), scores.shape
-        )
+        return from_arrays(sums.astype(np.float32), scores.indices, scores.indptr, scores.shape[1])
 
     def extend(
         self, new_scores: sparse.csr_matrix, wider: sparse.csr_matrix, wider_parent: np.ndarray

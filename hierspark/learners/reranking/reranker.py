@@ -190,7 +190,7 @@ class Reranker:
         node, p, is_subtree = candidates.node, candidates.probability, candidates.is_subtree
         count = np.where(is_subtree, marginals.count[node], marginals.direct_count[node])
         # The expected loss of predicting the candidate, less that of predicting the root.
-        loss = candidates.path_sums(marginals.edge_weight[scores.indices] * (1 - 2 * scores.data))
+        loss = candidates.path_sums(self._edge_weight[scores.indices] * (1 - 2 * scores.data))
         loss += is_subtree * self._entropy_below[node]
         covariates = [np.log(p + 1e-9), np.log(p + 1e-4), np.log(p + 1e-2), np.log1p(count), loss]
         covariates += [is_subtree, count == 0]
@@ -200,9 +200,13 @@ class Reranker:
         return np.array(covariates, np.float32)
 
     @cached_property
+    def _edge_weight(self) -> np.ndarray:
+        return self.marginals.edge_weight
+
+    @cached_property
     def _entropy_below(self) -> np.ndarray:
         """For each node, the mean weight of the path from it down to its rows' labels."""
-        return self.marginals.mean_below(self.marginals.edge_weight)
+        return self.marginals.mean_below(self._edge_weight)
 
 
 @dataclass(frozen=True)
@@ -273,6 +277,6 @@ def _log_probabilities(
     """Compute each component's log probability of each candidate: shape (2, n_candidates)."""
     logits = np.zeros((2, design.shape[1]), np.float32)
     # Unlike a matrix product, this rounds alike wherever a row stands in its batch.
-    for pair, covariate in zip(coefficients.T.astype(np.float32), design, strict=True):
-        logits += pair[:, None] * covariate
+    for pair, covariate in zip(coefficients.T.astype(np.float32)[:, :, None], design, strict=True):
+        logits += pair * covariate
     return np.array([log_softmax(component, bounds) for component in logits])

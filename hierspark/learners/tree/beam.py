@@ -17,10 +17,44 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from hierspark.compute.csr import from_arrays
 from hierspark.learners.base.branches import Branches
 from hierspark.learners.base.problems import Margins
 from hierspark.learners.base.scorer import BEAM_FLOOR, Search
 from hierspark.learners.base.segments import among_best, log_sum_exp
+
+
+@dataclass(frozen=True)
+class ScoredBranches:
+    """The branches of a tree, with what every search needs to know about them.
+
+    Attributes
+    ----------
+    branches : Branches
+    scale, offset : ndarray of shape (n_branches,)
+        A branch's score is ``scale × margin + offset``.
+    group_size, empty_row_total : ndarray of shape (n_nodes,)
+        The number of each node's branches, and their log Σ exp(score) for a row without features.
+    is_child, can_open : ndarray of shape (n_branches,)
+        Whether the branch leads to a child, and whether that has branches of its own.
+    """
+
+    branches: Branches
+    scale: np.ndarray
+    offset: np.ndarray
+    group_size: np.ndarray
+    empty_row_total: np.ndarray
+    is_child: np.ndarray
+    can_open: np.ndarray
+
+    @staticmethod
+    def of(branches: Branches, scale: np.ndarray, offset: np.ndarray) -> ScoredBranches:
+        """Derive the other attributes from the first three."""
+        sizes, is_child = np.diff(branches.offsets), ~branches.is_stop
+        totals = np.zeros(len(sizes), np.float32)
+        totals[sizes > 0] = log_sum_exp(offset, np.unique(branches.offsets))
+        can_open = is_child & (sizes[branches.node] > 0)
+        return ScoredBranches(branches, scale, offset, sizes, totals, is_child, can_open)
 
 
 @dataclass(frozen=True)
@@ -40,8 +74,8 @@ class Level:
         that a wider search gives the same scores.
     bounds : ndarray of shape (n_pairs + 1,)
         The entries of pair k are ``bounds[k]:bounds[k + 1]``.
-    branch : ndarray of shape (n_entries,)
-        The branch of each entry.
+    pair, branch : ndarray of shape (n_entries,)
+        The pair and the branch of each entry.
     log_p : ndarray of shape (n_entries,)
         log P(branch | parent).
     """
@@ -51,69 +85,54 @@ class Level:
     evidence: np.ndarray
     in_beam: np.ndarray
     bounds: np.ndarray
+    pair: np.ndarray
     branch: np.ndarray
     log_p: np.ndarray
-
-    def per_entry(self, values: np.ndarray) -> np.ndarray:
-        """Repeat each pair's value for each of its entries."""
-        return np.repeat(values, np.diff(self.bounds))
 
 
 @dataclass(frozen=True)
 class Beam:
     """The result of a search for `n_rows` rows: its `levels`, from the root down."""
 
-    branches: Branches
+    tree: ScoredBranches
     n_rows: int
     levels: list[Level]
 
     @staticmethod
-    def explore(
-        branches: Branches,
-        margins: Margins,
-        scale: np.ndarray,
-        offset: np.ndarray,
-        n_rows: int,
-        search: Search,
-    ) -> Beam:
+    def explore(tree: ScoredBranches, margins: Margins, n_rows: int, search: Search) -> Beam:
         """Search the tree from the root.
 
         Parameters
         ----------
-        branches : Branches
+        tree : ScoredBranches
             The branches of the tree.
         margins : callable
             Computes the margins of a parent's branches, for pairs of a row and a parent.
-        scale, offset : ndarray of shape (n_branches,)
-            A branch's score is ``scale × margin + offset``.
         n_rows : int
             The number of rows.
         search : Search
             Which nodes to open.
         """
-        sizes = np.diff(branches.offsets)
-        empty_row_total = np.zeros(len(sizes), np.float32)
-        empty_row_total[sizes > 0] = log_sum_exp(offset, np.unique(branches.offsets))
-        can_open = ~branches.is_stop & (sizes[branches.node] > 0)
-
+        branches, sizes = tree.branches, tree.group_size
         levels = []
         row = source = np.arange(n_rows if sizes[0] else 0)
-        node = np.zeros_like(row)
+        node = np.zeros(len(row), np.int32)
         p = np.ones(len(row), np.float32)
         while len(row):
             branch, bounds = branches.of_parents(node)
-            scores = margins(row, node) * scale[branch] + offset[branch]
+            scores = margins(row, node) * tree.scale[branch] + tree.offset[branch]
             total = log_sum_exp(scores, bounds)
-            pair = np.repeat(np.arange(len(row)), sizes[node])
+            pair = np.arange(len(row)).repeat(sizes[node])
             log_p = scores - total[pair]
-            evidence = total - empty_row_total[node]
-            levels.append(Level(row, source, evidence, p > BEAM_FLOOR, bounds, branch, log_p))
+            evidence = total - tree.empty_row_total[node]
+            levels.append(Level(row, source, evidence, p > BEAM_FLOOR, bounds, pair, branch, log_p))
 
+            can_open = tree.can_open[branch]
             p, row = p[pair] * np.exp(log_p), row[pair]
             is_promising = (p > search.floor) | among_best(p, row, search.width)
-            source = np.flatnonzero(can_open[branch] & is_promising)
+            source = (can_open & is_promising).nonzero()[0]
             row, node, p = row[source], branches.node[branch[source]], p[source]
-        return Beam(branches, n_rows, levels)
+        return Beam(tree, n_rows, levels)
 
     def scores(self, sharpness: float = 1.0, lookahead: float = 0.0) -> sparse.csr_matrix:
         """Reweight the paths, and compute the probability of each node that was reached.
@@ -131,26 +150,33 @@ class Beam:
             The probability of each node's subtree. A child's never exceeds its parent's.
         """
         # From the leaves up, add to each branch the log weight of all the paths below it.
+        beam_power, one, evidence_weight = np.array([sharpness, 1, lookahead], np.float32)
         conditionals = []
         below: tuple[np.ndarray, np.ndarray] | None = None
         for level in reversed(self.levels):
-            power = np.where(level.in_beam, np.float32(sharpness), np.float32(1))
-            log_weight = level.log_p * level.per_entry(power)
+            power = np.where(level.in_beam, beam_power, one)
+            log_weight = level.log_p * power[level.pair]
             if below is not None:
                 entries, log_weight_below = below
                 log_weight[entries] += log_weight_below
             total = log_sum_exp(log_weight, level.bounds)
-            conditionals.append(np.exp(log_weight - level.per_entry(total)))
-            below = level.source, (total + np.float32(lookahead) * level.evidence) * level.in_beam
+            conditionals.append(np.exp(log_weight - total[level.pair]))
+            below = level.source, (total + evidence_weight * level.evidence) * level.in_beam
 
         # From the root down, multiply the new P(branch | parent) along each path.
         p = np.ones(self.n_rows, np.float32)
-        parts = [(p, np.arange(self.n_rows), np.zeros(self.n_rows, np.int32))]
+        n_nodes, first = len(self.tree.group_size), np.arange(self.n_rows + 1)
+        if not self.levels:
+            return from_arrays(p, np.zeros(self.n_rows, np.int32), first, n_nodes)
+        parts = []
         for level, conditional in zip(self.levels, reversed(conditionals), strict=True):
-            p = level.per_entry(p[level.source]) * np.minimum(conditional, 1)
-            is_child = ~self.branches.is_stop[level.branch]
-            row = level.per_entry(level.row)[is_child]
-            parts.append((p[is_child], row, self.branches.node[level.branch[is_child]]))
-        values, rows, nodes = map(np.concatenate, zip(*parts, strict=True))
-        shape = self.n_rows, len(self.branches.offsets) - 1
-        return sparse.csr_matrix((values, (rows, nodes)), shape)
+            p = p[level.source][level.pair] * np.minimum(conditional, one)
+            parts.append((p, level.row[level.pair], level.branch))
+        values, rows, branch = map(np.concatenate, zip(*parts, strict=True))
+        is_child = self.tree.is_child[branch]
+        values = np.concatenate([np.ones(self.n_rows, np.float32), values[is_child]])
+        rows = np.concatenate([first[:-1], rows[is_child]])
+        nodes = np.zeros(len(rows), np.int32)
+        nodes[self.n_rows :] = self.tree.branches.node[branch[is_child]]
+        order = (rows * n_nodes + nodes).argsort(kind="stable")  # merges the sorted levels
+        return from_arrays(values[order], nodes[order], rows[order].searchsorted(first), n_nodes)

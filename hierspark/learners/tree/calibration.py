@@ -23,7 +23,7 @@ from hierspark.learners.base.calibration import Choices, Coefficients, brier_sco
 from hierspark.learners.base.problems import Margins
 from hierspark.learners.base.scorer import Search
 from hierspark.learners.base.segments import log_softmax
-from hierspark.learners.tree.beam import Beam
+from hierspark.learners.tree.beam import Beam, ScoredBranches
 
 _PRIOR_ROWS = 3.0  # how firmly a small held-out set is pulled towards the starting values
 
@@ -116,8 +116,8 @@ class TreeCalibrator:
         """
         branches = Branches.of(marginals)
         truth = marginals.taxonomy.closure(held_out.labels)
-        scale, offset = self.terms(branches, bias)
-        beam = Beam.explore(branches, margins, scale, offset, len(held_out), Search())
+        tree = ScoredBranches.of(branches, *self.terms(branches, bias))
+        beam = Beam.explore(tree, margins, len(held_out), Search())
         edge_weight = marginals.edge_weight
         start = np.array([1.0, 0.0])  # sharpness and lookahead
 

@@ -19,7 +19,7 @@ from hierspark.learners.base.branches import Branches
 from hierspark.learners.base.calibration import Choices
 from hierspark.learners.base.node_scorer import NodeScorer, restore_classifiers
 from hierspark.learners.base.scorer import Search
-from hierspark.learners.tree.beam import Beam
+from hierspark.learners.tree.beam import Beam, ScoredBranches
 from hierspark.learners.tree.calibration import TreeCalibrator
 
 
@@ -36,7 +36,7 @@ class TreeScorer(NodeScorer[TreeCalibrator]):
     def scores(self, features: sparse.csr_matrix, search: Search) -> sparse.csr_matrix:
         """Compute the probability of the subtree of each node that `search` reaches."""
         margins = self.classifiers.margins(features)
-        beam = Beam.explore(self.branches, margins, *self._terms, features.shape[0], search)
+        beam = Beam.explore(self._tree, margins, features.shape[0], search)
         return beam.scores(self.calibration.sharpness, self.calibration.lookahead)
 
     def choices(self, held_out: TrainingBatch) -> Choices:
@@ -81,6 +81,10 @@ class TreeScorer(NodeScorer[TreeCalibrator]):
         branch = np.flatnonzero(~self.branches.is_stop)
         entries = scale[branch], (self.branches.node[branch], branch)
         return sparse.csr_matrix(entries, (len(self.marginals.taxonomy), len(scale)))[nodes]
+
+    @cached_property
+    def _tree(self) -> ScoredBranches:
+        return ScoredBranches.of(self.branches, *self._terms)
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, np.ndarray]:

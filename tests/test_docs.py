@@ -83,7 +83,8 @@ def run_line(line, folder):
         words = ["cluster", words[at][5:-3].replace("_", "-"), *words[at + 1 :]]
     if "--config" in words:
         words = [str(ROOT / word) if word.startswith("conf/") else word for word in words]
-    if words[:1] == ["hierspark"] and "--config" not in words:
+    needs_mlflow = "--mlflow-experiment" in words or "models:/" in line
+    if words[:1] == ["hierspark"] and "--config" not in words and not needs_mlflow:
         words = [
             str(folder / word) if re.match(r"out/|.*\.(csv|parquet|arff|xlsx)$", word) else word
             for word in words

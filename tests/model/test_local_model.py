@@ -74,7 +74,13 @@ def test_text_in_any_container_and_its_features(text_model):
     assert text_model.predict(rows).prediction.tolist() == ["music", "sport"]
     df = pd.DataFrame(rows, index=[7, 3], columns=["title", "body"])[["body", "title"]]
     assert text_model.predict(df).prediction.to_dict() == {7: "music", 3: "sport"}
-    assert list(text_model.predict([])) == ["prediction", "path", "confidence"]
+    assert list(text_model.predict([])) == [
+        "prediction",
+        "path",
+        "confidence",
+        "label_probability",
+        "expected_loss",
+    ]
     assert text_model.top_features("sport").to_numpy().tolist() == [["goal", "word", "body", 1]]
     explanation = {"node": "music", "name": "Music", "feature": "jazz", "kind": "word"}
     assert text_model.explain(rows[0]).to_dict("records") == [

@@ -102,7 +102,8 @@ def run_line(line, folder):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.stem
 )
-def test_examples(page, files, tmp_path):
+def test_examples(page, files, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     folder = shutil.copytree(files[0], tmp_path / "here")
     variables = dict(files[1])
     for language, code in BLOCK.findall(page.read_text()):

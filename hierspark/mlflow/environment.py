@@ -1,26 +1,28 @@
 """What a server needs to run a saved model: hierspark's source, and the libraries that it imports.
 
 hierspark is not on PyPI, where anyone could publish a package of that name. So it is never a
-requirement, and each model carries a copy, which MLflow puts on the path.
+requirement, and each model carries a copy, which MLflow puts on the path. The copy is a zip,
+since MLflow makes a request for each file.
 """
 
 import platform
 from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import yaml
 
 from hierspark.features.blocks import encoder_of
 from hierspark.model.classifier import Model
 
-CODE, CONDA_ENV, PYTHON_ENV = "code", "conda.yaml", "python_env.yaml"
+CODE, CONDA_ENV, PYTHON_ENV = "code.zip", "conda.yaml", "python_env.yaml"
 _REQUIREMENTS = "requirements.txt"
 # mlflow-skinny serves models too, and unlike mlflow it sets no limit to the version of pyarrow.
 _LIBRARIES = (
-    *("mlflow-skinny", "numba", "numpy", "pandas", "pyarrow", "pyyaml", "scikit-learn", "scipy"),
-    *("tqdm", "zlib-ng"),
-)
+    "beautifulsoup4", "mlflow-skinny", "numba", "numpy", "obonet", "openpyxl", "pandas", "pyarrow",
+    "pyoxigraph", "pyyaml", "scikit-learn", "scipy", "tqdm", "zlib-ng",
+)  # fmt: skip
 _ENCODER_LIBRARIES = ("sentence-transformers", "torch", "transformers")
 
 
@@ -32,7 +34,8 @@ def requirements(model: Model) -> list[str]:
 
 def write_environment(folder: Path, pip_requirements: list[str]) -> None:
     """Write hierspark's source, and the requirements for pip, virtualenv and conda."""
-    _copy_source(resources.files("hierspark"), folder / CODE / "hierspark")
+    with ZipFile(folder / CODE, "w", ZIP_DEFLATED) as archive:
+        _add_source(archive, resources.files("hierspark"), "hierspark")
     python = platform.python_version()
     virtualenv = {
         "python": python,
@@ -56,13 +59,12 @@ def _pinned(name: str) -> str:
         return name
 
 
-def _copy_source(package: Any, target: Path) -> None:
-    """Copy a package's files, which may lie in the zip of `--py-files`, without its caches."""
-    target.mkdir(parents=True)
+def _add_source(archive: ZipFile, package: Any, path: str) -> None:
+    """Add a package's files, which may themselves lie in a zip, without its caches."""
     for entry in package.iterdir():
         if entry.name == "__pycache__" or entry.name.startswith("."):
             continue
         if entry.is_dir():
-            _copy_source(entry, target / entry.name)
+            _add_source(archive, entry, f"{path}/{entry.name}")
         else:
-            (target / entry.name).write_bytes(entry.read_bytes())
+            archive.writestr(f"{path}/{entry.name}", entry.read_bytes())

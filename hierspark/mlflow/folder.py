@@ -6,7 +6,7 @@
 | `model/` | what `Model.save` writes |
 | `encoder/` | the sentence encoder, if it came from a folder and not from the hub |
 | `penalties.parquet` | the penalties among the decoding options, if there are any |
-| `code/`, `requirements.txt`, `conda.yaml`, `python_env.yaml` | see `environment` |
+| `code.zip`, `requirements.txt`, `conda.yaml`, `python_env.yaml` | see `environment` |
 
 These names are part of the stored format.
 """

@@ -53,7 +53,7 @@ def signature_of(model: Model, outputs: pa.Schema) -> Any:
 
     # A number may come as a long, a double or a boolean, and a category as text or a number.
     # MLflow converts between none of these, so they are left to the model.
-    types = {"text": DataType.string, "vector": Array(DataType.double)}
+    types: dict[str, Any] = {"text": DataType.string, "vector": Array(DataType.double)}
     kinds = zip(model.columns, column_kinds(model.featuriser, len(model.columns)), strict=True)
     return ModelSignature(
         Schema([ColSpec(types.get(kind, AnyType()), name) for name, kind in dict(kinds).items()]),

@@ -1,9 +1,11 @@
 """Saving and loading an MLflow model, without any store. `platforms/test_mlflow.py` has those."""
 
 import pickle
+import re
 import sys
 import zipfile
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -82,15 +84,20 @@ def test_pip_is_never_sent_for_hierspark_or_spark(model, tmp_path):
         assert "spark" not in (tmp_path / name).read_text()
     requirements = (tmp_path / "requirements.txt").read_text().split()
     assert {f"numpy=={np.__version__}", "lightgbm==4.0.0"} < set(requirements)
-    assert (tmp_path / "code/hierspark/mlflow/pyfunc.py").is_file()
-    assert not list(tmp_path.rglob("__pycache__"))
+    declared = re.search(r"(?s)\ndependencies = (.*?)]", (ROOT / "pyproject.toml").read_text())[1]
+    pinned = {line.partition("==")[0] for line in requirements}
+    assert set(re.findall(r'"([\w-]+)', declared)) - pinned == {"plotly"}  # for the reports
 
 
-def test_the_source_is_copied_from_a_zip(tmp_path):
-    with zipfile.ZipFile(tmp_path / "code.zip", "w") as archive:
-        archive.writestr("hierspark/model/store.py", "pass")
-    environment._copy_source(zipfile.Path(tmp_path / "code.zip", "hierspark/"), tmp_path / "copy")
-    assert (tmp_path / "copy/model/store.py").read_text() == "pass"
+def test_the_source_is_saved_from_a_folder_or_a_zip(model, tmp_path, monkeypatch):
+    save_model(model, tmp_path / "first")
+    zipped = zipfile.Path(tmp_path / "first/code.zip", "hierspark/")
+    monkeypatch.setattr(environment, "resources", SimpleNamespace(files=lambda _: zipped))
+    save_model(model, tmp_path / "second")
+    first, second = (zipfile.ZipFile(tmp_path / name / "code.zip") for name in ("first", "second"))
+    assert "hierspark/mlflow/pyfunc.py" in first.namelist()
+    assert "__pycache__" not in "".join(first.namelist())
+    assert sorted(first.namelist()) == sorted(second.namelist())
 
 
 def test_a_pickle_is_loaded_only_with_consent(mlflow, model, tmp_path, monkeypatch):

@@ -143,7 +143,7 @@ def test_an_encoder_from_a_folder_travels_with_the_model(mlflow, folder, tmp_pat
     uri, expected = hierspark.mlflow.log_model(model).model_uri, model.predict(["menword0"])
     shutil.rmtree(tmp_path / "encoder")
     assert_frame_equal(hierspark.mlflow.load_model(uri).predict(["menword0"]), expected)
-    assert_frame_equal(mlflow.pyfunc.load_model(uri).predict(["menword0"]), expected)
+    assert_frame_equal(mlflow.pyfunc.load_model(uri).predict({"text": "menword0"}), expected)
 
 
 def test_spark_udf(mlflow, folder, decoded, spark, shop):

@@ -152,7 +152,8 @@ def main() -> None:
     everything = not flags.quick
     with workspace() as (_, folder):
         if flags.penalties:
-            return with_penalties(folder)
+            with_penalties(folder)
+            return
         if everything:
             growth(folder / "growth")  # first, while the only Python children are Spark's workers
         variants(folder, everything)

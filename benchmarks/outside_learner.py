@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import vowpalwabbit
 from corpora import Corpus
 from harness import job, print_table, workspace
-from penalties import closed, missed_rows, penalty_files
+from penalties import closed, penalty_files
 
 from hierspark import CostMatrix, load_costs
 from hierspark.labels.marginals import Marginals
@@ -20,13 +21,19 @@ from hierspark.options.steps import PenaltyOptions
 RECIPE = runpy.run_path(str(Path(__file__).parents[1] / "examples/vowpal_wabbit.py"))
 
 
-def one_against_all(corpus: Corpus, matrix: CostMatrix, passes: int = 3) -> list[str]:
+def one_against_all(corpus: Corpus, matrix: CostMatrix, **settings: object) -> np.ndarray:
     """Its usual learner for labels, with the recipe's features, order and passes."""
-    learner = vowpalwabbit.Workspace(oaa=len(matrix.nodes), b=24, quiet=True)
+    learner = vowpalwabbit.Workspace(oaa=len(matrix.nodes), b=24, quiet=True, **settings)
     texts, features = corpus.train.set_index("id").text, RECIPE["features"]
-    for row in RECIPE["shuffled_rows"](matrix) * passes:
+    for row in RECIPE["shuffled_rows"](matrix) * 3:
         learner.learn(f"{matrix.label_index[row] + 1} {features(texts[matrix.ids[row]])}")
-    return [matrix.nodes[learner.predict(features(text)) - 1] for text in corpus.test.text]
+    return np.array([learner.predict(features(text)) for text in corpus.test.text])
+
+
+def least_expected_cost(p: np.ndarray, matrix: CostMatrix) -> np.ndarray:
+    """Decide by the probability of each label, and the mean of that label's rows of the matrix."""
+    costs = pd.DataFrame(matrix.costs).groupby(matrix.label_index).mean()
+    return matrix.nodes[(p[:, costs.index] @ costs.to_numpy()).argmin(axis=1)]
 
 
 def cost_sensitive(corpus: Corpus, matrix: CostMatrix) -> list[str]:
@@ -53,18 +60,21 @@ def main() -> None:
     zero_one = replace(
         first, costs=np.float32(np.arange(len(taxonomy)) != first.label_index[:, None])
     )
-    on_labels = one_against_all(corpus, first), cost_sensitive(corpus, zero_one)
-    truth = closed(corpus, corpus.test.label)
+    squared = first.nodes[one_against_all(corpus, first) - 1]
+    p = one_against_all(
+        corpus, first, probabilities=True, loss_function="logistic", learning_rate=2
+    )
+    on_zero_one, truth = cost_sensitive(corpus, zero_one), closed(corpus, corpus.test.label)
 
     def compare(title: str) -> list[object]:
-        table, predictions = files[title], [*on_labels, cost_sensitive(corpus, matrices[title])]
-        prices = Prices.of(marginals, read_penalties(PenaltyOptions(penalties=table), taxonomy))
-        losses = np.array([prices.losses(truth, closed(corpus, nodes)) for nodes in predictions])
-        error = (losses[2] - losses[losses[:2].mean(axis=1).argmin()]).std() / len(losses[0]) ** 0.5
-        missed = ", ".join(str(missed_rows(corpus, nodes, table.node[0])) for nodes in predictions)
-        return [title, *losses.mean(axis=1), error, missed]
+        matrix, options = matrices[title], PenaltyOptions(penalties=files[title])
+        logistic = first.nodes[p.argmax(axis=1)], least_expected_cost(p, matrix)
+        predictions = squared, *logistic, on_zero_one, cost_sensitive(corpus, matrix)
+        prices = Prices.of(marginals, read_penalties(options, taxonomy))
+        return [title, *(prices.losses(truth, closed(corpus, u)).mean() for u in predictions)]
 
-    header = ["oaa on labels", "csoaa on 0/1 costs", "csoaa on the matrix", "error", "missed rows"]
+    header = ["oaa, squared loss", "oaa, logistic", "the same, by the matrix"]
+    header += ["csoaa on 0/1 costs", "csoaa on the matrix"]
     print_table(["penalties", *header], map(compare, files), digits=3)
 
 

@@ -139,7 +139,7 @@ def wrong_labels(corpus: Corpus, _: Model, folder: Path):
     """5% of the training labels replaced: half by a nearest label, half by a random row's."""
     from cleanlab.rank import get_label_quality_scores
 
-    taxonomy, rows, random = corpus.taxonomy, corpus.train.copy(), np.random.default_rng(0)
+    taxonomy, rows, random = corpus.taxonomy, corpus.train.copy(), np.random.default_rng(1)
     nodes = np.array([taxonomy.index(label) for label in rows.label])
     labels, given = np.unique(nodes), nodes.copy()
     for number, row in enumerate(random.permutation(len(rows))[: len(rows) // 20]):

@@ -65,8 +65,8 @@ def check_labels(
     Returns
     -------
     DataFrame
-        For each row its `id` and `label`, a `suggestion`, the `score`, which is the log of how much
-        more probable the suggestion is than the label, and `is_suspect`.
+        For each row its `id` and `label`, a `suggestion`, a `score` that is higher the
+        more probably the label is a mistake, and `is_suspect`.
 
     Examples
     --------

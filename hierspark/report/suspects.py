@@ -55,7 +55,7 @@ def render_suspects(
         f"suspects/ scores every row. {len(pairs):,} pairs of categories are confused both ways."
     ]
     verdict = Verdict(f"{n_suspects:,} of {n_rows:,} labels look wrong", lines, _CAUTION)
-    about_rows = "The score is the log of how much more probable the suggestion is than the label."
+    about_rows = "The higher the score, the better a mistake explains the label than the text does."
     about_pairs = "Each gets the other's rows. They may be one category, or need a clearer rule."
     sections = [
         Section(

@@ -12,8 +12,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from hierspark.labels.raw_labels import read_predictions
+from hierspark.learners.base.scorer import Search
 from hierspark.model.prediction import BatchPredictor
-from hierspark.model.suspicion import SUSPECT_SCORE, log_probabilities
+from hierspark.model.suspicion import MIN_PROBABILITY, suspicion
 from hierspark.spark.runtime import arrow
 from hierspark.taxonomy import Taxonomy
 from hierspark.taxonomy.matching import LabelMatcher
@@ -26,7 +27,7 @@ _MAX_PAIRS, _MIN_PAIR_ROWS = 200, 2
 class LabelChecker(BatchPredictor):
     """A `BatchPredictor` whose last input is the raw label, and which adds `COLUMNS`.
 
-    `score` is log P(the suggestion) − log P(the given label). The suggestion is the most probable
+    `hierspark.model.suspicion` defines the `score`. The suggestion is the most probable
     label or, for label sets and DAGs, the prediction. A label that matches no node scores infinity.
     """
 
@@ -65,12 +66,25 @@ class LabelChecker(BatchPredictor):
                 )
         labels = read_predictions(self.matcher, inputs[-1])
         given = labels.closed[labels.code].sorted_indices()
-        best, own = (
-            log_probabilities(forecaster, predicted.scores, sets) for sets in (suggested, given)
-        )
-        score = np.where(labels.invalid[labels.code], np.inf, np.maximum(best - own, 0))
+        score, is_suspect = suspicion(forecaster, predicted.scores, given, suggested)
+        # Where the search did not reach the label, a wider one tells how improbable it is.
+        unreached = np.flatnonzero((given > predicted.scores.astype(bool)).getnnz(axis=1))
+        for start in range(0, len(unreached), self._dense_batch_rows):
+            rows = unreached[start : start + self._dense_batch_rows]
+            wider = inner.score(features[rows], Search(MIN_PROBABILITY))
+            score[rows], is_suspect[rows] = suspicion(
+                forecaster, wider, given[rows], suggested[rows]
+            )
+        is_invalid = labels.invalid[labels.code]
+        score[is_invalid], is_suspect[is_invalid] = np.inf, True
         given_node = pa.array(labels.texts, pa.string())
-        return [*columns, given_node, suggestion, pa.array(score), pa.array(score > SUSPECT_SCORE)]
+        return [
+            *columns,
+            given_node,
+            suggestion,
+            pa.array(score, pa.float64()),
+            pa.array(is_suspect),
+        ]
 
 
 def confused_pairs(checked: DataFrame, taxonomy: Taxonomy) -> pd.DataFrame:

@@ -33,6 +33,7 @@ def contents(folder):
 def test_it_writes_what_the_train_job_wrote(name, tmp_path):
     load_model(STORED / name).save(tmp_path / "m")
     since = {"format_version": 2, "has_node_texts": False, "reranker": None}
+    since |= dict.fromkeys(("has_held_out", "has_label_costs", "has_penalties"), False)
     assert read_json(tmp_path / "m/model.json") == read_json(STORED / name / "model.json") | since
     record, original = read_json(tmp_path / "m/run.json"), read_json(STORED / name / "run.json")
     assert record.keys() == {*original, "manifest"}

@@ -21,11 +21,11 @@ def test_run_resumes_and_redoes_only_what_changed(cli, spark, shop, tmp_path, mo
     computed, failing = [], {"predict"}
 
     def watched(name, step):
-        def compute(*arguments):
+        def compute(*arguments, **keywords):
             if name in failing:
                 raise HiersparkError("The cluster was lost.")
             computed.append(name)
-            return step(*arguments)
+            return step(*arguments, **keywords)
 
         return compute
 

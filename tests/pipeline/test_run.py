@@ -37,7 +37,10 @@ def test_run_from_a_config(cli, shop, tmp_path):
         == f"{out}/cost-matrix"
     )
     rows, scores = predictions(out / "predict"), metrics(out / "evaluate")
-    assert list(rows) == ["id", "label", "prediction", "path", "confidence", "text"]
+    assert list(rows) == [
+        *("id", "label", "prediction", "path", "confidence"),
+        *("label_probability", "expected_loss", "text"),
+    ]
     assert set(rows.path[rows.prediction == "021"]) == {"Women > Bags, <b>big</b>"}
     assert {"women", "NA"} <= set(rows.prediction)  # an interior label and a shallow leaf
     assert scores["prediction", "accuracy"] == (rows.prediction == rows.label).mean() > 0.85

@@ -45,6 +45,9 @@ def review(corpus: Corpus, model: Model, _: Path):
         parts = scores[fitted], rows.closed[fitted], rows.truth[fitted]
         runs.append((Reliability.fit(forecaster, *parts), other))
     for precision in (0.8, 0.9, 0.95):
+        if precision > rows.predictor.reliability.precision.max():
+            yield [precision, "refused", "", ""]
+            continue
         accepted = raw >= rows.predictor.reliability.threshold(precision)
         reached = [
             rows.is_exact[other][raw[other] >= fit.threshold(precision)].mean() >= precision

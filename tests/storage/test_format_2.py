@@ -1,4 +1,4 @@
-"""Models with node texts, a reranker or several blocks must predict the same in later versions."""
+"""The models that only format 2 can store must predict the same in later versions."""
 
 import json
 from pathlib import Path
@@ -21,3 +21,5 @@ def test_a_model_predicts_as_it_did(name):
     expected = pd.DataFrame(EXPECTED[name])
     assert predicted.prediction.to_json() == expected.prediction.to_json()
     assert_allclose(np.stack(predicted.scores), np.stack(expected.scores), atol=1e-4)
+    if "expected_loss" in expected:
+        assert_allclose(predicted.expected_loss, expected.expected_loss, atol=1e-4)

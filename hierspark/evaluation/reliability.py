@@ -12,6 +12,7 @@ from hierspark.labels.marginals import Marginals
 MIN_LABEL_ROWS = 5  # a label with fewer rows is rare
 MAX_RARE_FRACTION = 0.1
 _MAX_FREE_MISTAKE_RATE = 0.05
+DRIFT_CAUTION = "The labels have drifted"
 _MIN_DRIFT_NATS = 0.1
 _MIN_COSTLY_ROWS = 10
 _MAX_SHARE_OF_FEW_ROWS = 0.25
@@ -82,7 +83,7 @@ def list_cautions(assessment: Assessment, metrics: pd.DataFrame) -> list[str]:
         drift, noise = label_drift(own, reference), _drift_from_sampling(own, reference)
         if drift > max(2 * noise, _MIN_DRIFT_NATS):
             cautions.append(
-                f"The labels have drifted {drift:.2f} nats from --marginals, where sampling "
+                f"{DRIFT_CAUTION} {drift:.2f} nats from --marginals, where sampling "
                 f"alone explains about {noise:.2f}. The weights may be out of date."
             )
     cautions += _list_misread_arrays(assessment)

@@ -3,6 +3,7 @@
 import difflib
 import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Sequence
 
@@ -24,7 +25,7 @@ MAX_PENALTY = 1e15  # the matrix holds sums of such prices as 32-bit floats
 _KEYS = [header_key(name) for name in COLUMNS]
 _NODE_KEYS = ("node", "nodeid", "id", "label", "code", "category", "path", "name")
 _MAX_PROBLEMS_SHOWN = 20
-_SPACES = re.compile(r"(?<=\d)[ \u00a0\u202f'](?=\d{3}(?!\d))")
+_SPACES = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
 _THOUSANDS = {sign: re.compile(rf"[1-9]\d{{0,2}}(\{sign}\d{{3}})+") for sign in ",."}
 
 
@@ -125,7 +126,7 @@ def _to_numbers(
     cells: list[list[str | None]], places: list[str], problems: list[str]
 ) -> np.ndarray:
     """Parse the columns, with NaN for an empty cell, and add bad values to `problems`."""
-    texts = [[_SPACES.sub("", cell or "") for cell in column] for column in cells]
+    texts = [[_plain(cell or "") for cell in column] for column in cells]
     has_decimal_commas = any(
         re.fullmatch(r"[\d.]*,\d+", text) and not _THOUSANDS[","].fullmatch(text)
         for column in texts
@@ -139,6 +140,13 @@ def _to_numbers(
             except InputError as error:
                 problems.append(f"{places[row]}: {COLUMNS[position]} is {text!r}, {error}")
     return values
+
+
+def _plain(cell: str) -> str:
+    """Remove what a spreadsheet's format adds to a number: currency signs, and grouping spaces."""
+    text = unicodedata.normalize("NFKC", cell)
+    text = "".join(sign for sign in text if unicodedata.category(sign) != "Sc")
+    return _SPACES.sub("", text).strip() or cell
 
 
 def _to_number(text: str, has_decimal_commas: bool) -> float:

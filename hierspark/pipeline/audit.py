@@ -15,6 +15,7 @@ from hierspark.evaluation.assess import Assessment
 from hierspark.evaluation.audit import difference_estimate
 from hierspark.evaluation.gates import gates_table
 from hierspark.evaluation.metrics import Outcomes
+from hierspark.evaluation.reliability import DRIFT_CAUTION
 from hierspark.evaluation.results import EvaluationTables
 from hierspark.io.stored_output import StoredOutput
 from hierspark.options.evaluation import EvaluateOptions
@@ -99,7 +100,9 @@ class Audit:
                 is_row = (metrics.classifier == "prediction") & (metrics.metric == name)
                 ceiling = 1 if name == "accuracy" else np.inf
                 metrics.loc[is_row, ["value", "low", "high"]] = np.clip(estimate, 0, ceiling)
-        cautions = list(tables.cautions)
+        # These compare plain label counts with the marginals, and a sample favours some labels.
+        metrics.loc[metrics.metric.isin(["label_drift", "unseen_label_rate"]), "value"] = np.nan
+        cautions = [text for text in tables.cautions if not text.startswith(DRIFT_CAUTION)]
         if n_missing := self.n_sampled - assessment.n_rows:
             cautions.insert(
                 0,

@@ -28,6 +28,11 @@ def summarise(evaluation: EvaluationTables) -> str:
         rows.append([name, risk.value, f"{cell(risk.low)} to {cell(risk.high)}", *others])
     header = ["classifier", main_risk, "95% interval", *other_columns]
     lines = [cell(reach_verdict(evaluation).headline), "", format_table(header, rows), ""]
+    counts = evaluation.facts["rows"]
+    if "population" in counts:
+        lines.insert(
+            1, f"Estimated for {counts['population']:,} rows, from {counts['used']:,} labels."
+        )
     if levels := _levels(metrics.value):
         lines += [format_table(["classifier", "level", *_BY_LEVEL], levels), ""]
 

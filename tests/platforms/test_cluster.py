@@ -154,3 +154,25 @@ def test_a_job_killed_at_any_step_on_s3_leaves_the_old_output_or_the_new(cluster
 
 def test_a_large_file_passes_through_a_small_heap(cluster, s3):
     assert cluster.call("round_trip", s3.url("large"), 300_000_000)
+
+
+def test_the_loop_without_labels_runs_with_penalties_and_s3(cluster, s3, shop, rows, folder):
+    (folder / "penalties.csv").write_text("node,missed\nhome,10\n")
+    tuned = {name: value for name, value in QUICK.items() if name != "temperature"}
+    priced = {"taxonomy": shop.taxonomy, "input": rows, "penalties": folder / "penalties.csv"}
+    cluster.run("cost-matrix", **priced, layout="path", output=folder / "costs")
+    cluster.run("train", **priced, **tuned, costs_from=folder / "costs", output=folder / "model")
+    applied = {"model": folder / "model", "input": rows}
+    cluster.run("monitor", **applied, output=folder / "monitor")
+    estimates = pd.read_parquet(folder / "monitor/metrics").set_index("metric")
+    local = load_model(folder / "model").predict(pd.read_parquet(rows))
+    assert estimates.value["estimated_risk"] == pytest.approx(local.expected_loss.mean())
+    assert "estimated_business_risk" in estimates.index
+
+    cluster.run("sample", **applied, budget=800, output=f"{BUCKET}/audit")
+    cluster.run("evaluate", sample=f"{BUCKET}/audit", input=rows, output=folder / "audited")
+    audited = pd.read_parquet(folder / "audited/metrics").set_index(["classifier", "metric"])
+    accuracy = (local.prediction == pd.read_parquet(rows).label).mean()
+    assert audited.value["prediction", "accuracy"] == pytest.approx(accuracy)
+    cluster.run("check-labels", **priced, **QUICK, folds=2, output=folder / "checked")
+    assert sorted(pd.read_parquet(folder / "checked/suspects").id) == list(range(800))

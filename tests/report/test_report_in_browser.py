@@ -18,7 +18,7 @@ from support.evaluations import (
 
 from hierspark.evaluation.probabilities import probability_metric_names
 from hierspark.report.html import notebook_view, render_report
-from hierspark.report.page import Verdict, render_page
+from hierspark.report.page import Section, Verdict, render_page
 
 MARKUP = '</script><b>x</b>&lt;"%{x}$y<!--<img src=x>'
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
@@ -194,3 +194,11 @@ def test_both_trends_mark_a_change_of_taxonomy(visit):
         page = visit(html)
         expect(page.locator("main")).to_contain_text("The taxonomy changed before run 1:")
         expect(page.locator(".annotation-text")).to_have_text("new taxonomy")
+
+
+def test_a_page_of_tables_keeps_text_as_text(visit):
+    table = pd.DataFrame({MARKUP: [MARKUP], "Rows": [1234], "Risk": [0.5], "Examples": [[MARKUP]]})
+    verdict = Verdict(MARKUP, [MARKUP], MARKUP, passed=False)
+    page = visit(render_page(MARKUP, verdict, [Section(MARKUP, MARKUP, table)]))
+    expect(page.locator("#verdict.bad h1")).to_have_text(MARKUP)
+    expect(page.locator("td")).to_have_text([MARKUP, "1,234", "0.500", MARKUP])

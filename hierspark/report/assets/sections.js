@@ -30,6 +30,7 @@ function verdict() {
     element("h1", headline),
     note([
       run.runId != null && `Run ${run.runId}`, plural(run.rows.used, "row"),
+      run.rows.population && `a sample that stands for ${count(run.rows.population)}`,
       run.rows.rejected && `${count(run.rows.rejected)} rejected`, `${run.estimator} estimator`,
       run.ownMarginals ? "weights from this table's labels" : "weights from frozen marginals", `hierspark ${run.version}`,
     ].filter(Boolean).join(" · ")),

@@ -169,8 +169,8 @@ def test_the_loop_without_labels_runs_with_penalties_and_s3(cluster, s3, shop, r
     assert estimates.value["estimated_risk"] == pytest.approx(local.expected_loss.mean())
     assert "estimated_business_risk" in estimates.index
 
-    cluster.run("sample", **applied, budget=800, output=f"{BUCKET}/audit")
-    cluster.run("evaluate", sample=f"{BUCKET}/audit", input=rows, output=folder / "audited")
+    cluster.run("sample", **applied, budget=800, output=s3.url("audit"))
+    cluster.run("evaluate", sample=s3.url("audit"), input=rows, output=folder / "audited")
     audited = pd.read_parquet(folder / "audited/metrics").set_index(["classifier", "metric"])
     accuracy = (local.prediction == pd.read_parquet(rows).label).mean()
     assert audited.value["prediction", "accuracy"] == pytest.approx(accuracy)

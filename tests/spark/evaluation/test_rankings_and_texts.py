@@ -48,4 +48,4 @@ def test_rankings_of_any_form_and_texts_without_ids(spark, monkeypatch):
 def test_an_id_with_several_texts_gets_none(spark):
     rows = pd.DataFrame({"key": [1, 2, 2, 3], "title": ["one", "two", "other", "three"]})
     texts = examples.texts_by_id(spark.createDataFrame(rows), "key", ("title", "key"))
-    assert examples._look_up(texts, {"1", "2"}) == {"1": b"one | 1"}
+    assert examples.look_up_texts(texts, {"1", "2"}) == {"1": b"one | 1"}

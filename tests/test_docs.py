@@ -27,6 +27,7 @@ OWN_NAMES |= set(hierspark.__all__)
 # The flags of spark-submit and of scripts/package.
 OTHER_FLAGS = {"--archives", "--constraint", "--files", "--load-spark-defaults", "--py-files"}
 ARFF = "@relation x\n@attribute a numeric\n@attribute class hierarchical u,v,u/w\n@data\n"
+SLOW_PAGES = ("nightly", "training")
 ROWS = 140  # too few to tune on, which is tested elsewhere and would take most of the time
 
 
@@ -100,7 +101,12 @@ def run_line(line, folder):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.stem
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.slow] * (page.stem in SLOW_PAGES), id=page.stem)
+        for page in PAGES
+        if BLOCK.search(page.read_text())
+    ],
 )
 def test_examples(page, files, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")

@@ -19,7 +19,6 @@ def find_examples():
             yield from (test for test in doctest.DocTestFinder().find(module) if test.examples)
 
 
-@pytest.mark.portable
 @pytest.mark.parametrize("docstring", list(find_examples()), ids=lambda test: test.name)
 def test_an_example_prints_what_it_shows(docstring, request, tmp_path, monkeypatch):
     if docstring.name.startswith("hierspark.mlflow"):

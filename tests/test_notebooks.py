@@ -45,6 +45,7 @@ def execute(spark, monkeypatch, tmp_path):
         yield run
 
 
+@pytest.mark.slow
 def test_loss_and_cost_matrix(execute):
     seen = execute("1-loss-and-cost-matrix")
     (usual, careful), trade = seen["outcomes"].to_dict("records"), seen["trade"]
@@ -54,6 +55,7 @@ def test_loss_and_cost_matrix(execute):
     assert trade["missed"].is_monotonic_decreasing
 
 
+@pytest.mark.slow
 def test_train_and_tune(execute):
     outcomes = execute("2-train-and-tune")["outcomes"]
     assert outcomes.too_general_rate.is_monotonic_increasing
@@ -61,6 +63,7 @@ def test_train_and_tune(execute):
     assert outcomes.accuracy[0.5] > 0.6
 
 
+@pytest.mark.slow
 def test_nights_without_labels(execute):
     seen = execute("3-nights-without-labels")
     assert [result.passed for result in seen["results"].values()] == [True, False]

@@ -164,8 +164,8 @@ def _to_number(text: str, has_decimal_commas: bool) -> float:
         whole = whole.replace(grouping, "")
     try:
         value = float(f"{whole}.{fraction}" if sign else whole)
-    except ValueError:
-        raise InputError("which is not a number. Write it without a unit, as in 2.5.") from None
+    except ValueError as error:
+        raise InputError("which is not a number. Write it without a unit, as in 2.5.") from error
     if not 0 <= value <= MAX_PENALTY:
         raise InputError(
             f"but must be finite, not negative, and at most {MAX_PENALTY:g}. Correct it, or leave "

@@ -120,6 +120,7 @@ def killed_at(step, work):
 
 
 @pytest.mark.parametrize("old", ["old", None])
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_the_old_output_or_the_new(target, old):
     seen = []
     for step in count():

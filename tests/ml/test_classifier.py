@@ -58,6 +58,7 @@ def test_a_pipeline_is_fitted_saved_and_shared_with_the_jobs(spark, cli, shop, t
 
 
 @pytest.mark.portable
+@pytest.mark.slow
 def test_cross_validator_with_vectors_and_a_scikit_learn_base(spark, shop, tmp_path, monkeypatch):
     labels, taxonomy = ["010", "011", "020", "030"], Taxonomy.read(shop.taxonomy)
     rows = [(at, labels[at % 4], Vectors.sparse(4, {at % 4: 1})) for at in range(60)]

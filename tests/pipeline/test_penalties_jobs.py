@@ -99,7 +99,9 @@ def test_an_mllib_model_keeps_its_penalties_until_it_is_given_others(spark, shop
         model.setDecode("most-likely").predict("")
 
 
-@pytest.mark.parametrize("learner", ["one-vs-rest", "cost-svm"])
+@pytest.mark.parametrize(
+    "learner", ["one-vs-rest", pytest.param("cost-svm", marks=pytest.mark.slow)]
+)
 def test_decoding_follows_a_column_of_costs(spark, shop, tmp_path, learner):
     taxonomy, train, test = Taxonomy.read(shop.taxonomy), vague_rows(600, 0), vague_rows(400, 5)
     paths = taxonomy.closure(np.arange(len(taxonomy))).toarray()

@@ -22,6 +22,7 @@ def test_cost_matrix_to_the_shared_folder(hosts, cli, shop, tmp_path):
     assert_local_costs(hosts.shared / "costs", cli, shop, tmp_path)
 
 
+@pytest.mark.slow
 def test_cost_matrix_to_s3_with_keys_that_only_spark_has(hosts, s3, cli, shop, tmp_path):
     s3.upload(shop.train, "train.parquet")
     flags = shop.flags | {"input": s3.url("train.parquet"), "output": s3.url("costs")}

@@ -37,6 +37,7 @@ def test_a_tuned_model_is_saved_and_predicts(train):
 
 
 @pytest.mark.portable
+@pytest.mark.slow
 def test_training_split_by_rows_agrees_with_one_task(spark, train, tmp_path):
     fixed = {"c": 0.05, "temperature": 1, "seed": -1}
     scratch = {"scratch": tmp_path / "scratch"} if "connect" in type(spark).__module__ else {}
@@ -46,6 +47,7 @@ def test_training_split_by_rows_agrees_with_one_task(spark, train, tmp_path):
     assert np.abs(split - whole).mean() < 0.005
 
 
+@pytest.mark.slow
 def test_stored_costs_are_read_whole_and_the_path_layout_is_refused(cli, shop, train, tmp_path):
     fixed = {"c": 0.3, "temperature": 1, "regulariser": "plain"}
     fixed["node_text"] = "none"  # a stored matrix has no costs for node texts

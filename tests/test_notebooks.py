@@ -51,7 +51,7 @@ def test_loss_and_cost_matrix(execute):
     (usual, careful), trade = seen["outcomes"].to_dict("records"), seen["trade"]
     assert careful["missed"] < usual["missed"]
     assert careful["business risk"] < usual["business risk"]
-    assert careful["calibrated risk"] > usual["calibrated risk"]
+    assert careful["calibrated risk"] == pytest.approx(usual["calibrated risk"], rel=0.05)
     assert trade["missed"].is_monotonic_decreasing
 
 

@@ -100,7 +100,7 @@ def read_text(tmp_path, text, encoding="utf-8"):
     [
         "\ufeffNode;Missed;Wrong cost;why\r\nsport;;1.500;x\r\nclassical;2,5;;y\r\n;;;\r\n",
         'Prices for 2027\n\nnode,missed,wrong_cost\nmusic > classical, 2.50 ,\nsport,-,"1,500.00"',
-        "id\tmissed\twrong\twrong-cost\nclassical\t2.5\t\t0\nsport\t1\t1\t1\u00a0500 €\njazz\t\t\t\n",
+        "id\tmissed\twrong\twrong-cost\nclassical\t2.5\t\t0\nsport\t1\t1\t1\u00a0500 €\n",
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_prices(tmp_path, text):

@@ -1,5 +1,6 @@
 """The main job, submitted to three hosts on default flags."""
 
+import pytest
 from numpy.testing import assert_array_equal
 from support.servers import ROOT, environment, run
 

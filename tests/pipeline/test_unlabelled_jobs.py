@@ -212,3 +212,46 @@ def test_a_model_without_held_out_rows_asks_for_a_reference(spark, shop, night, 
     assert run_command([*flags, f"--reference={shop.test}"]) == 0
     with pytest.raises(InputError, match="needs held-out rows"):
         model.predict(["a"], precision=0.9)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", ["label sets", "a DAG"])
+def test_the_loop_works_on(cli, shop, tmp_path, shape):
+    rows, taxonomy = shop_rows(900, 0), tmp_path / "taxonomy.csv"
+    taxonomy.write_text(shop.taxonomy.read_text() + "011,home,Hats\n" * (shape == "a DAG"))
+    if shape == "label sets":
+        has_card = rows.id % 5 == 0
+        rows["text"] = rows.text.where(~has_card, rows.text + " voucher")
+        rows["label"] = [
+            sorted({y, "NA"} if card else {y}) for y, card in zip(rows.label, has_card, strict=True)
+        ]
+    rows[:600].to_parquet(tmp_path / "train.parquet")
+    rows[600:].to_parquet(tmp_path / "night.parquet")
+    training = {"taxonomy": taxonomy, "input": tmp_path / "train.parquet", **QUICK}
+    cli("train", **training, output=tmp_path / "model")
+    night = {"model": tmp_path / "model", "input": tmp_path / "night.parquet"}
+    cli("predict", **night, precision=0.8, output=tmp_path / "p")
+    cli(
+        "evaluate",
+        input=tmp_path / "p/predictions",
+        marginals=tmp_path / "model",
+        output=tmp_path / "true",
+    )
+    true = values(tmp_path / "true").value
+    cli("monitor", **night, output=tmp_path / "monitor")
+    estimate = values(tmp_path / "monitor").value
+    assert estimate["estimated_accuracy"] == pytest.approx(true["accuracy"], abs=0.07)
+
+    cli("sample", **night, budget=300, output=tmp_path / "audit")
+    sheet = pd.read_excel(tmp_path / "audit/to_label.xlsx", dtype=str)
+    labels = rows.set_index(rows.id.astype(str)).label[sheet["id"]]
+    sheet["label"] = [y if isinstance(y, str) else "; ".join(y) for y in labels]
+    sheet.to_csv(tmp_path / "filled.csv", index=False)
+    cli("evaluate", sample=tmp_path / "audit", input=tmp_path / "filled.csv", output=tmp_path / "e")
+    names = ["calibrated_risk", "accuracy", "h_f1"]
+    assert values(tmp_path / "e").value[names].tolist() == pytest.approx(true[names].tolist())
+
+    cli("check-labels", **training, folds=2, output=tmp_path / "checked")
+    suspects = pd.read_parquet(tmp_path / "checked/suspects")
+    assert (len(suspects), suspects.score.isna().sum()) == (600, 0)
+    assert suspects.is_suspect.mean() < 0.05

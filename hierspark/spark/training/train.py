@@ -100,6 +100,8 @@ def train(
         check_sample_weights(make_estimator(options.base, options.base_param), options)
     of_matrix = stored_penalties(cluster, taxonomy, options)
     penalties = _choose_penalties(of_matrix, taxonomy, options)
+    if options.has_penalties and not options.penalties_source:
+        options = replace(options, penalties=None)  # a DataFrame must not reach a task
     may_lack_labels = can_learn_from_taxonomy(taxonomy, options)
     label_counts = count_labels(cluster, frame, taxonomy, options, may_lack_labels)
     marginals = label_counts.marginals

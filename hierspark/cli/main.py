@@ -4,6 +4,7 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from hierspark.cli.config import configure
 from hierspark.cli.messages import messages_on_stderr, redacted_logs
@@ -80,12 +81,14 @@ def _execute(job: SessionOptions) -> Outcome:
         return migrate(job)
 
     # This import comes first, because it explains a missing pyspark.
-    from hierspark.spark.runtime.session import without_query_logs
-
-    # isort: split
-    from hierspark.pipeline.demo import demo
-    from hierspark.pipeline.launch import launch
+    from hierspark.spark.runtime.session import java_starting, without_query_logs
 
     assert isinstance(job, Job | DemoJob)
-    with without_query_logs():
+    # The other imports take about as long as the JVM does to start.
+    is_imported = "hierspark.pipeline.launch" in sys.modules
+    starting = nullcontext() if is_imported else java_starting(job.master, job.remote)
+    with starting, without_query_logs():
+        from hierspark.pipeline.demo import demo
+        from hierspark.pipeline.launch import launch
+
         return demo(job) if isinstance(job, DemoJob) else launch(job)

@@ -37,7 +37,7 @@ def kernel(function: Function) -> Function:
         raise HiersparkError(NEEDS_NUMBA)
     from numba import njit
 
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     # There is nowhere to cache if the module is in a zip or wheel, or the folder is read-only.
     if os.path.isfile(function.__code__.co_filename):
         with suppress(RuntimeError, OSError):

@@ -1,6 +1,6 @@
-"""A SIMD vector type for numba: `Lanes` holds sixteen float32 numbers, one in operand lane.
+"""A SIMD vector type for numba: `Lanes` holds sixteen float32 numbers, one in each lane.
 
-Sibling nodes train on the same rows. A solver that keeps one sibling in operand lane reads a
+Sibling nodes train on the same rows. A solver that keeps one sibling in each lane reads a
 feature's sixteen weights as one cache line, and updates them with one instruction. numba does not
 vectorise such code by itself. LLVM splits the vectors to suit any processor.
 
@@ -127,11 +127,11 @@ def _define(operation: Callable[[Any, Any, Any], Any], *functions: Any) -> None:
 
 
 def maximum(a: Lanes, b: Lanes) -> Lanes:
-    """Return the larger value in operand lane."""
+    """Return the larger value in each lane."""
 
 
 def minimum(a: Lanes, b: Lanes) -> Lanes:
-    """Return the smaller value in operand lane."""
+    """Return the smaller value in each lane."""
 
 
 def flip(a: Lanes, b: Lanes) -> Lanes:

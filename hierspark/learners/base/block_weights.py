@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # which loads `optimize` only when it is used
+from scipy import special
 
 from hierspark.learners.base.calibration import Choices
 from hierspark.learners.base.segments import log_softmax
@@ -69,10 +70,12 @@ class BlockWeights:
             pull = _PRIOR_ROWS * theta
             return (weight * losses).sum() + pull @ theta / 2, gradient + pull
 
-        def minimise(start: np.ndarray, is_used: np.ndarray) -> optimize.OptimizeResult:
+        def minimise(start: np.ndarray, is_used: np.ndarray) -> scipy.optimize.OptimizeResult:
             is_free = np.repeat(is_used, 2)
             bounds = [(0, None if free else 0) for free in is_free]
-            return optimize.minimize(objective, start * is_free, jac=True, bounds=bounds, tol=1e-5)
+            return scipy.optimize.minimize(
+                objective, start * is_free, jac=True, bounds=bounds, tol=1e-5
+            )
 
         is_used = np.ones(len(choices), bool)
         best = minimise(start, is_used)

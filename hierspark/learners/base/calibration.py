@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from scipy import optimize, sparse
+import scipy  # which loads `optimize` only when it is used
+from scipy import sparse
 
 Coefficients = tuple[float, ...]
 CalibratorT = TypeVar("CalibratorT", bound="Calibrator")
@@ -98,7 +99,7 @@ def fit_penalised(
         penalty_gradient = prior_rows * (theta - start)
         return value + penalty_gradient @ (theta - start) / 2, gradient + penalty_gradient
 
-    result = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", tol=tolerance)
+    result = scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B", tol=tolerance)
     theta = tuple(result.x.tolist())
     return theta[: len(scale_coef)], theta[len(scale_coef) :]
 

@@ -83,7 +83,7 @@ class LinearClassifiers:
 
         with _TABLES_LOCK:
             tables = self._tables
-        sizes = self._group_sizes
+        sizes, longest_row = self._group_sizes, sizes_of(features.indptr).max(initial=0)
 
         def pair_margins(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
             bounds = offsets_of(sizes[groups])
@@ -91,7 +91,8 @@ class LinearClassifiers:
             order = groups.argsort(kind="stable")  # a group's table then stays in the cache
             margin_kernel.add_margins(
                 tables, features.indptr, features.indices, features.data,
-                rows.astype(np.int32), groups.astype(np.int32), order, bounds, out,
+                rows.astype(np.int32), groups.astype(np.int32), order, bounds,
+                np.empty(longest_row, np.int64), out,
             )  # fmt: skip
             return out
 
@@ -109,7 +110,8 @@ class LinearClassifiers:
         weights = self.weights
         self._shape = weights.shape
         unseen = np.full(weights.shape[1], -1, np.int32)
-        counts = margin_kernel.count_features(self.offsets, weights.indptr, weights.indices, unseen)
+        counts = np.zeros(len(self.offsets) - 1, np.int64)
+        margin_kernel.count_features(self.offsets, weights.indptr, weights.indices, unseen, counts)
         table_offsets = np.append(0, np.cumsum((_SLOTS_PER_FEATURE * counts).astype(int) + 1))
         table = np.zeros((table_offsets[-1] + 1, 2), np.uint32)
         indices, values = (
@@ -117,7 +119,9 @@ class LinearClassifiers:
             for array in (weights.indices, weights.data)
         )
         tables = margin_kernel.Tables(self.offsets, table_offsets, table, indices, values)
-        margin_kernel.fill_tables(tables, weights.indptr)
+        largest_group = sizes_of(weights.indptr[self.offsets]).max(initial=0)
+        scratch = (np.empty(largest_group, array.dtype) for array in (indices, values))
+        margin_kernel.fill_tables(tables, weights.indptr, *scratch)
         self._weights = None if self._owns_weights else weights
         return tables
 

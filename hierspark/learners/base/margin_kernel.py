@@ -54,35 +54,38 @@ def _find_slot(table: np.ndarray, first: int, size: int, feature: int) -> int:
 
 @kernel
 def count_features(
-    offsets: np.ndarray, indptr: np.ndarray, indices: np.ndarray, last_group: np.ndarray
-) -> np.ndarray:
-    """Count the distinct features that each sibling group uses.
+    offsets: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    last_group: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Add to `counts` the number of distinct features that each sibling group uses.
 
     `indptr` and `indices` are those of the CSR weights. `last_group` is scratch space that holds
     −1 for every feature.
     """
-    counts = np.zeros(len(offsets) - 1, np.int64)
     for group in range(len(counts)):
         for feature in indices[indptr[offsets[group]] : indptr[offsets[group + 1]]]:
             counts[group] += last_group[feature] != group
             last_group[feature] = group
-    return counts
 
 
 @kernel
-def fill_tables(tables: Tables, indptr: np.ndarray) -> None:
+def fill_tables(tables: Tables, indptr: np.ndarray, slots: np.ndarray, values: np.ndarray) -> None:
     """Fill the empty hash tables, and sort each group's weights by slot, in place.
 
     On entry, ``tables.sibling`` and ``tables.weight`` hold the indices and data of a CSR matrix
-    with a row for each classifier, and `indptr` bounds its rows.
+    with a row for each classifier, and `indptr` bounds its rows. `slots` and `values` are scratch
+    space for as many of each as the largest group has.
     """
     offsets, table_offsets, table, sibling, weight = tables
     for group in range(len(offsets) - 1):
         first, size = table_offsets[group], table_offsets[group + 1] - table_offsets[group]
         begin, end = indptr[offsets[group]], indptr[offsets[group + 1]]
-        slots, values = sibling[begin:end].copy(), weight[begin:end].copy()
-        # A counting sort. First replace each entry's feature by its slot, and count the slot.
-        for entry, feature in enumerate(slots):
+        # A counting sort. First note each entry's slot and value, and count the slot.
+        for entry in range(end - begin):
+            feature, values[entry] = sibling[begin + entry], weight[begin + entry]
             slot = _find_slot(table, first, size, feature)
             table[slot, 0], slots[entry] = feature + 1, slot - first
             table[slot, 1] += 1
@@ -110,6 +113,7 @@ def add_margins(
     groups: np.ndarray,
     order: np.ndarray,
     bounds: np.ndarray,
+    slots: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Add w·x to `out` for pairs of a row and a sibling group.
@@ -128,25 +132,26 @@ def add_margins(
         The order in which to visit them.
     bounds : ndarray of shape (n_pairs + 1,)
         The margins of pair k go to ``out[bounds[k]:bounds[k + 1]]``.
+    slots : ndarray
+        Scratch space, as long as the longest row.
     out : ndarray
         The margins, changed in place.
     """
     _, table_offsets, table, sibling, weight = tables
-    slots = np.empty(np.diff(indptr).max() if len(order) else 0, np.int64)
     for pair in order:
         first = table_offsets[groups[pair]]
         size = table_offsets[groups[pair] + 1] - first
         if size == 1:  # the group has no weights
             continue
         out_start = np.uint64(bounds[pair])
-        entries = slice(indptr[rows[pair]], indptr[rows[pair] + 1])
-        for feature in indices[entries]:
-            prefetch(table, _hash_slot(first, size, feature))
-        for entry, feature in enumerate(indices[entries]):
-            slots[entry] = slot = _find_slot(table, first, size, feature)
+        start, stop = np.uint64(indptr[rows[pair]]), np.uint64(indptr[rows[pair] + 1])
+        for entry in range(start, stop):
+            prefetch(table, _hash_slot(first, size, indices[entry]))
+        for entry in range(start, stop):
+            slots[entry - start] = slot = _find_slot(table, first, size, indices[entry])
             prefetch(sibling, table[slot, 1])
             prefetch(weight, table[slot, 1])
-        for entry, value in enumerate(values[entries]):
-            slot = slots[entry]
+        for entry in range(start, stop):
+            slot, value = slots[entry - start], values[entry]
             for position in range(np.uint64(table[slot, 1]), np.uint64(table[slot + 1, 1])):
                 out[out_start + sibling[position]] += weight[position] * value

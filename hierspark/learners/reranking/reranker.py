@@ -17,7 +17,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import optimize, sparse, special
+import scipy  # which loads `optimize` only when it is used
+from scipy import sparse, special
 
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
@@ -125,7 +126,7 @@ class Reranker:
             return (loss + _PRIOR_ROWS * change @ change / 2) / len(weight), gradient / len(weight)
 
         settings = {"maxiter": 40, "ftol": 1e-5}
-        change = optimize.minimize(
+        change = scipy.optimize.minimize(
             objective, np.zeros(start.size + 1), jac=True, method="L-BFGS-B", options=settings
         ).x
         coefficients = start + change[:-1].reshape(2, -1) * units
@@ -258,7 +259,7 @@ class _Mixture:
             return 0.0
         if shortfall(_MAX_NEW_LABEL_LOG_ODDS) > 0:
             return _MAX_NEW_LABEL_LOG_ODDS
-        return optimize.brentq(shortfall, 0, _MAX_NEW_LABEL_LOG_ODDS, xtol=1e-3)
+        return scipy.optimize.brentq(shortfall, 0, _MAX_NEW_LABEL_LOG_ODDS, xtol=1e-3)
 
 
 def search_floor(new_label_share: float) -> float:

@@ -14,7 +14,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import optimize, sparse
+import scipy  # which loads `optimize` only when it is used
+from scipy import sparse
 
 from hierspark.labels.marginals import Marginals
 from hierspark.learners.base.batch import TrainingBatch
@@ -126,7 +127,7 @@ class TreeCalibrator:
             return brier_score(beam.scores(*point), truth, edge_weight, held_out.weights) + penalty
 
         settings = {"initial_simplex": [start, [1.15, 0.1], [1, 0.3]], "maxfev": 14, "xatol": 0.03}
-        sharpness, lookahead = optimize.minimize(
+        sharpness, lookahead = scipy.optimize.minimize(
             error, start, method="Nelder-Mead", bounds=[(0.5, 2), (0, 1)], options=settings
         ).x.tolist()
         calibrator = replace(self, sharpness=sharpness, lookahead=lookahead)

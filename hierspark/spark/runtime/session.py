@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -63,7 +64,7 @@ def spark_session(name: str, master: str | None, remote: str | None) -> Iterator
 
 @contextmanager
 def _local_variables_restored() -> Iterator[None]:
-    """Remove afterwards the variables that `local_builder` adds to the environment."""
+    """Remove afterwards the variables that `local_settings` adds to the environment."""
     absent = _LOCAL_VARIABLES.keys() - os.environ.keys()
     try:
         yield
@@ -72,17 +73,41 @@ def _local_variables_restored() -> Iterator[None]:
             os.environ.pop(variable, None)
 
 
+@contextmanager
+def java_starting(master: str | None, remote: str | None) -> Iterator[None]:
+    """Start the JVM of a local Spark in the background, so that Python can work meanwhile.
+
+    `spark_session` waits for that JVM. If it failed to start, it tries again and reports why.
+    """
+    with _local_variables_restored(), ThreadPoolExecutor(1) as thread:
+        if _starts_locally(master, remote) and not running_session():
+            thread.submit(_start_java, local_settings(master))
+        yield
+
+
+def _start_java(settings: dict[str, str]) -> None:
+    from pyspark import SparkConf, SparkContext  # which a client of only Connect lacks
+
+    SparkContext._ensure_initialized(conf=SparkConf().setAll(list(settings.items())))
+
+
+def _starts_locally(master: str | None, remote: str | None) -> bool:
+    """Return whether a new session would be a local one with hierspark's own settings."""
+    if remote or (master and not master.startswith("local")):
+        return False
+    # Under spark-submit the JVM is running already, so local settings would come too late.
+    return not (_is_configured() and ("PYSPARK_GATEWAY_PORT" in os.environ or not master))
+
+
 def _start(name: str, master: str | None, remote: str | None) -> SparkSession:
     builder = SparkSession.builder
-    if remote:
+    if _starts_locally(master, remote):
+        builder = local_builder(master).appName(name)
+    elif remote:
         builder = builder.remote(remote)
-    elif master and not master.startswith("local"):
-        builder = builder.master(master).appName(name)
-    elif _is_configured() and ("PYSPARK_GATEWAY_PORT" in os.environ or not master):
-        # Under spark-submit the JVM is running already, so local settings would come too late.
-        builder = builder.master(master) if master else builder
-    else:
-        builder = local_builder(master or "local[*]").appName(name)
+    elif master:
+        builder = builder.master(master)
+        builder = builder if master.startswith("local") else builder.appName(name)
     try:
         return builder.getOrCreate()
     except (RuntimeError, ImportError) as error:
@@ -92,12 +117,21 @@ def _start(name: str, master: str | None, remote: str | None) -> SparkSession:
         ) from error
 
 
-def local_builder(master: str = "local[*]") -> SparkSession.Builder:
-    """Configure a local Spark that is quiet, sized to this machine, and reachable only from it."""
+def local_builder(master: str | None = None) -> SparkSession.Builder:
+    """Configure a session with `local_settings`."""
+    return SparkSession.builder.config(map=dict(local_settings(master)))
+
+
+def local_settings(master: str | None = None) -> dict[str, str]:
+    """Describe a local Spark that is quiet, sized to this machine, and reachable only from it.
+
+    This also sets the environment variables that it needs.
+    """
     for variable, value in _LOCAL_VARIABLES.items():
         os.environ.setdefault(variable, value)
     log_config = Path(__file__).with_name("quiet.properties").as_uri()
-    settings = {
+    return {
+        "spark.master": master or "local[*]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         # The other half or so is for the Python workers, which do the arithmetic.
@@ -108,10 +142,6 @@ def local_builder(master: str = "local[*]") -> SparkSession.Builder:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
-    builder = SparkSession.builder.master(master)
-    for key, value in settings.items():
-        builder = builder.config(key, value)
-    return builder
 
 
 @contextmanager

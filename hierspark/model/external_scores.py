@@ -93,7 +93,7 @@ def predictor_from_scores(
     classes : ScoreClasses, optional
         What the scores stand for. By default there is one for each node, in index order.
     stand_in : Nodes, optional
-        Counts that weigh the edges if there is no `reference`, and rule out no label.
+        Counts that weigh the edges if there is no `reference`, and rule out no leaf.
     """
     options.check_scores()
     given = reference.given if reference else None
@@ -102,6 +102,8 @@ def predictor_from_scores(
         Marginals.from_counts(taxonomy, counts),
         read_penalties(options, taxonomy),
     )
+    if stand_in and not given and (options.min_mass or options.leaves_only or not taxonomy.is_tree):
+        marginals = stand_in.given.smoothed(0.5)  # these choices depend on the counts
     source = reference or stand_in
     weighing = source.given.smoothed(source.smoothing) if source else None
     counts_sets = bool(source and source.given.direct_count.sum() > source.given.rows)

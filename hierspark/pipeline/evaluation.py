@@ -218,8 +218,8 @@ def evaluate_rows(
         tables = audit.estimated(tables, assessment)
 
     cautions = list(tables.cautions)
-    if earlier_runs is not None and len(earlier_runs):
-        last = earlier_runs.iloc[-1]
+    if earlier_runs is not None and (earlier_runs.estimator != MONITOR).any():
+        last = earlier_runs[earlier_runs.estimator != MONITOR].iloc[-1]
         if last.taxonomy_fingerprint != tables.facts["taxonomy_fingerprint"]:
             cautions.append(
                 "The taxonomy has changed since the last run in the history, so its metrics and "

@@ -26,6 +26,7 @@ from hierspark.model.locations import locate_folder
 from hierspark.model.migration import migrate_model
 from hierspark.model.store import read_model, record_entries, write_model
 from hierspark.options.jobs import MigrateJob
+from hierspark.options.taxonomy import TaxonomyOptions
 from hierspark.pipeline.outcome import Outcome
 from hierspark.report.migration import Account, account_of_marginals, account_of_model
 from hierspark.storage.nodes import NODES, Nodes
@@ -46,11 +47,14 @@ class Migration:
 
     @staticmethod
     def of(
-        source: Model | Nodes, taxonomy: Taxonomy, label_map: str | pa.Table | None
+        source: Model | Nodes,
+        taxonomy: Taxonomy,
+        label_map: str | pa.Table | None,
+        options: TaxonomyOptions | None = None,
     ) -> Migration:
         """Carry `source` to `taxonomy`. `label_map` is a table, or the file that holds one."""
         counts = source.scorer.marginals if isinstance(source, Model) else source.given
-        step = _node_map(counts.taxonomy, taxonomy, label_map)
+        step = _node_map(counts.taxonomy, taxonomy, label_map, options)
         is_kept = (step.target >= 0) & (counts.direct_count > 0)
         is_kept[list(step.orphans)] = False
         if counts.rows and not is_kept.any():
@@ -92,7 +96,7 @@ def migrate(job: MigrateJob) -> Outcome:
         with staged(target, job.overwrite, locations_of(sources)) as staging:
             folder = locate_folder(stored)
             source = read_model(folder) if job.model else Nodes.read(folder)
-            migration = Migration.of(source, taxonomy, job.label_map)
+            migration = Migration.of(source, taxonomy, job.label_map, job)
             migration.write(staging.folder, job.values())
     return Outcome(f"{migration.account}\nOutput: {target}")
 
@@ -103,12 +107,14 @@ def locations_of(sources: Iterable[str]) -> list[Location]:
     return [locate_folder(source) for source in sources if not source.startswith(skipped)]
 
 
-def _node_map(old: Taxonomy, new: Taxonomy, label_map: str | pa.Table | None) -> NodeMap:
+def _node_map(
+    old: Taxonomy, new: Taxonomy, label_map: str | pa.Table | None, options: TaxonomyOptions | None
+) -> NodeMap:
     if label_map is None:
         return NodeMap.between(old, new, {})
     name, content = "--label-map", label_map
     if isinstance(label_map, str):
-        name, content = f"--label-map {label_map}", fetch_table(label_map)
+        name, content = f"--label-map {label_map}", fetch_table(label_map, options)
     new_ids = read_label_map(content, name, new)
     step = NodeMap.between(old, new, new_ids)
     if new_ids and step.orphans and not any(label in old for label in new_ids):

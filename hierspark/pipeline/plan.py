@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from hierspark.errors import InputError
+from hierspark.learners.base.sklearn_classifiers import make_estimator
+from hierspark.learners.base.sklearn_weights import weight_parameters
 from hierspark.options import jobs
 from hierspark.options.base import flag, specs
 from hierspark.options.taxonomy import TaxonomyOptions
@@ -61,7 +63,7 @@ def plan_steps(job: jobs.RunJob, folder: str) -> Plan:
             "from the section train. The train job logs a model."
         )
     train = build(jobs.TrainJob)
-    if train.reads_costs and not train.costs_col:
+    if train.reads_costs and not train.costs_col and _can_weigh_rows(train):
         train = build(jobs.TrainJob, costs_from=costs.output)
 
     predict = build(jobs.PredictJob, model=train.output, input=job.test_input or job.input)
@@ -78,6 +80,14 @@ def plan_steps(job: jobs.RunJob, folder: str) -> Plan:
     copied = [name for name in _test_columns_read_by(evaluate) if name != top_k]
     predict = replace(predict, keep_col=(*predict.keep_col, *copied))
     return Plan(marginals, costs, train, predict, evaluate)
+
+
+def _can_weigh_rows(train: jobs.TrainJob) -> bool:
+    """Return whether the base takes sample weights. If not, training warns that it has no costs."""
+    return (
+        train.has_built_in_base
+        or weight_parameters(make_estimator(train.base, train.base_param))[1]
+    )
 
 
 def _with_own_predictions(evaluate: jobs.EvaluateJob, job: jobs.RunJob) -> jobs.EvaluateJob:

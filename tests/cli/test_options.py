@@ -66,7 +66,12 @@ def test_a_run_shows_the_text_that_it_predicts_from(configured, text, shown):
 
 @pytest.mark.parametrize(
     ("section", "costs"),
-    [("{}", "out/cost-matrix"), ("{learner: split}", None), ("{costs-col: mine}", None)],
+    [
+        ("{}", "out/cost-matrix"),
+        ("{learner: split}", None),
+        ("{costs-col: mine}", None),
+        ("{base: sklearn.neighbors.KNeighborsClassifier}", None),
+    ],
 )
 def test_a_run_trains_on_its_matrix_if_the_learner_needs_one(configured, section, costs):
     assert (

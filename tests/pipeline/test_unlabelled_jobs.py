@@ -118,6 +118,30 @@ def test_another_systems_scores_are_monitored_with_reference_rows(spark, model, 
     with pytest.raises(InputError, match="needs `reference`"):
         hierspark.monitor(df, taxonomy, **scores)
 
+    # The reference's labels tell which nodes are rare.
+    shares = rows.label[:700].value_counts(normalize=True)
+    common = hierspark.monitor(df, taxonomy, **scores, reference=reference, min_mass=0.15)
+    predicted_rows = common.per_node.set_index("node").rows
+    assert predicted_rows[shares.index[shares > 0.16]].min() > 0
+    assert predicted_rows.get(shares.idxmin(), 0) == 0
+
+
+def test_a_table_row_of_zeros_is_not_novel(spark, shop):
+    rows = shop_rows(600, 0)
+    flags = pd.DataFrame(np.random.default_rng(0).random((600, 12)) < 0.1).add_prefix("flag")
+    assert (~flags.any(axis=1)).mean() > 0.2
+    df = spark.createDataFrame(rows.join(flags))
+    model = hierspark.train(df, Taxonomy.read(shop.taxonomy), features_col=list(flags), c=1)
+    assert hierspark.monitor(df, model).metrics.set_index("metric").value["novelty"] < 0.05
+
+
+def test_an_evaluation_is_not_compared_with_a_monitor_in_the_history(spark, model, night, tmp_path):
+    df = spark.createDataFrame(night[0][:200].assign(prediction="030"))
+    hierspark.monitor(df, model, history=tmp_path)
+    marginals = hierspark.label_marginals(df, model.taxonomy, smoothing=1)
+    result = hierspark.evaluate(df, model.taxonomy, marginals=marginals, history=tmp_path)
+    assert not [caution for caution in result.cautions if "last run" in caution]
+
 
 @pytest.mark.portable
 def test_a_workbook_that_people_fill_in_estimates_the_whole_table(

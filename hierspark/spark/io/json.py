@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from hierspark.errors import InputError
 from hierspark.spark.io.text_files import TextFiles
 
 # By default, Spark takes a record with a string of over 20 million characters for malformed.
@@ -26,13 +27,18 @@ def is_json_array(head: str) -> bool:
 
 def read_json_array(files: TextFiles) -> DataFrame:
     """Read files that each hold one array. Spark tells UTF-8 from UTF-16 by itself."""
+    if _is_xz(files):
+        raise InputError(
+            f"{files.name} is one JSON array, which Spark cannot read from xz. Decompress it, or "
+            "use gzip or JSON Lines."
+        )
     return files.spark.read.options(**_OPTIONS).json(files.path, multiLine=True)
 
 
 def read_json_lines(files: TextFiles) -> DataFrame:
-    """Read a record from each line. Unless the text is UTF-8, the head decides the columns."""
+    """Read a record from each line. With xz or other than UTF-8, the head decides the columns."""
     is_utf8 = files.encoding in (None, "utf-8") and files.text.encode() in files.head
-    if is_utf8:
+    if is_utf8 and not _is_xz(files):
         return files.spark.read.options(**_OPTIONS).json(files.path)
     sample = ",".join(filter(str.strip, files.text.split("\n")))
     empty = files.spark.range(1).select(F.from_json(F.lit("[]"), F.schema_of_json(f"[{sample}]")))
@@ -43,3 +49,7 @@ def read_json_lines(files: TextFiles) -> DataFrame:
     return (
         files.lines().where(F.col("line").rlike(r"\S")).select(record.alias("row")).select("row.*")
     )
+
+
+def _is_xz(files: TextFiles) -> bool:
+    return files.name.lower().endswith(".xz")

@@ -72,7 +72,8 @@ def mapped(
     file = _map_file(options, known_as)
     if not file:
         return df
-    new_ids = read_label_map(fetch_table(file), f"--label-map {file}", taxonomy)
+    table = fetch_table(file, options if isinstance(options, TaxonomyOptions) else None)
+    new_ids = read_label_map(table, f"--label-map {file}", taxonomy)
     field = columns.require(df, column, "label_map")
     member_type = getattr(field.dataType, "elementType", field.dataType)
     if isinstance(member_type, T.NumericType):  # numbers have lost their leading zeros

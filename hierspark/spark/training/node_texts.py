@@ -24,6 +24,10 @@ from hierspark.taxonomy import Taxonomy
 # Every task may receive all the node rows, and an embedding makes each of them large.
 _MAX_TEXTS, _MAX_EMBEDDED_TEXTS = 100_000, 30_000
 _NEGLIGIBLE_WORK = 2e7  # pairs of a row and a built-in classifier: a few seconds
+_LACK_COSTS = (
+    "The taxonomy's own texts were not used, since the given costs do not cover them. So leaves "
+    "without rows cannot be predicted."
+)
 
 
 def can_learn_from_taxonomy(taxonomy: Taxonomy, options: TrainOptions) -> bool:
@@ -37,7 +41,8 @@ def choose_node_rows(marginals: Marginals, options: TrainOptions) -> tuple[NodeR
     is_tuned = Trials.are_possible(marginals) and not (options.c and options.temperature)
     # Without held-out rows to judge them, ids get no benefit of the doubt.
     if not (_allows_node_texts(options) and (is_tuned or has_node_texts(marginals.taxonomy))):
-        return NodeRows(np.zeros(0, np.int32), np.zeros(0, object)), []
+        is_missed = _wants_node_texts(options) and has_node_texts(marginals.taxonomy)
+        return NodeRows(np.zeros(0, np.int32), np.zeros(0, object)), [_LACK_COSTS] * is_missed
     node_rows, notes = NodeRows.of(marginals), []
     is_new = marginals.direct_count[node_rows.nodes] == 0
     if marginals.rows and is_new.any():
@@ -66,7 +71,11 @@ def choose_node_rows(marginals: Marginals, options: TrainOptions) -> tuple[NodeR
 def _allows_node_texts(options: TrainOptions) -> bool:
     """Return whether node texts are wanted, and the learner could be given costs for them."""
     lacks_costs = options.costs_col or (options.learner == "cost-svm" and options.costs_from)
-    return options.node_text == "auto" and bool(options.text_col) and not lacks_costs
+    return _wants_node_texts(options) and not lacks_costs
+
+
+def _wants_node_texts(options: TrainOptions) -> bool:
+    return options.node_text == "auto" and bool(options.text_col)
 
 
 def _n_labels(marginals: Marginals) -> int:

@@ -107,7 +107,7 @@ def fit_tuned(
     elif not is_mixed:
         blocks = []  # with nothing to weigh them by, text columns do best together
     if costs:
-        summary["rows_weighed_by_costs"] = is_priced
+        summary["rows_weighed_by_costs"] = is_priced or bool(options.costs_col and costs.penalties)
 
     rows = _training_set(rows, texts, costs, is_priced)
     weights = best.block_weights if best else BlockWeights.default(len(blocks)) if blocks else None

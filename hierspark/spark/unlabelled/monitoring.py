@@ -1,6 +1,7 @@
 """Summing what a model expects of every row, in one pass."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,9 @@ def sum_expectations(
     slices = [columns.as_text(df, name, "slice_col") for name in options.slice_col]
     extra = [row_hash([row_id, text], options.seed), row_id, text, *slices]
     with cluster.stage("Predicting"):
-        sums = sum_batches(cluster, predictor, extra, _sum_batch)
+        sums = sum_batches(
+            cluster, predictor, extra, partial(_sum_batch, bool(predictor.text_cols))
+        )
     if sums is None:
         raise InputError("The input has no rows. Check --input and --where.")
     examples = sums.examples.assign(text=sums.examples["text"].map(decode_text))
@@ -38,7 +41,7 @@ def sum_expectations(
 
 
 def _sum_batch(
-    predictor: BatchPredictor, extra: list[pa.Array], inputs: list[pa.Array]
+    has_text: bool, predictor: BatchPredictor, extra: list[pa.Array], inputs: list[pa.Array]
 ) -> MonitorSums:
     assert predictor.reliability is not None
     hashes, ids, texts, *slices = extra
@@ -50,7 +53,8 @@ def _sum_batch(
     estimates = expected.loss, expected.accuracy, expected.business_loss
     is_novel = expected.label_probability < predictor.reliability.doubtful
     values = pd.DataFrame(dict(zip(ESTIMATES, estimates, strict=True)))
-    values["novel"] = is_novel | (features.getnnz(axis=1) == 0)
+    # A text of unknown words has no features. In a table, a row of zeros is ordinary.
+    values["novel"] = is_novel | (has_text & (features.getnnz(axis=1) == 0))
     keys = [column.to_numpy(zero_copy_only=False) for column in slices]
 
     shown = MonitorSums.worth_showing(hashes.to_numpy(), expected.loss)

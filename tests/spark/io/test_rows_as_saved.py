@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import lzma
 
 import pandas as pd
 import pytest
@@ -89,6 +90,7 @@ def test_every_format_and_kind_of_label_gives_the_same_marginals(count, spark, t
     lines = paths.to_json(orient="records", lines=True, force_ascii=False)
     files = {
         "rows.jsonl.gz": gzip.compress(lines.encode()),
+        "rows.jsonl.xz": lzma.compress(lines.encode()),
         "windows.json": lines.encode("utf-16"),
         "array.json": paths.to_json(orient="records", indent=2).encode(),
         "train": "".join(f"{int(label)} 1:0.5 9:2\n" for label in FRAME.label).encode(),
@@ -171,6 +173,20 @@ def test_a_file_without_a_header_is_told_the_flag(cli, count, tmp_path):
     said = cli("taxonomy", input=tmp_path / "rows.tsv", expect=2).err
     assert "--no-header" in said
     assert count(tmp_path / "rows.tsv", no_header=True, label_col=3)["count"].tolist() == COUNTS
+
+
+def test_a_label_map_has_the_encoding_of_the_rows(count, tmp_path):
+    FRAME.replace({"011": "Čepice"}).to_csv(tmp_path / "rows.csv", index=False, encoding="cp1250")
+    (tmp_path / "map.csv").write_bytes("old,new\nČepice,011\n".encode("cp1250"))
+    nodes = count(tmp_path / "rows.csv", label_map=tmp_path / "map.csv", encoding="cp1250")
+    assert nodes["count"].tolist() == COUNTS
+
+
+def test_a_json_array_in_xz_is_told_the_remedy(spark, tmp_path):
+    array = FRAME.to_json(orient="records", indent=2)
+    (tmp_path / "rows.json.xz").write_bytes(lzma.compress(array.encode()))
+    with pytest.raises(InputError, match="Decompress it"):
+        read(spark, tmp_path / "rows.json.xz")
 
 
 def test_flags_about_text_are_used_or_refused(spark, tmp_path):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,9 @@ import pytest
 
 import hierspark
 from hierspark import HiersparkWarning, InputError, Taxonomy
+from hierspark.labels.marginals import Marginals
+from hierspark.options.training import TrainOptions
+from hierspark.spark.training.node_texts import choose_node_rows
 
 NAMES = {"1": "Drinks", "11": "Green tea", "12": "Roast coffee", "13": "Orange juice"}
 NAMES |= {"2": "Tools", "21": "Claw hammer", "22": "Power drill", "23": "Garden spade"}
@@ -55,6 +59,15 @@ def test_node_text_none_ignores_the_names(spark):
     df = spark.createDataFrame(offers(40))
     model = hierspark.train(df, TAXONOMY, **WORDS, node_text="none")
     assert model.predict(["orange juice"], scores=True).scores[0][TAXONOMY.index("13")] == 0
+
+
+def test_names_that_a_stored_matrix_has_no_costs_for_are_noted():
+    counts = Marginals.from_counts(TAXONOMY, np.isin(TAXONOMY.ids, SEEN) * 50)
+    options = TrainOptions(text_col="text", learner="cost-svm", costs_from="costs")
+    node_rows, (note,) = choose_node_rows(counts, options)
+    assert not node_rows
+    assert "texts were not used" in note
+    assert choose_node_rows(counts, replace(options, node_text="none"))[1] == []
 
 
 def test_names_that_mislead_are_dropped(spark, tmp_path):

@@ -81,6 +81,7 @@ def contains(matrix: sparse.csr_matrix, rows: np.ndarray, columns: np.ndarray) -
         dense = np.zeros(matrix.shape[1], bool)
         dense[matrix.indices[matrix.data.astype(bool)]] = True
         return dense[columns]
+    columns = columns.copy()  # SciPy fails on an index array that was unpickled
     return (matrix if matrix.has_sorted_indices else matrix.sorted_indices())[rows, columns].A1
 
 

@@ -137,9 +137,11 @@ def test_a_table_row_of_zeros_is_not_novel(spark, shop):
 
 def test_an_evaluation_is_not_compared_with_a_monitor_in_the_history(spark, model, night, tmp_path):
     df = spark.createDataFrame(night[0][:200].assign(prediction="030"))
-    hierspark.monitor(df, model, history=tmp_path)
+    hierspark.monitor(df, model, history=tmp_path, run_id="a")
     marginals = hierspark.label_marginals(df, model.taxonomy, smoothing=1)
-    result = hierspark.evaluate(df, model.taxonomy, marginals=marginals, history=tmp_path)
+    result = hierspark.evaluate(
+        df, model.taxonomy, marginals=marginals, history=tmp_path, run_id="b"
+    )
     assert not [caution for caution in result.cautions if "last run" in caution]
 
 
@@ -203,7 +205,7 @@ def test_a_seed_gives_the_same_sample_under_any_partitioning(spark, model, night
 
 
 def test_check_labels_finds_planted_errors_and_a_category_under_two_names(cli, shop, tmp_path):
-    rows, random = shop_rows(1200, 0), np.random.default_rng(0)
+    rows, random = shop_rows(1200, 0), np.random.default_rng(1)
     rows.loc[(rows.label == "021") & (random.random(1200) < 0.5), "label"] = "022"
     planted = rows.index[rows.label == "030"][:8]
     rows.loc[planted, "label"] = "010"

@@ -120,8 +120,8 @@ def _find_or_register(client: Any, name: str) -> None:
     except MlflowException as refusal:
         try:
             client.get_registered_model(name)
-        except MlflowException:
-            raise refusal from None
+        except MlflowException as missing:
+            raise refusal from missing
 
 
 def _experiment_id(client: Any, name: str) -> str:

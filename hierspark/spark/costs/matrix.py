@@ -130,7 +130,7 @@ def cost_table(
     n_entries = _report_size(marginals, n_rows, options.layout)
 
     n_blocks = block_count(n_rows, options.rounds, len(marginals.taxonomy))
-    blocks = _partition_by_block(rows, n_blocks, options.seed)
+    blocks = _partition_by_block(rows, n_blocks, options.seed, is_cached=not is_lazy)
 
     task = cluster.broadcast(
         CostTask(
@@ -263,13 +263,15 @@ def _report_size(marginals: Marginals, n_rows: int, layout: str) -> int:
     return entries[layout]
 
 
-def _partition_by_block(rows: DataFrame, n_blocks: int, seed: int) -> DataFrame:
+def _partition_by_block(rows: DataFrame, n_blocks: int, seed: int, is_cached: bool) -> DataFrame:
     """Put a ``hash`` of the seed and id before each row, and make a partition of each block."""
     row_hash = F.xxhash64(F.lit(seed).cast("long"), columns.as_text(rows, "id", "id_col"))
+    hashed = rows.select(row_hash.alias("hash"), "*")
+    if n_blocks == 1 and is_cached:
+        return hashed.coalesce(1)
     block = F.pmod("hash", F.lit(n_blocks)).cast("int")
     # One string makes a far smaller plan than a literal for each key.
     keys = F.split(F.lit(",".join(map(str, partition_keys(n_blocks)))), ",").cast("array<int>")
-    hashed = rows.select(row_hash.alias("hash"), "*")
     return hashed.repartition(n_blocks, F.element_at(keys, block + 1))
 
 

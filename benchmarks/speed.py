@@ -66,10 +66,10 @@ def cold(name: str, **flags: object) -> float:
 
 def dense_costs(_: SparkSession, folder: Path) -> Iterator[Race]:
     flags = cost_matrix.labelled_rows(folder, cost_matrix.ROWS)
-    theirs, ours = cost_matrix.against_writing(folder, flags, {"": {"permutations": 1}}).values()
-    whole = cold("cost-matrix", **flags, permutations=1, output=folder / "cold")
-    work = "dense cost matrix, 500,000 × 1,111, one permutation"
-    yield Race(work, ours, whole, "pyarrow writing it from memory", theirs, 1.5)
+    theirs, ours = cost_matrix.against_writing(folder, flags, {"": {}}).values()
+    whole = cold("cost-matrix", **flags, output=folder / "cold")
+    work = "dense cost matrix, 500,000 × 1,111, 8 permutations"
+    yield Race(work, ours, whole, "pyarrow writing it from memory", theirs, 1.2)
 
 
 def evaluation(spark: SparkSession, folder: Path) -> Iterator[Race]:
@@ -82,7 +82,7 @@ def evaluation(spark: SparkSession, folder: Path) -> Iterator[Race]:
 
     theirs, ours = medians({"count": count, "job": partial(job, "evaluate", **flags)}).values()
     reference = "a bare `groupBy().count()`, to Arrow"
-    yield Race("evaluate, 50 million rows", ours, cold("evaluate", **flags), reference, theirs, 1.5)
+    yield Race("evaluate, 50 million rows", ours, cold("evaluate", **flags), reference, theirs, 1.2)
 
 
 def one_vs_rest(_: SparkSession, folder: Path) -> Iterator[Race]:

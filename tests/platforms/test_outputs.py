@@ -113,11 +113,6 @@ def test_a_full_disk(shop, job, tmp_path):
         runner.run("cost-matrix", **job, input=shop.train)
         before, job = contents(seen), job | {"overwrite": True}
         assert "costs/run.json" in before
-        for writer in ("direct", "spark"):
-            large = {"input": tmp_path / "many.parquet", "keep_col": "text", "writer": writer}
-            err = runner.run("cost-matrix", **job, **large, expect=1)
-            assert err.splitlines()[-1].startswith("error: A disk is full")
-            assert contents(seen) == before
 
         with pytest.raises(OSError, match="No space left"):
             (seen / "filler").write_bytes(bytes(2**20))
@@ -127,4 +122,11 @@ def test_a_full_disk(shop, job, tmp_path):
         assert "No space left on device" in err.splitlines()[-1]
         (seen / "filler").unlink()
         assert contents(seen) == before
+
+        # These come last: Spark holds a failed task's file open, and frees its space at any time.
+        for writer in ("direct", "spark"):
+            large = {"input": tmp_path / "many.parquet", "keep_col": "text", "writer": writer}
+            err = runner.run("cost-matrix", **job, **large, expect=1)
+            assert err.splitlines()[-1].startswith("error: A disk is full")
+            assert contents(seen) == before
         assert "\tat " not in runner.log
